@@ -6,13 +6,18 @@ from gpuenv_gui.knowledge.fit import capabilities, code_fit
 from gpuenv_gui.model.finding import Finding, LinkName, Severity
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Environment, Framework, Machine
-from gpuenv_gui.model.text import Text
+from gpuenv_gui.model.text import Text, msg
 
 
 class Subject(Record, frozen=True):
     machine: Machine
     environment: Environment
     framework: Framework
+
+    @property
+    def title(self) -> str | Text:
+        """The framework's. A log may be of a program that it does not name."""
+        return self.framework.title or msg("this program")
 
     @property
     def capabilities(self) -> list[str]:

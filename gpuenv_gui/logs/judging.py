@@ -18,11 +18,10 @@ from gpuenv_gui.model.explanation import Span
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import ApiStatus, Driver, Gpu, Machine, System, Toolkit
 from gpuenv_gui.model.snapshot import Companion, Distribution, Environment, Framework
-from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major, parts, release
 
 _RULES = (fit.check_gpu_age, fit.check_driver_age, packages.check_limits, packages.check_torch_companions)
-_UNNAMED = msg("this program")
 
 
 class Ruling(NamedTuple):
@@ -66,22 +65,7 @@ def judge(facts: Facts) -> Judgement:
     gpu_fits = bool(subjects and settled and facts.capability and not doubts)
     notes = list(explain_numbers(subjects[0]) if settled and len(builds) == 1 else explain_toolkit(machine))
     explained = facts.driver_cudas and not any(each.finding.code == "driver-too-old" for each in rulings if each.sure)
-    rulings = [each._replace(finding=_translatable(each.finding)) for each in rulings]
-    return Judgement(rulings, [*map(_translatable, notes)] if explained else [], gpu_fits)
-
-
-def _translatable(finding: Finding) -> Finding:
-    """The rules take a framework's name as plain text, but the words that stand in for one are a message."""
-
-    def mended(text: Text) -> Text:
-        params = {
-            name: mended(each) if isinstance(each, Text) else _UNNAMED if each.strip() == _UNNAMED.id else each
-            for name, each in text.params.items()
-        }
-        return replace(text, params=params)
-
-    evidence = tuple(map(mended, finding.evidence))
-    return replace(finding, title=mended(finding.title), advice=mended(finding.advice), evidence=evidence)
+    return Judgement(rulings, notes if explained else [], gpu_fits)
 
 
 def _of_build(facts: Facts, machine: Machine, environment: Environment) -> Iterator[Ruling]:
@@ -126,7 +110,7 @@ def _framework(facts: Facts, cuda: str | None) -> Framework:
         for name in COMPANIONS
         if facts.version and (version := value(facts.packages.get(name, [])))
     )
-    name = facts.framework or _UNNAMED.id
+    name = facts.framework or ""
     return Framework(name, facts.version or "", name, "", True, cuda, None, facts.architectures, companions=companions)
 
 

@@ -43,7 +43,7 @@ def check_driver_age(subject: Subject) -> Iterator[Finding]:
         return
     seen = [
         msg("The driver supports CUDA up to {cuda}.", cuda=driver.cuda),
-        msg("{framework} was built for CUDA {cuda}.", framework=framework.title, cuda=framework.cuda),
+        msg("{framework} was built for CUDA {cuda}.", framework=subject.title, cuda=framework.cuda),
     ]
     code = _code(subject, framework.cuda)
     if not cuda.driver_runs(framework.cuda, driver.cuda, driver.version, machine.os):
@@ -54,7 +54,7 @@ def check_driver_age(subject: Subject) -> Iterator[Finding]:
     else:
         return
     ways = [way for way in _other_builds(subject, machine) if "driver" not in way.changes][:1]
-    title = msg("The NVIDIA driver is too old for {framework}", framework=framework.title)
+    title = msg("The NVIDIA driver is too old for {framework}", framework=subject.title)
     instead = [msg("Or keep the driver and change the framework.")] if ways and guidance.possible else []
     advice = paragraph([guidance.advice, *instead, *advice_from(ways, framework.version)])
     yield subject.finding(
@@ -72,7 +72,7 @@ def check_gpu_age(subject: Subject) -> Iterator[Finding]:
         another_works = any(other != gpu and its_fit in ("native", "ptx-only") for other, its_fit in fits.values())
         if fit is None and not (framework.not_checked or framework.damage):
             title = msg(
-                "Whether {framework} has code for the {gpu} was not checked", framework=framework.title, gpu=gpu.name
+                "Whether {framework} has code for the {gpu} was not checked", framework=subject.title, gpu=gpu.name
             )
             advice = msg("Run the GPU test to find out.")
             yield subject.finding("not-checked", "framework", title, advice, severity="warning")
@@ -116,7 +116,7 @@ def _misfit(subject: Subject, code: _Code, gpu: Gpu, capability: str, another_wo
     seen = [msg("The GPU has compute capability {capability}.", capability=capability), _what_it_holds(code)]
     if reported:
         seen.append(msg("Such builds are known to fail on GPUs of this generation."))
-    names = {"framework": framework.title, "gpu": gpu.name}
+    names = {"framework": subject.title, "gpu": gpu.name}
     if not certain:
         title = msg("{framework} may have no code for the {gpu}", **names)
         advice = msg("Run the GPU test to find out.")
