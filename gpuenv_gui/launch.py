@@ -16,6 +16,9 @@ def command_line() -> int:
 def wizard() -> int:
     serve_if_asked(sys.argv[1:])
     gc.disable()  # imports make no garbage. The window's first job turns it on again
+    from gpuenv_gui.ui.qt import import_qt
+
+    import_qt()
     from gpuenv_gui.ui.main import main
 
     return main(sys.argv[1:])

@@ -14,12 +14,12 @@ from PySide6.QtWidgets import QLabel, QWidget
 def show(window):
     def on_painted():
         words = [each.text() for each in window.findChildren(QLabel) if each.isVisible()]
-        seen.setdefault("first paint", (words, list(sys.modules)))
+        seen.setdefault("first paint", (words, [*sys.modules, *vars(sys.modules["PySide6.QtCore"])]))
     def on_idle():
         print(json.dumps([*seen["first paint"], window.session.diagnosis is not None]))
         window.close()
     seen = dict()
-    window.painted.connect(on_painted)
+    window.first_painted.connect(on_painted)
     window.session.jobs.idle.connect(on_idle)
     window.setVisible(True)
 QWidget.show = lambda widget: show(widget) if widget.isWindow() else widget.setVisible(True)
@@ -36,7 +36,7 @@ def test_the_first_paint_is_the_start_page_without_the_core(computer):
     assert {"My code does not use the GPU", "Looking at this computer…"} <= set(words)
     layers = {name.split(".")[1] for name in modules if name.startswith("gpuenv_gui.")}
     assert layers == {"launch", "bundled", "model", "host", "ui"}
-    assert "gpuenv_gui.model.snapshot" not in modules
+    assert not {"gpuenv_gui.model.snapshot", "logging.handlers", "Qt"} & set(modules)  # each is slow to load
     assert scanned
 
 

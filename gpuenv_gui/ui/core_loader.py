@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from importlib import import_module
 
-from PySide6.QtCore import QObject
-
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.ui.jobs import Jobs, Report
 
@@ -24,14 +22,14 @@ _MODULES = (
 class CoreLoader:
     """While it is `awaited`, the window's thread must not import the core: it would stand still until the end."""
 
-    def __init__(self, host: Host, parent: QObject) -> None:
-        self.jobs = Jobs(host, parent)
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
         self.awaited = False
         self._waiting: list[Callable[[], object]] = []
 
     def start(self) -> None:
         # After a failure, each import is tried again where it is needed, and shows its error there.
-        self.jobs.start(_import_core, self._on_ended, self._on_ended)
+        self._jobs.start(_import_core, self._on_ended, self._on_ended)
 
     def then(self, call: Callable[[], object]) -> None:
         """Calls it as soon as the core can be used."""

@@ -8,8 +8,9 @@ from PySide6.QtWidgets import QFrame
 from gpuenv_gui.model import wording
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.text import printable, tr
+from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.text_boxes import copyable, text_box
-from gpuenv_gui.ui.widgets import card, column, folded, label, marked, row
+from gpuenv_gui.ui.widgets import card, column, label, marked, row
 
 
 def finding_card(finding: Finding, consequences: Sequence[Finding] = ()) -> QFrame:

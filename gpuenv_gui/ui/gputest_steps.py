@@ -9,8 +9,9 @@ from gpuenv_gui.model import wording
 from gpuenv_gui.model.language import current_language
 from gpuenv_gui.model.results import TestStep
 from gpuenv_gui.model.text import tr
+from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.text_boxes import copyable
-from gpuenv_gui.ui.widgets import column, folded, label, marked, row, swap
+from gpuenv_gui.ui.widgets import column, label, marked, row, swap
 
 
 class TestStepList(QFrame):

@@ -4,10 +4,9 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal, Slot
+from PySide6.QtCore import QObject, Signal, Slot
 
 from gpuenv_gui.host.cancel import Cancel
-from gpuenv_gui.host.own_log import log, own_error
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.ui.garbage import CollectorHold
@@ -32,7 +31,7 @@ class Jobs(QObject):
         self._running: dict[Cancel, threading.Thread] = {}
         self._latest: Cancel | None = None
         self._hold = CollectorHold(self)
-        self._posted.connect(self._on_posted, Qt.ConnectionType.QueuedConnection)
+        self._posted.connect(self._on_posted)  # queued, since only other threads emit it
 
     @property
     def busy(self) -> bool:
@@ -45,6 +44,8 @@ class Jobs(QObject):
         on_failure: Callable[[Failure], None],
         on_report: Report = lambda _: None,
     ) -> None:
+        from gpuenv_gui.host.own_log import log, own_error  # slow to import, and no job precedes the first paint
+
         self.cancel()
         cancel = self._latest = Cancel()
 
@@ -53,10 +54,7 @@ class Jobs(QObject):
 
         def run() -> None:
             try:
-                post(
-                    on_result,
-                    work(self._host.afresh(cancel), lambda each: post(on_report, each)),
-                )
+                post(on_result, work(self._host.afresh(cancel), lambda each: post(on_report, each)))
             except Failure as failure:
                 log.info("%s: %s", type(failure).__name__, failure.text)
                 post(on_failure, failure)

@@ -1,11 +1,28 @@
-"""Tab follows the layout. Qt's own order is that in which widgets were made, and pages remake theirs all the time."""
+"""The window's keys.
+
+Tab follows the layout. Qt's own order is that in which widgets were made, and pages remake theirs all the time.
+"""
 
 from collections.abc import Iterator
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QRadioButton, QWidget
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QAbstractButton, QPushButton, QRadioButton, QToolButton, QWidget
 
-from gpuenv_gui.ui.widgets import reveal
+from gpuenv_gui.ui.folding import reveal
+
+
+def is_enter(event: QKeyEvent) -> bool:
+    return event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+
+
+def turns_the_page(event: QKeyEvent) -> bool:
+    return event.key() in (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
+
+
+def focused_button(window: QWidget) -> QAbstractButton | None:
+    focused = window.focusWidget()
+    return focused if isinstance(focused, QPushButton | QToolButton) else None
 
 
 def move_focus(window: QWidget, *, forward: bool) -> None:

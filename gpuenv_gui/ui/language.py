@@ -4,25 +4,19 @@ Pages need do nothing for it. What they draw at each refresh is put into words a
 form, is found among the widgets and reworded in place, so input, focus and running work are untouched.
 """
 
-import gc
-from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import islice
 
-from PySide6.QtCore import QLibraryInfo, QObject, QSignalBlocker, QTranslator, Signal
+from PySide6.QtCore import QLibraryInfo, QObject, QTranslator, Signal
 from PySide6.QtGui import QWheelEvent
-from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLabel, QTreeWidget, QWidget
+from PySide6.QtWidgets import QApplication, QComboBox
 
 from gpuenv_gui.host.preferences import remember_language
 from gpuenv_gui.model.language import LANGUAGES, current_language, set_language
 from gpuenv_gui.model.text import Text, msg, printable, tr, watch_wording
 from gpuenv_gui.ui.session import Session
 
-_PROPERTIES = ("windowTitle", "accessibleName", "accessibleDescription", "toolTip", "placeholderText")
 _MOST_REMEMBERED = 5000  # a download's figures are new words several times a second
 _QT_WORDS = "qt-words"
-
-Place = tuple[str, Callable[[str], object]]  # some words that a widget holds, and how to replace them
 
 
 class LanguageSwitch(QComboBox):
@@ -51,7 +45,9 @@ class LanguageSwitch(QComboBox):
         event.ignore()
 
     def _on_chosen(self) -> None:
-        shown = [(_messages[words], replace) for words, replace in _places() if words in _messages]
+        from gpuenv_gui.ui.shown_words import places
+
+        shown = [(_messages[words], replace) for words, replace in places() if words in _messages]
         set_language(self.currentData())
         _translate_qt()
         for message, replace in shown:
@@ -72,36 +68,13 @@ def _remember(words: str, message: Text) -> None:
     _messages.pop(key := printable(words), None)
     _messages[key] = message
     if len(_messages) > _MOST_REMEMBERED:
-        shown = {each for each, _ in _places()}
+        from gpuenv_gui.ui.shown_words import places
+
+        shown = {each for each, _ in places()}
         for older in [*islice(_messages, _MOST_REMEMBERED // 2)]:
             forgotten = _messages.pop(older)
             if older in shown:
                 _messages[older] = forgotten
-
-
-def _places() -> Iterator[Place]:
-    """Never what the user has typed. Every widget, since one that a page keeps for later may have no parent yet."""
-    gc.collect()  # or a widget that nothing refers to could be destroyed between being listed and being used
-    for widget in QApplication.allWidgets():
-        for name in (*_PROPERTIES, "text") if isinstance(widget, QLabel | QAbstractButton) else _PROPERTIES:
-            if words := widget.property(name):
-                yield words, partial(widget.setProperty, name)
-        yield from _items(widget)
-
-
-def _items(widget: QWidget) -> Iterator[Place]:
-    if isinstance(widget, QComboBox):
-        for row in range(widget.count()):
-            yield widget.itemText(row), partial(_set_item, widget, row)
-    elif isinstance(widget, QTreeWidget):
-        header = widget.headerItem()
-        for column in range(widget.columnCount()):
-            yield header.text(column), partial(header.setText, column)
-
-
-def _set_item(box: QComboBox, row: int, words: str) -> None:
-    with QSignalBlocker(box):  # the choice is still the same one
-        box.setItemText(row, words)
 
 
 def _translate_qt() -> None:

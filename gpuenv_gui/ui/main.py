@@ -1,5 +1,6 @@
 """Starts the wizard, or says why it can't start."""
 
+import contextlib
 import gc
 import io
 import signal
@@ -8,7 +9,6 @@ from collections.abc import Sequence
 
 from gpuenv_gui import __version__
 from gpuenv_gui.host import desktop
-from gpuenv_gui.host.own_log import log, own_error, start_logging
 from gpuenv_gui.host.preferences import preferred_language
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.host.usage import TranslatedParser, add_language_option, language_option
@@ -34,11 +34,13 @@ def main(argv: Sequence[str]) -> int:
     if obstacle := _obstacle():
         desktop.tell(obstacle)
         return 1
-    start_logging(Host())
     sys.setswitchinterval(_TURN_SECONDS)
     try:
         return _show(arguments.python, arguments.file)
     except Exception as error:  # before there is a window to show it in
+        from gpuenv_gui.host.own_log import log, own_error, start_logging
+
+        start_logging(Host())
         log.exception("Unexpected error")
         desktop.tell(str(own_error(error)))
         return 1
@@ -59,10 +61,9 @@ def _obstacle() -> str | None:
 
 
 def _show(python: str | None, file: str | None) -> int:
-    from PySide6.QtCore import Qt, QTimer
+    from PySide6.QtCore import QTimer
     from PySide6.QtWidgets import QApplication
 
-    from gpuenv_gui.ui.mishaps import mishaps_shown
     from gpuenv_gui.ui.session import Session
     from gpuenv_gui.ui.window import Window
 
@@ -79,13 +80,20 @@ def _show(python: str | None, file: str | None) -> int:
     heartbeat = QTimer(window, interval=200)
     heartbeat.timeout.connect(lambda: None)
     heartbeat.start()
+
+    def begin_work() -> None:
+        from gpuenv_gui.host.own_log import start_logging
+        from gpuenv_gui.ui.mishaps import mishaps_shown
+
+        start_logging(session.host)
+        until_the_end.enter_context(mishaps_shown(window))
+        QTimer.singleShot(0, session.core.start)
+
     # Any sooner, and it would take the interpreter's time from the painting.
-    window.painted.connect(lambda: QTimer.singleShot(0, session.core.start), Qt.ConnectionType.SingleShotConnection)
+    window.first_painted.connect(lambda: QTimer.singleShot(0, begin_work))
     window.show()
     if file is not None:
         window.open_file(file)
-    with mishaps_shown(window):
-        code = application.exec()
-    for jobs in (session.core.jobs, session.jobs, window.report_jobs):
-        jobs.cancel_and_wait()  # a log-out can end the loop without asking the window
-    return code
+    with contextlib.ExitStack() as until_the_end:
+        until_the_end.callback(session.end_all_work)  # a log-out can end the loop without asking the window
+        return application.exec()

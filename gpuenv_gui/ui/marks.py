@@ -1,10 +1,14 @@
 """The round status marks. Each has its own shape, so that colour is never the only sign."""
 
-from PySide6.QtCore import QLineF, QRectF, Qt, QTimer
-from PySide6.QtGui import QPainter, QPaintEvent, QPen
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
 from gpuenv_gui.ui import theme
+
+if TYPE_CHECKING:
+    from PySide6.QtGui import QPaintEvent
 
 _GRID = 20
 _TICK = ((5.5, 10.5, 8.7, 13.6), (8.7, 13.6, 14.5, 7))
@@ -24,34 +28,45 @@ _STROKES = {
 
 
 class Mark(QWidget):
-    """For a link's status, a step's status or a severity. Words always stand beside it."""
+    """For a link's status, a step's status or a severity. Words always stand beside it, and it keeps to their top."""
 
     def __init__(self, status: str) -> None:
         super().__init__()
         self._status = status
-        self._angle = 0
-        self.setFixedSize(_GRID, _GRID)
-        if status == "running":
-            timer = QTimer(self, interval=40)
-            timer.timeout.connect(self._on_tick)
-            timer.start()
+        self._turns = 0
+        self._timer: QTimer | None = None
+        self.setFixedWidth(_GRID)
+        self.setMinimumHeight(_GRID)
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            tone = theme.colour(theme.TONES.get(self._status, "muted"))
-            strokes = _STROKES.get(self._status, ())
-            circle = QRectF(1.5, 1.5, _GRID - 3, _GRID - 3)
-            painter.setPen(QPen(tone, 2, c=Qt.PenCapStyle.RoundCap))
-            if self._status == "running":
-                painter.drawArc(circle, -self._angle * 16, 270 * 16)
-                return
-            painter.setBrush(tone if strokes else Qt.BrushStyle.NoBrush)
-            painter.drawEllipse(circle)
-            painter.setPen(QPen(theme.colour("card"), 2.2, c=Qt.PenCapStyle.RoundCap))
-            for stroke in strokes:
-                painter.drawLine(QLineF(*stroke))
+    def paintEvent(self, event: "QPaintEvent") -> None:
+        """One that runs appears with its first turn, so that the first paint does without the class `Qt`."""
+        if self._status == "running" and not self._timer:
+            self._timer = QTimer(self, interval=40)
+            self._timer.timeout.connect(self._on_tick)
+            self._timer.start()
+        if self._status != "running" or self._turns:
+            _paint(self, self._status, self._turns * 12 % 360)
 
     def _on_tick(self) -> None:
-        self._angle = (self._angle + 12) % 360
+        self._turns += 1
         self.update()
+
+
+def _paint(mark: Mark, status: str, angle: int) -> None:
+    from PySide6.QtCore import QLineF, QRectF, Qt
+    from PySide6.QtGui import QPainter, QPen
+
+    with QPainter(mark) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        tone = theme.colour(theme.TONES.get(status, "muted"))
+        strokes = _STROKES.get(status, ())
+        circle = QRectF(1.5, 1.5, _GRID - 3, _GRID - 3)
+        painter.setPen(QPen(tone, 2, c=Qt.PenCapStyle.RoundCap))
+        if status == "running":
+            painter.drawArc(circle, -angle * 16, 270 * 16)
+            return
+        painter.setBrush(tone if strokes else Qt.BrushStyle.NoBrush)
+        painter.drawEllipse(circle)
+        painter.setPen(QPen(theme.colour("card"), 2.2, c=Qt.PenCapStyle.RoundCap))
+        for stroke in strokes:
+            painter.drawLine(QLineF(*stroke))

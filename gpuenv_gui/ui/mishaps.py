@@ -7,12 +7,12 @@ import threading
 from collections.abc import Iterator
 from types import TracebackType
 
-from PySide6.QtCore import QObject, Qt, Signal, Slot
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtCore import QObject, Qt, QTimer, Signal, Slot
 
 from gpuenv_gui.host.own_log import log, log_file, own_error
 from gpuenv_gui.model.errors import Failure
-from gpuenv_gui.model.text import printable, tr
+from gpuenv_gui.model.text import tr
+from gpuenv_gui.ui.message_box import MessageBox
 from gpuenv_gui.ui.window import Window
 
 _LONGEST_SHOWN = 600
@@ -39,17 +39,13 @@ class _Notice(QObject):
         self._shown.add(str(text))
         session = self._window.session
         session.failure = Failure(text)  # which a report includes
-        box = QMessageBox(QMessageBox.Icon.Critical, tr("GPU Env Assistant"), "", parent=self._window)
-        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        box.setTextFormat(Qt.TextFormat.PlainText)
         lines = (
-            printable(str(text))[:_LONGEST_SHOWN],
-            tr("A report helps to mend it. The details are in {path}", path=printable(str(log_file(session.host)))),
+            str(text)[:_LONGEST_SHOWN],
+            tr("A report helps to mend it. The details are in {path}", path=log_file(session.host)),
         )
-        box.setText("\n\n".join(lines))
-        save = box.addButton(tr("Save report…"), QMessageBox.ButtonRole.AcceptRole)
-        box.addButton(tr("Close"), QMessageBox.ButtonRole.RejectRole)
-        save.clicked.connect(self._window.side.save_report.click, Qt.ConnectionType.QueuedConnection)
+        box = MessageBox(self._window, MessageBox.Icon.Critical, tr("GPU Env Assistant"), lines)
+        # Once the box has gone, so that the report's dialog does not open under it.
+        box.offer(tr("Save report…"), lambda: QTimer.singleShot(0, self._window.side.save_report.click), tr("Close"))
         box.open()
 
 

@@ -3,9 +3,8 @@
 from PySide6.QtWidgets import QFrame, QHBoxLayout
 
 from gpuenv_gui.model.text import printable, tr
-from gpuenv_gui.ui.marks import Mark
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import button, label
+from gpuenv_gui.ui.widgets import button, label, marked
 
 
 class ReportBanner(QFrame):
@@ -17,8 +16,8 @@ class ReportBanner(QFrame):
         layout = QHBoxLayout(self)
         layout.setContentsMargins(28, 8, 28, 8)
         layout.setSpacing(10)
-        for widget in (Mark("info"), self.words, self.leave):
-            layout.addWidget(widget, int(widget is self.words))
+        layout.addWidget(marked("info", self.words), 1)
+        layout.addWidget(self.leave)
 
     def refresh(self) -> None:
         self.setVisible(self._session.opened is not None)

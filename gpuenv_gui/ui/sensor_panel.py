@@ -7,7 +7,6 @@ from PySide6.QtGui import QHideEvent, QPainter, QPaintEvent, QPen, QPolygonF, QS
 from PySide6.QtWidgets import QComboBox, QFrame, QVBoxLayout, QWidget
 
 from gpuenv_gui import assistant
-from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import sensors
 from gpuenv_gui.model.sensors import Gauge, Reading
 from gpuenv_gui.model.text import nmsg, printable, tr
@@ -48,11 +47,11 @@ class Chart(QWidget):
 class SensorPanel(QFrame):
     """Reads the sensors while it is shown."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, jobs: Jobs) -> None:
         super().__init__()
         self.setProperty("role", "card")
         self.setFixedWidth(self.fontMetrics().averageCharWidth() * 44)
-        self._jobs = Jobs(host, self)
+        self._jobs = jobs
         self._history: deque[tuple[Reading, ...]] = deque(maxlen=_POINTS)
         self._watching = False
         self.choice = QComboBox()
@@ -75,7 +74,7 @@ class SensorPanel(QFrame):
         layout.addStretch()
 
     def start(self) -> None:
-        if not self._watching and self.isVisible():  # a redraw can still come after the window has closed
+        if not self._watching:
             self._watching = True
             self._history.clear()
             self._jobs.start(assistant.watch_sensors, self._on_ended, self._on_ended, self._on_readings)

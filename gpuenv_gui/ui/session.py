@@ -55,7 +55,7 @@ class Session(ComputerState):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.jobs = Jobs(host, self)
-        self.core = CoreLoader(host, self)
+        self.core = CoreLoader(self.side_jobs())
         self._soon = QTimer(self, singleShot=True, interval=50)  # draws a burst of changes once
         self._soon.timeout.connect(self.changed)
         self.page: PageName = "start"
@@ -93,6 +93,14 @@ class Session(ComputerState):
         self.stopping = True
         self.jobs.cancel()
         self.changed.emit()
+
+    def side_jobs(self) -> Jobs:
+        """A queue for work that goes on beside the activity, and neither cancels it nor is cancelled by it."""
+        return Jobs(self.host, self)
+
+    def end_all_work(self) -> None:
+        for jobs in self.findChildren(Jobs):
+            jobs.cancel_and_wait()
 
     def open_report(self, path: str) -> None:
         from gpuenv_gui.assistant.report import open_report

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontMetrics, QIcon
 from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
@@ -10,6 +9,7 @@ from gpuenv_gui import __version__
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.ui.language import LanguageSwitch
 from gpuenv_gui.ui.pages.directory import STEPS, TOOLS, PageName
+from gpuenv_gui.ui.qt import with_enums
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.widgets import button, label, named, row
 
@@ -26,9 +26,8 @@ class Sidebar(QFrame):
         self.save_report = named(QPushButton(tr("Save report…")), "tool")
         # A laptop's screen at 150% is too low for every step and tool.
         self._scrolled = named(QScrollArea(widgetResizable=True), "side")
-        self._scrolled.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scrolled.setFrameShape(QFrame.Shape.NoFrame)
-        self._scrolled.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        with_enums(self._scrolled, focusPolicy="NoFocus", horizontalScrollBarPolicy="ScrollBarAlwaysOff")
         self._lay_out(logo)
         self._name_steps()
         language.switched.connect(self._name_steps)

@@ -1,7 +1,6 @@
 """Colours and the style sheet, light or dark as the desktop is."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QFontInfo, QGuiApplication, QPalette
+from PySide6.QtGui import QColor, QFontInfo, QGuiApplication
 
 from gpuenv_gui.model.language import current_language
 
@@ -127,7 +126,5 @@ def _families() -> str:
 
 
 def _colours() -> dict[str, str]:
-    scheme = QGuiApplication.styleHints().colorScheme()
-    if scheme == Qt.ColorScheme.Unknown:
-        return _DARK if QGuiApplication.palette().color(QPalette.ColorRole.Window).lightness() < 128 else _LIGHT
-    return _DARK if scheme == Qt.ColorScheme.Dark else _LIGHT
+    """Qt's palette follows the desktop's theme, also where the desktop does not say whether that is dark."""
+    return _DARK if QGuiApplication.palette().window().color().lightness() < 128 else _LIGHT

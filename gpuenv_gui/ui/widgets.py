@@ -4,26 +4,15 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from PySide6.QtCore import QMimeData, Qt, QTimer
-from PySide6.QtWidgets import (
-    QFrame,
-    QGridLayout,
-    QHBoxLayout,
-    QLabel,
-    QPushButton,
-    QScrollArea,
-    QSizePolicy,
-    QToolButton,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtCore import QMimeData
+from PySide6.QtWidgets import QFrame, QGridLayout, QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 
 from gpuenv_gui.model.text import printable
 from gpuenv_gui.ui import theme
 from gpuenv_gui.ui.marks import Mark
+from gpuenv_gui.ui.qt import with_enums
 
 W = TypeVar("W", bound=QWidget)
-_LAYOUT_MILLISECONDS = 30  # a page grows only after several turns of the event loop
 _LONG_WINDOWS_PATH = re.compile(r"\\[^\s/]{56}")
 
 
@@ -34,10 +23,10 @@ def named(widget: W, name: str) -> W:
 
 
 def label(text: object, role: str = "", *, wrap: bool = True) -> QLabel:
-    made = QLabel(printable(str(text)), textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    made = with_enums(QLabel(wordWrap=wrap), textFormat="PlainText")
+    made.setText(printable(str(text)))
     made.setProperty("role", role)
-    made.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    with_enums(made, textInteractionFlags="TextSelectableByMouse", focusPolicy="NoFocus")
     if wrap:
         made.setMinimumWidth(1)  # or one long path would widen the whole page
     return breakable(made) if wrap and _LONG_WINDOWS_PATH.search(made.text()) else made
@@ -46,8 +35,7 @@ def label(text: object, role: str = "", *, wrap: bool = True) -> QLabel:
 def breakable(made: QLabel) -> QLabel:
     """Lets it wrap inside a path, which would otherwise be cut off. It can't be copied, since it holds the breaks."""
     made.setText(re.sub(r"([\\/])\u200b?", "\\1\u200b", made.text()))
-    made.setTextInteractionFlags(Qt.TextInteractionFlag.NoTextInteraction)
-    return made
+    return with_enums(made, textInteractionFlags="NoTextInteraction")
 
 
 def button(text: str, run: Callable[[], object]) -> QPushButton:
@@ -74,8 +62,6 @@ def row(*widgets: QWidget, stretch: int | None = None, spacing: int = 10) -> QWi
     layout.setSpacing(spacing)
     for index, widget in enumerate(widgets):
         layout.addWidget(widget, int(stretch in (None, index)))
-        if isinstance(widget, Mark):
-            layout.setAlignment(widget, Qt.AlignmentFlag.AlignTop)
     return holder
 
 
@@ -116,25 +102,6 @@ def busy(doing: str) -> QFrame:
     return card(marked("running", label(doing)))
 
 
-def folded(title: str, content: QWidget) -> QWidget:
-    toggle = QToolButton(arrowType=Qt.ArrowType.RightArrow)
-    toggle.setCheckable(True)
-    toggle.setText(title)
-    toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-    toggle.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
-    holder = column(toggle, content)
-    content.hide()
-
-    def on_toggled(shown: bool) -> None:
-        content.setVisible(shown)
-        toggle.setArrowType(Qt.ArrowType.DownArrow if shown else Qt.ArrowType.RightArrow)
-        if shown:
-            QTimer.singleShot(_LAYOUT_MILLISECONDS, holder, lambda: reveal(content, toggle))
-
-    toggle.toggled.connect(on_toggled)
-    return holder
-
-
 def swap(layout: QVBoxLayout, old: Sequence[QWidget], new: Sequence[QWidget], kept: Sequence[QWidget] = ()) -> None:
     """Shows the new in place of the old. One that is in both is untouched, and one in `kept` is only hidden."""
     for widget in old:
@@ -147,16 +114,6 @@ def swap(layout: QVBoxLayout, old: Sequence[QWidget], new: Sequence[QWidget], ke
         if widget not in old:
             layout.insertWidget(position, widget)
             widget.show()
-
-
-def reveal(*widgets: QWidget) -> None:
-    """Scrolls each into view in turn, so the last has its way."""
-    for widget in widgets:
-        area = widget.parentWidget()
-        while area and not isinstance(area, QScrollArea):
-            area = area.parentWidget()
-        if isinstance(area, QScrollArea):
-            area.ensureWidgetVisible(widget, 0, 20)
 
 
 def file_in(source: QMimeData) -> str | None:

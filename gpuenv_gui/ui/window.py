@@ -1,24 +1,16 @@
 """The wizard's frame: the side bar, the page, and its buttons."""
 
-from typing import Any
+from __future__ import annotations
 
-from PySide6.QtCore import QMargins, QSize, Qt, Signal
-from PySide6.QtGui import (
-    QCloseEvent,
-    QDragEnterEvent,
-    QDropEvent,
-    QGuiApplication,
-    QIcon,
-    QKeyEvent,
-    QMouseEvent,
-    QPaintEvent,
-)
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStackedWidget, QToolButton, QWidget
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QMargins, QSize, QTimer, Signal
+from PySide6.QtGui import QGuiApplication, QIcon
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStackedWidget, QWidget
 
 from gpuenv_gui.bundled import resource
 from gpuenv_gui.model.text import tr
-from gpuenv_gui.ui import keyboard, theme
-from gpuenv_gui.ui.jobs import Jobs
+from gpuenv_gui.ui import theme
 from gpuenv_gui.ui.language import LanguageSwitch
 from gpuenv_gui.ui.pages.directory import PAGES, PageName
 from gpuenv_gui.ui.pages.page import Action, Page
@@ -26,6 +18,9 @@ from gpuenv_gui.ui.report_banner import ReportBanner
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.sidebar import Sidebar
 from gpuenv_gui.ui.widgets import column, file_in, label, named
+
+if TYPE_CHECKING:
+    from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QMouseEvent, QPaintEvent
 
 _SIZE = QSize(1060, 700)
 _SCREEN_MARGINS = QMargins(10, 30, 10, 10)
@@ -50,17 +45,17 @@ class _Pages(dict[PageName, Any]):
 
 class Window(QWidget):
     """Signals:
-    painted: it is being drawn.
+    first_painted: it is being drawn for the first time.
     """
 
-    painted = Signal()
+    first_painted = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.setObjectName("window")
         self.session = session
         self.language = LanguageSwitch(session)
-        self._closing = self._redrawing = False
+        self._painted = self._closing = self._redrawing = False
         self._page: Page | None = None
         self._actions: dict[QPushButton, Action | None] = {}
         self.setWindowTitle(tr("GPU Env Assistant"))
@@ -72,7 +67,7 @@ class Window(QWidget):
         self._farewell = label("", "muted")
         self.side = Sidebar(session, self.language, self.windowIcon())
         self.banner = ReportBanner(session)
-        self.report_jobs = Jobs(session.host, self)  # apart from the session's, which a report must not cancel
+        self._report_jobs = session.side_jobs()
         self._lay_out()
         self.setMinimumSize(720, 420)
         self.resize(self.screen().availableSize().shrunkBy(_SCREEN_MARGINS).boundedTo(_SIZE))
@@ -84,7 +79,9 @@ class Window(QWidget):
         self.session.core.then(lambda: self.pages["explain"].open_file(path))
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        self.painted.emit()
+        if not self._painted:
+            self._painted = True
+            self.first_painted.emit()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(bool(file_in(event.mimeData())) and self.session.can_leave)
@@ -95,27 +92,30 @@ class Window(QWidget):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         """Work is stopped first, so that a repair can put everything back."""
-        self.report_jobs.cancel_and_wait()
-        self.session.core.jobs.cancel_and_wait()
+        self._closing = True
         if self.session.jobs.busy:
             event.ignore()
-            self._closing = True
             self.session.jobs.abandon()
             self._farewell.setText(tr("Stopping safely. The window will close in a moment."))
             self.setEnabled(False)
+        else:
+            self.session.end_all_work()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        focused = self.focusWidget()
-        if event.key() in (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown) and self._page:
+        from gpuenv_gui.ui import keyboard
+
+        if keyboard.turns_the_page(event) and self._page:
             self._page.keyPressEvent(event)
-        elif event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        elif not keyboard.is_enter(event):
             super().keyPressEvent(event)
         elif not event.isAutoRepeat():  # a held key must not run on through the plan
-            (focused if isinstance(focused, QPushButton | QToolButton) else self.primary).click()
+            (keyboard.focused_button(self) or self.primary).click()
 
     def focusNextPrevChild(self, forward: bool) -> bool:
         if self._redrawing:  # Qt asks when the focused widget is hidden, and `_refresh` will choose
             return False
+        from gpuenv_gui.ui import keyboard
+
         keyboard.move_focus(self, forward=forward)
         return True
 
@@ -133,12 +133,18 @@ class Window(QWidget):
         session.folder_given.connect(self._on_folder_given)
         self.side.save_report.clicked.connect(lambda: session.core.then(self._offer_report))
         self.language.switched.connect(self._restyle)
-        QGuiApplication.styleHints().colorSchemeChanged.connect(self._restyle)
+        session.core.then(self._follow_the_theme)
+
+    def _follow_the_theme(self) -> None:
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._on_theme_changed)
+
+    def _on_theme_changed(self) -> None:
+        QTimer.singleShot(0, self, self._restyle)  # once the palette has followed
 
     def _offer_report(self) -> None:
         from gpuenv_gui.ui.report_dialog import ReportDialog
 
-        ReportDialog(self.session, self.report_jobs, self).open()
+        ReportDialog(self.session, self._report_jobs, self).open()
 
     def _run(self, action: Action | None) -> None:
         if action and action.run:
@@ -157,6 +163,8 @@ class Window(QWidget):
 
     def _refresh(self) -> None:
         session = self.session
+        if self._closing:
+            return
         if not session.can_show(session.page):
             session.page = "start"
         page: Page = self.pages["start" if session.core.awaited else session.page]

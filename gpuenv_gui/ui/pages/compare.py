@@ -10,11 +10,12 @@ from gpuenv_gui.assistant.report import open_report
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.text import printable, tr
 from gpuenv_gui.report.desk.comparison import Difference, compare, rank_name
+from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.report_view import ask_for_report
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import text_box
-from gpuenv_gui.ui.widgets import banner, breakable, busy, card, file_in, folded, grid, label
+from gpuenv_gui.ui.widgets import banner, breakable, busy, card, file_in, grid, label
 
 _MOST_ROWS = 40  # more would be slow to draw as labels
 _BOX_LINES = 12

@@ -23,7 +23,7 @@ class GpuTestPage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.sensors = SensorPanel(session.host)
+        self.sensors = SensorPanel(session.side_jobs())
         self._steps = TestStepList()
         self._both = row(self._steps, self.sensors, stretch=0, spacing=12)
         self.kept.append(self._both)

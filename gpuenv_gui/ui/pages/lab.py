@@ -14,6 +14,7 @@ from gpuenv_gui.model import report_wording
 from gpuenv_gui.model.text import printable, tr
 from gpuenv_gui.report.desk.lab import Group, Lab
 from gpuenv_gui.ui.jobs import Report
+from gpuenv_gui.ui.keyboard import is_enter
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import text_box
@@ -28,7 +29,7 @@ class _Machines(QTreeWidget):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Enter opens a row, and must not also reach the window's main button."""
         super().keyPressEvent(event)
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if is_enter(event):
             event.accept()
 
 

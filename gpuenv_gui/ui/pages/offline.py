@@ -16,10 +16,11 @@ from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import Text, msg, printable, size_text, tr
 from gpuenv_gui.ui.download_view import DownloadView
+from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import banner, busy, button, card, column, folded, label, row
+from gpuenv_gui.ui.widgets import banner, busy, button, card, column, label, row
 
 
 class OfflinePage(Page):

@@ -6,11 +6,10 @@ The Start page is one, so what it does not need at first is imported where it is
 from collections.abc import Callable, Iterable, Iterator
 from typing import ClassVar, NamedTuple
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QMessageBox, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
 from gpuenv_gui.model.errors import Cancelled
-from gpuenv_gui.model.text import printable, tr
+from gpuenv_gui.model.text import tr
 from gpuenv_gui.ui.pages.directory import PAGES, PageName
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.widgets import banner, label, named, swap
@@ -81,12 +80,10 @@ class Page(QScrollArea):
 
     def ask(self, lines: Iterable[object], yes: Action, no: str) -> None:
         """Declining is the default."""
-        box = QMessageBox(QMessageBox.Icon.Question, yes.text, "", parent=self)
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setText("\n\n".join(printable(str(line)) for line in lines))
-        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        box.addButton(yes.text, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: yes.run and yes.run())
-        box.setDefaultButton(box.addButton(no, QMessageBox.ButtonRole.RejectRole))
+        from gpuenv_gui.ui.message_box import MessageBox
+
+        box = MessageBox(self, MessageBox.Icon.Question, yes.text, lines)
+        box.setDefaultButton(box.offer(yes.text, lambda: yes.run and yes.run(), no))
         box.open()
 
     def _outcome(self) -> Iterator[QWidget]:

@@ -13,10 +13,11 @@ from gpuenv_gui.model.language import LANGUAGES, current_language
 from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.report.desk.instructions import Instructions
 from gpuenv_gui.report.desk.shells import SHELL_TITLES, Shell, shells_of
+from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import text_box
-from gpuenv_gui.ui.widgets import banner, folded, label, row
+from gpuenv_gui.ui.widgets import banner, label, row
 
 _LINES = 19
 

@@ -21,7 +21,8 @@ from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.plan.setup.goal import PYTHONS
 from gpuenv_gui.plan.wanted import parse_wanted
-from gpuenv_gui.ui.widgets import button, card, folded, grid, label, row
+from gpuenv_gui.ui.folding import folded
+from gpuenv_gui.ui.widgets import button, card, grid, label, row
 
 PROJECT = "project"
 
