@@ -35,7 +35,7 @@ class _Shown(NamedTuple):
 class ComputerState(QObject):
     def __init__(self, host: Host) -> None:
         super().__init__()
-        self._repairable: tuple[tuple[object, object], bool] = (None, None), False
+        self._repairable: tuple[Diagnosis | None, Environment | None, bool] = None, None, False
         self.diagnosis: Diagnosis | None = None
         self.python: str | None = None
         self.plan: Plan | None = None
@@ -74,12 +74,19 @@ class ComputerState(QObject):
         """Kept until the diagnosis or the choice changes: every page asks, and the answer may take a solver."""
         from gpuenv_gui import assistant
 
-        if self.opened:
+        if self.opened or self.environment is None:
             return False
-        asked = (self.diagnosis, self.environment)
-        if any(now is not then for now, then in zip(asked, self._repairable[0], strict=True)):
-            self._repairable = asked, bool(asked[0] and asked[1] and assistant.can_repair(asked[0], asked[1]))
-        return self._repairable[1]
+        if self._known_repairable is None:
+            self._keep_repairable(*self.current(), assistant.can_repair(*self.current()))
+        return bool(self._known_repairable)
+
+    @property
+    def _known_repairable(self) -> bool | None:
+        diagnosis, environment, answer = self._repairable
+        return answer if diagnosis is self.diagnosis and environment is self.environment else None
+
+    def _keep_repairable(self, diagnosis: Diagnosis, environment: Environment, answer: bool) -> None:
+        self._repairable = diagnosis, environment, answer
 
     @property
     def last_repair(self) -> Journal | None:

@@ -81,6 +81,11 @@ def _show(python: str | None, file: str | None) -> int:
     heartbeat.timeout.connect(lambda: None)
     heartbeat.start()
 
+    def load_enums() -> None:
+        from PySide6.QtCore import Qt  # noqa: F401 - in a turn of its own, since it is slow
+
+        QTimer.singleShot(0, begin_work)
+
     def begin_work() -> None:
         from gpuenv_gui.host.own_log import start_logging
         from gpuenv_gui.ui.mishaps import mishaps_shown
@@ -90,7 +95,7 @@ def _show(python: str | None, file: str | None) -> int:
         QTimer.singleShot(0, session.core.start)
 
     # Any sooner, and it would take the interpreter's time from the painting.
-    window.first_painted.connect(lambda: QTimer.singleShot(0, begin_work))
+    window.first_painted.connect(lambda: QTimer.singleShot(0, load_enums))
     window.show()
     if file is not None:
         window.open_file(file)

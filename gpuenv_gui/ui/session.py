@@ -58,6 +58,8 @@ class Session(ComputerState):
         self.core = CoreLoader(self.side_jobs())
         self._soon = QTimer(self, singleShot=True, interval=50)  # draws a burst of changes once
         self._soon.timeout.connect(self.changed)
+        self.changed.connect(self._soon.stop)
+        self._thinking = self.side_jobs()
         self.page: PageName = "start"
         self.activity: Activity | None = None
         self.stopping = False  # the user has cancelled the activity
@@ -97,6 +99,18 @@ class Session(ComputerState):
     def side_jobs(self) -> Jobs:
         """A queue for work that goes on beside the activity, and neither cancels it nor is cancelled by it."""
         return Jobs(self.host, self)
+
+    def think_ahead(self) -> None:
+        """Works out `can_repair` off the window's thread, before a page asks."""
+        from gpuenv_gui import assistant
+
+        diagnosis, environment = self.diagnosis, self.environment
+        if diagnosis and environment and self.problems and not self.opened and self._known_repairable is None:
+            self._thinking.start(
+                lambda *_: assistant.can_repair(diagnosis, environment),
+                lambda answer: self._keep_repairable(diagnosis, environment, answer),
+                lambda _: None,  # the page will ask again, and meet the error itself
+            )
 
     def end_all_work(self) -> None:
         for jobs in self.findChildren(Jobs):

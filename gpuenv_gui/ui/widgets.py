@@ -104,6 +104,7 @@ def busy(doing: str) -> QFrame:
 
 def swap(layout: QVBoxLayout, old: Sequence[QWidget], new: Sequence[QWidget], kept: Sequence[QWidget] = ()) -> None:
     """Shows the new in place of the old. One that is in both is untouched, and one in `kept` is only hidden."""
+    layout.setEnabled(False)  # or showing each widget would lay the whole page out again
     for widget in old:
         if widget not in new:
             layout.removeWidget(widget)
@@ -114,6 +115,8 @@ def swap(layout: QVBoxLayout, old: Sequence[QWidget], new: Sequence[QWidget], ke
         if widget not in old:
             layout.insertWidget(position, widget)
             widget.show()
+    layout.setEnabled(True)
+    layout.invalidate()
 
 
 def file_in(source: QMimeData) -> str | None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import PurePosixPath, PureWindowsPath
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtWidgets import QFileDialog, QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem, QWidget
 
 from gpuenv_gui.model.finding import Diagnosis
@@ -72,6 +72,7 @@ class StackPage(Page):
                 yield card(row(marked("info", words), button(tr("Set up a framework"), session.set_up), stretch=0))
             yield from (finding_card(each) for each in session.findings if each.code == "no-nvidia-gpu")
             yield from map(stack_view, diagnosis.stacks_for(session.python))
+            QTimer.singleShot(0, self, session.think_ahead)  # after the drawing, which it would slow
 
     def primary(self) -> Action | None:
         session = self.session
