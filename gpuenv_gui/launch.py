@@ -8,9 +8,12 @@ from gpuenv_gui.host.worker import serve_if_asked
 
 def command_line() -> int:
     serve_if_asked(sys.argv[1:])
+    gc.set_threshold(200_000)  # more objects than imports and a check make; collecting them took a tenth of its time
     from gpuenv_gui.cli.main import main
 
-    return main(sys.argv[1:])
+    code = main(sys.argv[1:])
+    gc.freeze()  # nor are they gone through on the way out
+    return code
 
 
 def wizard() -> int:

@@ -11,10 +11,10 @@ from gpuenv_gui.model.text import tr
 from gpuenv_gui.report.desk.shells import SHELL_TITLES
 
 
-def run(name: Literal["steps", "compare", "lab"], host: Host, arguments: Namespace, terminal: Terminal) -> int:
-    from gpuenv_gui.cli import desk  # here, so that a check of this computer does not pay for it
+def run(name: Literal["steps", "compare"], host: Host, arguments: Namespace, terminal: Terminal) -> int:
+    from gpuenv_gui.cli import desk  # here, so that the other commands do not pay for it
 
-    return {"steps": desk.steps, "compare": desk.compare, "lab": desk.check_lab}[name](host, arguments, terminal)
+    return {"steps": desk.steps, "compare": desk.compare}[name](host, arguments, terminal)
 
 
 def add_commands(command: AddCommand) -> None:

@@ -22,7 +22,7 @@ def main(argv: Sequence[str], host: Host | None = None) -> int:
     terminal = Terminal("--json" in argv, colour=not host.environ.get("NO_COLOR") and host.system != "windows")
     try:
         choose_language(host, language_option(argv), terminal)
-        arguments = build_parser().parse_args(argv)
+        arguments = build_parser(only_check=list(argv[:1]) == ["check"]).parse_args(argv)
         with host.cancel.on_signals():
             return int(arguments.run(host, arguments, terminal))
     except Failure as failure:

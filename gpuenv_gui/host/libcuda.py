@@ -1,13 +1,14 @@
 """The CUDA driver API through ctypes. Only worker processes use it: a driver can hang or crash its caller."""
 
+import contextlib
 import ctypes
 import os
 import sys
+from collections.abc import Iterator
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
-from gpuenv_gui.host.worker import crashing
-
+_ACCESS_VIOLATION = 0xC0000005 - (1 << 32)
 CUDA_ERROR_NOT_FOUND = 500
 CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75
 CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76
@@ -79,5 +80,16 @@ class LibCuda:
         if entry is None:
             return CUDA_ERROR_NOT_FOUND
         entry.argtypes = SIGNATURES[function]
-        with crashing():
+        with _crashing():
             return int(entry(*arguments))
+
+
+@contextlib.contextmanager
+def _crashing() -> Iterator[None]:
+    """Around a native call. On Windows ctypes turns a crash into OSError, which would pass for a failure to load."""
+    try:
+        yield
+    except OSError as error:
+        if sys.platform == "win32":
+            os._exit(error.winerror or _ACCESS_VIOLATION)
+        raise error

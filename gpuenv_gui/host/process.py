@@ -20,6 +20,7 @@ if sys.platform == "win32":
     from gpuenv_gui.host import job_object
 
 _SECONDS_TO_DIE = 2
+_TICK = 0.02
 _KEPT_LINES = 50_000
 _LONGEST_LINE = 1 << 20
 _BUNDLE_SEARCH_PATHS = ("PATH", "QT_PLUGIN_PATH", "QML2_IMPORT_PATH")
@@ -107,7 +108,7 @@ def run(
     with _with_descendants(child):
         for reader in readers:
             reader.start()
-        code = _wait(child, timeout if isinstance(timeout, Deadline) else Deadline(timeout), cancel)
+        code = _wait(child, timeout if isinstance(timeout, Deadline) else Deadline(timeout), cancel, readers[0])
     for reader in readers:
         reader.join(2)
     status: Literal["exited", "crashed", "timed-out"]
@@ -167,12 +168,16 @@ def _decoded(raw: bytes) -> str:
     return raw.decode("utf-8", "replace")
 
 
-def _wait(child: subprocess.Popen[bytes], deadline: Deadline, cancel: Cancel | None) -> int | None:
+def _wait(
+    child: subprocess.Popen[bytes], deadline: Deadline, cancel: Cancel | None, reader: threading.Thread
+) -> int | None:
+    """The end of its output wakes us at once, where waiting for the process itself would poll."""
     while not deadline.passed:
         if cancel:
             cancel.check()
+        reader.join(_TICK)
         with contextlib.suppress(subprocess.TimeoutExpired):
-            return child.wait(0.02)
+            return child.wait(0 if reader.is_alive() else _TICK)
     return None
 
 

@@ -235,7 +235,7 @@ def read_text(path: str | Path) -> str | None:
         text = data.decode("utf-8-sig", "surrogateescape")
         if sys.platform == "win32" and not data.startswith(codecs.BOM_UTF8) and re.search("[\udc80-\udcff]", text):
             text = data.decode("mbcs", "replace")  # the system's code page, such as 936
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def real_key(path: str | Path) -> str:
@@ -243,9 +243,15 @@ def real_key(path: str | Path) -> str:
     return os.path.normcase(os.path.realpath(path))
 
 
-def children(folder: str | Path) -> list[Path]:
-    """A folder's entries in order, or none if it can't be listed."""
+def children(folder: str | Path, named: str | None = None) -> list[Path]:
+    """A folder's entries in order, or none if it can't be listed.
+
+    `named` is a pattern for the whole name. It spares making a Path of each of a system folder's thousands.
+    """
+    folder = Path(folder)
     try:
-        return sorted(Path(folder).iterdir())
+        names = os.listdir(folder)
     except (OSError, ValueError):
         return []
+    wanted = names if named is None else filter(re.compile(named, re.DOTALL).fullmatch, names)
+    return [folder / name for name in sorted(wanted, key=os.path.normcase)]

@@ -1,14 +1,16 @@
-"""Running one of our own modules in a child process, frozen or not, and the lines it answers with."""
+"""Running one of our own modules in a child process, frozen or not, and the lines it answers with.
 
-import contextlib
+Every worker imports this, so it imports next to nothing: typing, pathlib and json would double a short one's time.
+"""
+
 import importlib
-import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from typing import Any
 
-from gpuenv_gui.bundled import PACKAGE
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
 
 FLAG = "--gpuenv-worker"
 # Drivers and frameworks print to stdout too, so answers carry a marker. resources/scripts uses the same one.
@@ -20,24 +22,24 @@ WORKERS = {
     "driver-test": "gpuenv_gui.gputest.workers.driver",
     "sensors": "gpuenv_gui.gputest.workers.sensors",
 }
-_ACCESS_VIOLATION = 0xC0000005 - (1 << 32)
 _BOOTSTRAP = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]);"
-    "from gpuenv_gui.host.worker import serve_if_asked; serve_if_asked(sys.argv[2:])"
+    "import sys; sys.path[:] = {search_path!a};"
+    "from gpuenv_gui.host.worker import serve_if_asked; serve_if_asked(sys.argv[1:])"
 )
 
-Answer = dict[str, Any]
+Answer = dict[str, "Any"]
 
 
 def worker_command(name: str, *arguments: str) -> list[str]:
     if getattr(sys, "frozen", False):
         return [sys.executable, FLAG, name, *arguments]
     # Isolated from the user's PYTHONPATH and start-up files, yet importing from the same places as we do.
-    search_path = json.dumps([*filter(None, sys.path), str(PACKAGE.parent)])
-    return [sys.executable, "-I", "-S", "-c", _BOOTSTRAP, search_path, FLAG, name, *arguments]
+    above_package = os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__))))
+    bootstrap = _BOOTSTRAP.format(search_path=[*map(str, filter(None, sys.path)), above_package])
+    return [sys.executable, "-I", "-S", "-c", bootstrap, FLAG, name, *arguments]
 
 
-def serve_if_asked(arguments: Sequence[str]) -> None:
+def serve_if_asked(arguments: "Sequence[str]") -> None:
     """In a worker process, do the work and exit; otherwise return."""
     if len(arguments) >= 2 and arguments[0] == FLAG and arguments[1] in WORKERS:
         importlib.import_module(WORKERS[arguments[1]]).main(*arguments[2:])
@@ -45,23 +47,20 @@ def serve_if_asked(arguments: Sequence[str]) -> None:
 
 
 def answer(**fields: object) -> None:
+    import json
+
+    answer_json(json.dumps(fields))
+
+
+def answer_json(document: str) -> None:
     """Send at once, so that what was learnt survives a later hang or crash."""
     with open(1, "w", encoding="ascii", closefd=False) as stdout:  # a windowed program has no sys.stdout
-        stdout.write(f"\n{MARKER}{json.dumps(fields)}\n")
-
-
-@contextlib.contextmanager
-def crashing() -> Iterator[None]:
-    """Around a native call. On Windows ctypes turns a crash into OSError, which would pass for a failure to load."""
-    try:
-        yield
-    except OSError as error:
-        if sys.platform == "win32":
-            os._exit(error.winerror or _ACCESS_VIOLATION)
-        raise error
+        stdout.write(f"\n{MARKER}{document}\n")
 
 
 def answers(output: str) -> list[Answer]:
+    import json
+
     found = []
     for line in output.splitlines():
         if line.startswith(MARKER):

@@ -1,7 +1,7 @@
 """CUDA's libraries, and the wheels that carry them."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from gpuenv_gui.knowledge.tables import table
 from gpuenv_gui.model.machine import System
@@ -71,6 +71,7 @@ def component_of_library(soname: str) -> Component | None:
     return next((component for component in components().values() if component.has_library(soname)), None)
 
 
+@lru_cache(maxsize=1024)
 def component_of_package(name: str) -> Component | None:
     stem, _ = split_cuda_suffix(name)
     return next((component for component in components().values() if component.package == stem), None)
@@ -101,6 +102,7 @@ def purpose_of(package: str) -> Text | None:
     return purposes[component.name] if component else None
 
 
+@lru_cache(maxsize=1024)
 def split_cuda_suffix(package: str) -> tuple[str, str | None]:
     """`nvidia-cudnn-cu12` gives its stem and "12". Wheels that differ only in this suffix own the same files."""
     found = re.fullmatch(r"(nvidia-.+)-cu(\d\d)", package)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from msgspec.structs import replace
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
@@ -15,7 +16,7 @@ from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Distribution, Environment
 from gpuenv_gui.model.versions import parts
 
-_EXTRA = r"""extra\s*==\s*['"]([^'"]+)"""
+_EXTRA = re.compile(r"""extra\s*==\s*['"]([^'"]+)""")
 
 
 class Demand(Record, frozen=True):
@@ -27,13 +28,20 @@ def requirements_of(distribution: Distribution, environment: Environment, extra:
     """Those that apply in this environment, with normalised names."""
     for line in distribution.requires:
         try:
-            requirement = Requirement(line)
+            requirement = _parsed(line)
             applies = not requirement.marker or requirement.marker.evaluate({**environment.markers, "extra": extra})
         except (ValueError, UndefinedComparison, UndefinedEnvironmentName):
             continue  # pip can't act on a malformed line either
         if applies:
-            requirement.name = canonicalize_name(requirement.name)
             yield requirement
+
+
+@lru_cache(maxsize=4096)
+def _parsed(line: str) -> Requirement:
+    """Shared between callers, so not to be changed."""
+    requirement = Requirement(line)
+    requirement.name = canonicalize_name(requirement.name)
+    return requirement
 
 
 def requirements_through_extras(
@@ -44,7 +52,7 @@ def requirements_through_extras(
     seen = set(pending)
     for owner, extra in pending:
         # Parsing is the slow part, and a line that names other extras only can't apply.
-        lines = tuple(line for line in owner.requires if _may_apply(line, extra))
+        lines = _by_extra(owner.requires).get(canonicalize_name(extra), ())
         for requirement in requirements_of(replace(owner, requires=lines), environment, extra):
             yield requirement
             if requirement.extras and (installed := environment.distribution(requirement.name)):
@@ -53,9 +61,13 @@ def requirements_through_extras(
                 pending += sorted(further, key=lambda each: each[1])
 
 
-def _may_apply(line: str, extra: str) -> bool:
-    named = re.findall(_EXTRA, line)
-    return canonicalize_name(extra) in map(canonicalize_name, named) if extra else not named
+@lru_cache(maxsize=64)
+def _by_extra(lines: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+    found: dict[str, list[str]] = defaultdict(list)
+    for line in lines:
+        for extra in set(map(canonicalize_name, _EXTRA.findall(line) or [""])):
+            found[extra].append(line)
+    return {extra: tuple(its_lines) for extra, its_lines in found.items()}
 
 
 def demands(environment: Environment) -> dict[str, list[Demand]]:
@@ -69,10 +81,20 @@ def demands(environment: Environment) -> dict[str, list[Demand]]:
     return dict(found)
 
 
+def nvidia_demands(environment: Environment) -> dict[str, list[Demand]]:
+    """The demands for NVIDIA's packages, at a tenth of the cost: only lines that can lead to one are parsed."""
+    trimmed = tuple(
+        replace(each, requires=tuple(line for line in each.requires if "[" in line or "nvidia" in line.lower()))
+        for each in environment.distributions
+    )
+    found = demands(replace(environment, distributions=trimmed))
+    return {name: demanded for name, demanded in found.items() if name.startswith("nvidia")}
+
+
 def _met_cuda_extras(distribution: Distribution, environment: Environment) -> Iterator[Requirement]:
     """Nothing records which extras were asked for, so one whose NVIDIA wheels are all there counts as in use."""
     lines = "\n".join(line for line in distribution.requires if line.startswith("nvidia"))
-    for extra in sorted(set(re.findall(_EXTRA, lines))):
+    for extra in sorted(set(_EXTRA.findall(lines))):
         wheels = [each for each in requirements_of(distribution, environment, extra) if each.name.startswith("nvidia-")]
         if all(is_met(wheel, environment) for wheel in wheels):
             yield from wheels

@@ -10,7 +10,7 @@ from gpuenv_gui.knowledge.components import are_twins, components, soname
 from gpuenv_gui.knowledge.frameworks import CUDNN_THAT_JAX_REFUSES, CudaWheel, cuda_wheels_of
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.plan import Proposal
-from gpuenv_gui.model.requirements import Demand, demands
+from gpuenv_gui.model.requirements import Demand, nvidia_demands
 from gpuenv_gui.model.snapshot import Distribution, Framework
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major, parts, release
@@ -24,7 +24,7 @@ class WheelChooser:
         self._environment = subject.environment
         self._wanted = wanted
         self._faulty = faulty
-        self._demands = demands(subject.environment)
+        self._demands = nvidia_demands(subject.environment)
         self._capabilities = subject.capabilities
 
     def choose(self) -> Proposal:

@@ -41,8 +41,8 @@ def cudnn_copies_in(host: Host, environment: Environment) -> tuple[CudnnCopy, ..
 def _copies(host: Host, folders: Iterable[Path]) -> tuple[CudnnCopy, ...]:
     copies: dict[str, CudnnCopy] = {}
     for folder in folders:
-        for file in children(folder):
-            if re.fullmatch(r"libcudnn\.so\.\d+", file.name) and os.path.isfile(file):
+        for file in children(folder, r"libcudnn\.so\.\d+"):
+            if os.path.isfile(file):
                 real = Path(os.path.realpath(file))
                 copies.setdefault(str(real), CudnnCopy(str(file), _version(file, real), _origin(host, real)))
     return tuple(copies.values())
@@ -50,7 +50,7 @@ def _copies(host: Host, folders: Iterable[Path]) -> tuple[CudnnCopy, ...]:
 
 def _dll_copies(host: Host, folders: Iterable[Path]) -> tuple[CudnnCopy, ...]:
     copies: dict[str, CudnnCopy] = {}
-    for file in (each for folder in dict.fromkeys(folders) for each in children(folder)):
+    for file in (each for folder in dict.fromkeys(folders) for each in children(folder, "(?i)cudnn64_.*")):
         found = re.fullmatch(r"cudnn64_(\d{1,3})\.dll", file.name.lower())
         if found and os.path.isfile(file) and real_key(file) not in copies:
             copies[real_key(file)] = CudnnCopy(str(file), _dll_version(file, found[1]), _dll_origin(host, file))

@@ -6,7 +6,8 @@ import os
 import struct
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import compress, islice
+from operator import not_
 
 from gpuenv_gui.model.record import Record
 
@@ -14,8 +15,9 @@ _PT_LOAD, _PT_DYNAMIC = 1, 2
 _DT_NULL, _DT_NEEDED, _DT_STRTAB, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 0, 1, 5, 14, 15, 29
 _DT_VERNEED, _DT_VERNEEDNUM = 0x6FFFFFFE, 0x6FFFFFFF
 _SHT_DYNSYM, _STB_WEAK = 11, 2
+_SYMBOL = struct.Struct("<IB19x")  # where its name is, and its binding. Bytes 6 and 7 are its section, or zero
 _MOST_VERSIONS = 200
-_LITTLE_ENDIAN_64_BIT = b"\x02\x01"
+_MAGIC, _LITTLE_ENDIAN_64_BIT = b"\x7fELF", b"\x02\x01"
 
 
 class DamagedElf(Exception):
@@ -61,18 +63,29 @@ def elf_or_none(path: str) -> Elf | None:
         return None
 
 
-def symbols(path: str, prefix: bytes) -> tuple[set[bytes], set[bytes]]:
-    """The dynamic symbols with this prefix that a file defines, and those that it can't do without."""
-    defined: set[bytes] = set()
-    required: set[bytes] = set()
-    with mapped(path) as data, contextlib.suppress(struct.error, IndexError, OverflowError):
+def symbols(path: str, prefix: bytes, *, defined: bool) -> set[bytes]:
+    """The dynamic symbols with this prefix that a file defines, or else those that it can't do without."""
+    found: set[bytes] = set()
+    with mapped(path) as data, contextlib.suppress(struct.error, IndexError, OverflowError, TypeError):
         table = sections(data)
         for each in (section for section in table if section.kind == _SHT_DYNSYM):
-            names = table[each.link].start
-            for at, info, section in struct.iter_unpack("<IBxH16x", data[each.start : each.start + each.size]):
-                if data[names + at : names + at + len(prefix)] == prefix and (section or info >> 4 != _STB_WEAK):
-                    (defined if section else required).add(_text_at(data, names + at))
-    return defined, required
+            rows, names = data[each.start : each.start + each.size], table[each.link].start
+            # A framework defines a hundred thousand, so they are passed over without a loop of ours.
+            homes = memoryview(rows).cast("H")[3 :: _SYMBOL.size // 2]
+            for row in compress(range(0, len(rows), _SYMBOL.size), homes if defined else map(not_, homes)):
+                at, info = _SYMBOL.unpack_from(rows, row)
+                if data[names + at : names + at + len(prefix)] == prefix and (defined or info >> 4 != _STB_WEAK):
+                    found.add(_text_at(data, names + at))
+    return found
+
+
+def section_or_all(path: str, name: bytes) -> bytes:
+    """The whole of a file that lists no such section, as a DLL and a file stripped of the list do not."""
+    with mapped(path) as data:
+        with contextlib.suppress(struct.error, IndexError, OverflowError, StopIteration):
+            listed = sections(data) if data[:4] == _MAGIC else ()
+            return next(data[each.start : each.start + each.size] for each in listed if each.name == name)
+        return data[:]
 
 
 def sections(data: mmap.mmap) -> list[Section]:
@@ -93,7 +106,7 @@ def mapped(path: str) -> Iterator[mmap.mmap]:
 
 
 def _parse(data: mmap.mmap) -> Elf:
-    if data[:4] != b"\x7fELF" or len(data) < 64:
+    if data[:4] != _MAGIC or len(data) < 64:
         raise ValueError("not an ELF file")
     if data[4:6] != _LITTLE_ENDIAN_64_BIT:
         return Elf()

@@ -44,7 +44,7 @@ def _packages_and_activation(host: Host, python: str) -> tuple[Environment, Host
         outcome = host.run([python, "-I", "-S", "-B", str(resource("scripts", "interpreter.py"))], 30)
         facts = merged_answers(outcome.stdout)
         if "prefix" not in facts:
-            too_old = "Unknown option: -I" in outcome.stderr or "No module named 'typing'" in outcome.stderr
+            too_old = "Unknown option: -I" in outcome.stderr or "Python is too old" in outcome.stderr
             reason = msg("it is older than Python 3.6") if too_old else outcome.problem
             reason = msg("it did not answer as Python does") if outcome.ok else reason
             return Environment(python, not_checked=reason), host

@@ -25,7 +25,8 @@ _READERS = {
     "cupy": (cupy.read_build, cupy.resolve),
     "paddle": (paddle.read_build, paddle.resolve),
 }
-_ESSENTIAL = re.compile(r"\.(so[\d.]*|pyd|dll),|^\w+/__init__\.py,")
+_BINARY = r"\.(so[\d.]*|pyd|dll)"
+_ESSENTIAL = (f"{_BINARY},", r"\n\w+/__init__\.py,")
 # People delete these to save space.
 _OPTIONAL = re.compile(r"tensorrt|test|^\.\.|\binclude\b")
 
@@ -60,7 +61,7 @@ def _installed(name: str, variants: list[Distribution]) -> Framework:
 def _standing(variant: Distribution) -> tuple[bool, bool, float]:
     """Whether it has binaries, whether they are as it recorded them, and when it was installed."""
     info = Path(variant.site, variant.info)
-    binaries = [(path, size) for path, size in recorded_files(info) if re.search(r"\.(so[\d.]*|pyd|dll)$", path)]
+    binaries = [(path, size) for path, size in recorded_files(info, _BINARY) if re.search(f"{_BINARY}$", path)]
     return bool(binaries), all(has_size(*each) for each in binaries), modified(info)
 
 
@@ -91,7 +92,7 @@ def _require_whole(environment: Environment, framework: Framework) -> None:
     """A binary that is only smaller than recorded may have been stripped, so its own headers decide."""
     names = [framework.distribution, *(each.name for each in framework.companions if framework.name == "jax")]
     for distribution in filter(None, map(environment.distribution, names)):
-        for path, size in recorded_files(Path(distribution.site, distribution.info), _ESSENTIAL):
+        for path, size in recorded_files(Path(distribution.site, distribution.info), *_ESSENTIAL):
             if _OPTIONAL.search(os.path.relpath(path, distribution.site)):
                 continue
             if os.path.getsize(path) < (size or 0) and not path.endswith(".py"):

@@ -27,7 +27,7 @@ def toolkit_compiler(host: Host, root: Path) -> HostCompiler | None:
         return None
     programs = [root / "lib/nvidia-cuda-toolkit/bin/gcc"]
     if os.path.realpath(root) != os.path.realpath(host.system_path("/usr")):
-        programs += [file for file in children(root / "bin") if re.fullmatch(r"\w+-conda-linux-gnu-gcc", file.name)]
+        programs += children(root / "bin", r"\w+-conda-linux-gnu-gcc")
         programs.append(root / "bin/gcc")
     program = next((each for each in programs if os.path.isfile(each)), None)
     return _named_by_user(host) or (_compiler_at(host, str(program)) if program else None)

@@ -128,7 +128,7 @@ def _secure_boot(host: Host) -> str | None:
 
 
 def _closed_nodes(host: Host) -> tuple[ClosedNode, ...]:
-    nodes = (each for each in children(host.system_path("/dev")) if re.fullmatch(r"nvidia(ctl|-uvm|\d+)", each.name))
+    nodes = children(host.system_path("/dev"), r"nvidia(ctl|-uvm|\d+)")
     closed = (node for node in nodes if os.path.exists(node) and not os.access(node, os.R_OK | os.W_OK))
     return tuple(ClosedNode(str(node), _group_with_access(node)) for node in closed)
 

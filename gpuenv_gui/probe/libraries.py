@@ -59,7 +59,7 @@ def _with_origin(library: Library, wheels: list[tuple[Distribution, str, int | N
     if library.path is None:
         return replace(library, unreachable_copy=next((path for _, path in copies), None))
     real = os.path.realpath(library.path)
-    if owner := next((wheel for wheel, path in copies if _is_same(path, real)), None):
+    if owner := next((wheel for wheel, path in copies if path == real or _is_same(path, real)), None):
         return replace(library, owner=owner.name, version=owner.version)
     return replace(library, version=_stated_version(real) or _version_of_foreign_wheel(library, real))
 
@@ -128,9 +128,8 @@ def _with_link_check(library: Library, libraries: list[Library]) -> Library:
         or any(each.state != "found" for each in family)
     ):
         return library
-    offered = {name for each in family if each.path for name in symbols(each.path, prefix)[0]}
+    offered = {name for each in family if each.path for name in symbols(each.path, prefix, defined=True)}
     loaded = [each.path for each in libraries if each.path and each.state == "found"]
     users = (path for path in loaded if any(each.name in read_elf(path).needed for each in family))
-    return replace(
-        library, lacks_symbols_for=next((path for path in users if symbols(path, prefix)[1] - offered), None)
-    )
+    unserved = (path for path in users if symbols(path, prefix, defined=False) - offered)
+    return replace(library, lacks_symbols_for=next(unserved, None))

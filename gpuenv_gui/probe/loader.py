@@ -49,7 +49,7 @@ class Loader:
             return None
         elf = self.search.elf(path)
         name = (elf and elf.soname) or os.path.basename(path)
-        self._load(name, (self.opener,), (tidy(path), by))
+        self._load(name, (self.opener,), (self.search.tidy(path), by))
         return name
 
     def use_file(self, path: str) -> None:
@@ -119,9 +119,9 @@ class Loader:
         rest = searched if component_of_library(name) else islice(searched, 0 if first else 1)
         copies: dict[str, Place] = {}
         for copy in (*filter(None, [first]), *rest):
-            copies.setdefault(os.path.realpath(copy[0]), copy)
+            copies.setdefault(self.search.real(copy[0]), copy)
         if not copies:
             return Loaded(name, chain[0])
         (path, by), *hidden = copies.values()
-        path = tidy(path)
+        path = self.search.tidy(path)
         return Loaded(name, chain[0], (path, *inherited), by, self.search.elf(path), tuple(each for each, _ in hidden))

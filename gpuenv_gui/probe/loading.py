@@ -10,7 +10,7 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import component_of_library, cudnn_parts_of, soname, wheel_libraries
 from gpuenv_gui.model.snapshot import Environment, Framework, SystemFault
 from gpuenv_gui.model.versions import major
-from gpuenv_gui.probe.elf import DamagedElf, mapped
+from gpuenv_gui.probe.elf import DamagedElf, mapped, section_or_all
 from gpuenv_gui.probe.libraries import identify
 from gpuenv_gui.probe.loader import Loaded, Loader
 from gpuenv_gui.probe.packages import recorded_files
@@ -106,8 +106,7 @@ def _outdated(library: Loaded, users: Collection[Loaded], loader: Loader) -> Sys
     }
     for copy in copies:
         if needs:
-            with mapped(copy) as data:
-                needs = {
-                    version: user for version, user in needs.items() if data.find(os.fsencode(version) + b"\0") < 0
-                }
+            texts = section_or_all(copy, b".dynstr")
+            # Linkers put versions last.
+            needs = {version: user for version, user in needs.items() if texts.rfind(os.fsencode(version) + b"\0") < 0}
     return next((SystemFault(library.name, user, library.path, version) for version, user in needs.items()), None)

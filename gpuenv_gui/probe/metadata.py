@@ -1,5 +1,6 @@
 """A package's name, version and requirements. importlib.metadata would take a quarter of a check's time over them."""
 
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from gpuenv_gui.host.system import read_text
 
 _END_OF_HEADERS = re.compile(r"\n(?![!-9;-~]+:|[ \t])")
-_FIELD = re.compile(r"(?im)^(name|version|requires-dist):(.*(?:\n[ \t].*)*)")
+_FIELD = re.compile(r"\n((?i:name|version|requires-dist)):(.*(?:\n[ \t].*)*)")
 
 
 class Metadata(NamedTuple):
@@ -18,10 +19,10 @@ class Metadata(NamedTuple):
 
 def read_metadata(info: Path) -> Metadata | None:
     """An old .egg-info is itself the file."""
-    text = _text(info / "METADATA") or _text(info / "PKG-INFO") or _text(info) or ""
+    text = read_text(os.path.join(info, "METADATA")) or read_text(info / "PKG-INFO") or read_text(info) or ""
     end = _END_OF_HEADERS.search(text)
     fields: dict[str, list[str]] = {"name": [], "version": [], "requires-dist": []}
-    for field, value in _FIELD.findall(text, 0, end.start() if end else len(text)):
+    for field, value in _FIELD.findall(_valid("\n" + text[: end.start() if end else None])):
         fields[field.lower()].append(" ".join(value.split()))
     if not (fields["name"] and fields["version"]):
         return None
@@ -34,7 +35,8 @@ def _of_an_egg(info: Path) -> list[str]:
 
     class Forgiving(PathDistribution):
         def read_text(self, filename: object) -> str | None:
-            return _text(info / str(filename))
+            text = read_text(info / str(filename))
+            return text and _valid(text)
 
     try:
         return Forgiving(info).requires or []
@@ -42,7 +44,6 @@ def _of_an_egg(info: Path) -> list[str]:
         return []
 
 
-def _text(path: Path) -> str | None:
+def _valid(text: str) -> str:
     """Old packages have metadata that is not UTF-8."""
-    text = read_text(path)
-    return text and text.encode("utf-8", "replace").decode()
+    return text.encode("utf-8", "replace").decode()

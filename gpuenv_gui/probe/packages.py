@@ -22,11 +22,10 @@ def import_path(python_path: list[str], sites: list[str]) -> list[str]:
     folders = [os.path.abspath(entry) for entry in python_path]
     for site in sites:
         folders.append(site)
-        for file in children(site):
-            if file.suffix == ".pth" and not file.name.startswith("."):
-                lines = (read_text(file) or "").splitlines()
-                plain = (line.rstrip() for line in lines if not line.startswith(("#", "import ", "import\t")))
-                folders += [os.path.normpath(os.path.join(site, line)) for line in plain if line]
+        for file in children(site, r"[^.].*\.pth"):
+            lines = (read_text(file) or "").splitlines()
+            plain = (line.rstrip() for line in lines if not line.startswith(("#", "import ", "import\t")))
+            folders += [os.path.normpath(os.path.join(site, line)) for line in plain if line]
     return list(dict.fromkeys(os.path.realpath(folder) for folder in folders if os.path.isdir(folder)))
 
 
@@ -59,26 +58,31 @@ def _with_twin(wheel: Distribution, wheels: list[Distribution]) -> Distribution:
 
 def package_records(folder: str | Path) -> list[Path]:
     # pip renames what it is about to remove to "~...".
-    return [path for path in children(folder) if path.suffix in (".dist-info", ".egg-info") and path.name[0] != "~"]
+    return children(folder, r"[^~].*\.(dist|egg)-info")
 
 
-def recorded_files(info: Path, only: re.Pattern[str] | None = None) -> Iterator[tuple[str, int | None]]:
-    """Each absolute path in a package's RECORD, with its size. `only` picks among its lines, which can be 15,000."""
-    lines = (read_text(info / "RECORD") or "").splitlines()
+def recorded_files(info: Path, *only: str) -> Iterator[tuple[str, int | None]]:
+    """Each absolute path in a package's RECORD, with its size.
+
+    `only` picks, of up to 15,000 lines, those in which one of these patterns ends. A literal start makes one fast.
+    """
+    text, site = f"\n{read_text(info / 'RECORD') or ''}\n", str(info.parent)
+    starts = {text.rfind("\n", 0, found.end()) + 1 for pattern in only for found in re.finditer(pattern, text)}
+    lines = [text[start : text.find("\n", start)] for start in sorted(starts)] if only else text.splitlines()
     try:
-        rows = list(csv.reader(filter(only.search, lines) if only else lines))
+        rows = list(csv.reader(lines))
     except csv.Error:
         return
     for row in rows:
         if row and row[0] and "\0" not in row[0]:
             size = int(row[2]) if len(row) > 2 and row[2].isdecimal() else None
-            yield os.path.normpath(os.path.join(info.parent, row[0])), size
+            yield os.path.normpath(os.path.join(site, row[0])), size
 
 
 def _cuda_binaries(info: Path) -> dict[str, int | None]:
     return {
         path: size
-        for path, size in recorded_files(info)
+        for path, size in recorded_files(info, r"\.(so|dll|bc)", "ptxas")
         if ".so" in os.path.basename(path) or path.endswith((".dll", ".bc", "ptxas", "ptxas.exe"))
     }
 
@@ -117,7 +121,10 @@ def _is_whole(path: str, size: int | None) -> bool:
 
 
 def modified(path: Path) -> float:
-    return os.path.getmtime(path) if os.path.exists(path) else 0
+    try:
+        return os.path.getmtime(path)
+    except OSError:
+        return 0
 
 
 def _read(info: Path) -> Distribution | None:

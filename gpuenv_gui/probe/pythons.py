@@ -1,7 +1,6 @@
 """Finding interpreters: the one that the user means, and all the others."""
 
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,7 +14,7 @@ from gpuenv_gui.probe.discovery.prefixes import MOST_FOLDERS, PROJECT_ENVIRONMEN
 
 _COMMANDS = ("python", "python3", "python.exe")
 _WINDOWS_COMMANDS = ("python.exe", "python3.exe")
-_VERSIONED = re.compile(r"python3(\.([6-9]|\d\d)t?)?")
+_VERSIONED = r"python3(\.([6-9]|\d\d)t?)?"
 _OWN_COLLECTIONS = ("venvs", ".venvs", "envs")
 _PROJECT_PARENTS = ("", "PycharmProjects", "projects", "Projects")
 
@@ -76,7 +75,7 @@ def all_interpreters(host: Host) -> list[str]:
     found += registered.interpreters(host)
     # A shim works only while its version is selected; the versions themselves are listed.
     folders = [each for each in map(Path, host.search_path()) if each.name != "shims"]
-    files = [each for folder in folders for each in children(folder) if _VERSIONED.fullmatch(each.name)]
+    files = [each for folder in folders for each in children(folder, _VERSIONED)]
     files += filter(None, jupyter.kernels(host).values())
     files += map(host.expanded, editors.pycharm_interpreters(host).values())
     for path in filter(prefixes.is_named_like_python, files):

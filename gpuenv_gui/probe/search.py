@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.snapshot import FoundBy
@@ -22,11 +22,17 @@ class Search:
         self._host = host
         self.python = os.path.realpath(python)
         self._machine = machine
-        self._architecture = architecture
         self.elf = cache(elf_or_none)
+        # A process asks for some fifty libraries, in the same few folders.
+        self._folders = cache(self._named_folders)
+        self.tidy = partial(tidy, real=cache(os.path.realpath))
+        self._defaults = [str(host.system_path(each.format(arch=architecture))) for each in _DEFAULT_FOLDERS]
 
     def copies(self, name: str, chain: Chain) -> Iterator[Place]:
-        return ((tidy(path), by) for path, by in self._places(name, chain) if self.is_loadable(path))
+        return ((self.tidy(path), by) for path, by in self._places(name, chain) if self.is_loadable(path))
+
+    def real(self, path: str) -> str:
+        return os.path.realpath(path) if os.path.islink(path) else self.tidy(path)
 
     def is_loadable(self, path: str) -> bool:
         """The loader passes over a file for another processor, but stops at a damaged one."""
@@ -43,7 +49,7 @@ class Search:
     def reaches(self, path: str, chain: Chain) -> bool:
         """Whether a library at this path would be the one found, if it were there."""
         for place, _ in self._places(os.path.basename(path), chain):
-            if tidy(place) == tidy(path):
+            if self.tidy(place) == self.tidy(path):
                 return True
             if self.is_loadable(place):
                 return False
@@ -52,9 +58,15 @@ class Search:
     def is_shadowed(self, path: str) -> bool:
         """Whether LD_LIBRARY_PATH offers another copy, which comes before any RUNPATH."""
         offered = (copy for copy, by in self.copies(os.path.basename(path), ()) if by == "LD_LIBRARY_PATH")
-        return os.path.realpath(next(offered, path)) != os.path.realpath(path)
+        return (copy := next(offered, None)) is not None and os.path.realpath(copy) != os.path.realpath(path)
 
     def _places(self, name: str, chain: Chain) -> Iterator[Place]:
+        yield from ((os.path.join(folder, name), by) for folder, by in self._folders(tuple(chain)))
+        yield from ((path, "system") for path in self._host.linker_cache.get(name, ()))
+        yield from ((os.path.join(folder, name), "system") for folder in self._defaults)
+
+    def _named_folders(self, chain: Chain) -> list[Place]:
+        """Those that come before the system's own."""
         askers = [(path, self.elf(path) or Elf()) for path in (*chain, self.python)]
         asker, elf = askers[0]
         folders: list[Place] = []
@@ -64,17 +76,14 @@ class Search:
         variable = self._host.environ.get("LD_LIBRARY_PATH", "")
         folders += [(os.path.abspath(folder), "LD_LIBRARY_PATH") for folder in re.split("[:;]", variable) if folder]
         folders += [(_expand(folder, asker), "RUNPATH") for folder in elf.runpath or ()]
-        yield from ((os.path.join(folder, name), by) for folder, by in folders)
-        yield from ((path, "system") for path in self._host.linker_cache.get(name, ()))
-        for folder in _DEFAULT_FOLDERS:
-            yield str(self._host.system_path(folder.format(arch=self._architecture)) / name), "system"
+        return folders
 
 
-def tidy(path: str) -> str:
+def tidy(path: str, real: Callable[[str], str] = os.path.realpath) -> str:
     """Links among its folders are resolved; the file keeps its name, which on Windows is spelt as it is on disk."""
     if os.name == "nt":
-        return os.path.realpath(path)
-    return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+        return real(path)
+    return os.path.join(real(os.path.dirname(path)), os.path.basename(path))
 
 
 def _expand(folder: str, asker: str) -> str:

@@ -10,11 +10,6 @@ from pathlib import Path
 
 from gpuenv_gui.host.system import read_text
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
 LARGEST = 8 << 20
 _STRING = r'"(?:\\.|[^"\\\n])*"?'
 _YAML_SCALAR = re.compile(r""""([^"]*)"|'([^']*)'|(.+?)(?=\s+#|$)""")
@@ -46,6 +41,12 @@ def read_json(path: Path) -> object:
 
 
 def read_toml(path: Path) -> object:
+    # Slow to import, and most checks read no TOML.
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
     try:
         return tomllib.loads(read_settings(path) or "")
     except (ValueError, RecursionError):

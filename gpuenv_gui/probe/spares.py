@@ -78,13 +78,13 @@ def _folders(host: Host, environment: Environment, library: Library) -> Iterator
         yield from (os.path.join(home, *folder) for home in homes for folder in (["bin"], ["bin", "x64"]))
         yield from map(str, Path(host.program_files, "NVIDIA/CUDNN").glob("*/bin/**/"))
     else:
-        homes += [each for each in children(host.system_path("/usr/local")) if each.name.startswith("cuda")]
+        homes += children(host.system_path("/usr/local"), "cuda.*")
         yield from (os.path.join(home, "lib64") for home in (*homes, host.system_path("/opt/cuda")))
 
 
 def _is_for(folder: str, cuda: str) -> bool:
     """Several libraries keep one name across CUDA's majors, so the runtime beside them has to tell."""
-    runtimes = {each.name for each in children(folder) if each.name.startswith(("libcudart.so.", "cudart64_"))}
+    runtimes = {each.name for each in children(folder, r"(libcudart\.so\.|cudart64_).*")}
     ours = soname("cudart", cuda) or ""
     return not runtimes or not runtimes.isdisjoint({ours, dll_name(ours)})
 

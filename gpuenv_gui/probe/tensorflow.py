@@ -41,7 +41,7 @@ def resolve(host: Host, environment: Environment, framework: Framework) -> Frame
     if framework.cudnn is None:
         return replace(framework, not_checked=msg("this release is newer than our tables"))
     package = package_folder(framework)
-    opener = next((str(path) for path in children(package) if path.name.startswith("libtensorflow_framework.so")), None)
+    opener = next(map(str, children(package, r"libtensorflow_framework\.so.*")), None)
     if opener is None:
         raise FileNotFoundError(package / "libtensorflow_framework.so.2")
     loader = loading.start(host, environment, framework, opener)

@@ -15,6 +15,7 @@ from gpuenv_gui.probe.windows.nvidia_folders import dll_folders, installed_toolk
 
 TIME_LIMIT = 10
 _RELEASE = r"\d{1,3}\.\d{1,3}"
+_RUNTIME_DLL = r"(?i)cudart64_\d+\.dll"
 _HEADERS = ("cuda_runtime.h", "crt/host_config.h", "cublas_v2.h", "cusparse.h", "cusolverDn.h")
 
 
@@ -47,14 +48,17 @@ def subfolders(root: Path, *names: str) -> list[Path]:
     return [parent / name for parent in (root, *children(root / "targets")) for name in names]
 
 
+def _library_folders(root: Path) -> list[Path]:
+    return [*subfolders(root, "lib64", "lib"), *children(root / "lib", ".*-linux-gnu")]
+
+
 def missing_part(root: Path) -> str | None:
     """A file that building a PyTorch extension needs beside nvcc. conda and apt also offer nvcc on its own."""
     includes = [*subfolders(root, "include"), root / "include/targets/x64", root / "include/cuda"]
     for header in _HEADERS:
         if not any(os.path.isfile(folder / header) for folder in includes):
             return header
-    libraries = [*subfolders(root, "lib64", "lib"), root / "lib/x64", root / "lib/arm64"]
-    libraries += [folder for folder in children(root / "lib") if folder.name.endswith("-linux-gnu")]
+    libraries = [*_library_folders(root), root / "lib/x64", root / "lib/arm64"]
     runtime = "cudart.lib" if os.path.isfile(root / "bin/nvcc.exe") else "libcudart.so"
     return None if any(os.path.isfile(folder / runtime) for folder in libraries) else runtime
 
@@ -75,14 +79,11 @@ def origin_of(host: Host, root: Path, version: str | None = None) -> Origin:
         return "conda"
     if host.system == "windows":
         return "installer" if real_key(root) in map(real_key, installed_toolkits(host)) else "unknown"
-    if any(re.match("cuda-uninstaller|uninstall_cuda", file.name) for file in children(root / "bin")):
+    if children(root / "bin", "(cuda-uninstaller|uninstall_cuda).*"):
         return "runfile"
     real = os.path.realpath(root)
     # NVIDIA's apt and dnf packages register their folder as an alternative.
-    registered = [
-        host.system_path("/usr"),
-        *(each for each in children(host.system_path("/etc/alternatives")) if each.name.startswith("cuda")),
-    ]
+    registered = [host.system_path("/usr"), *children(host.system_path("/etc/alternatives"), "cuda.*")]
     listed = host.system_path(f"/var/lib/dpkg/info/cuda-cudart-{(version or '').replace('.', '-')}.list")
     from_apt = os.path.isfile(listed) and real == os.path.realpath(host.system_path(f"/usr/local/cuda-{version}"))
     return "package" if from_apt or real in map(os.path.realpath, registered) else "unknown"
@@ -110,15 +111,12 @@ def _recorded_version(root: Path, nvcc: str | None) -> str | None:
 
 
 def _runtime_version(root: Path) -> str | None:
-    libraries = subfolders(root, "lib64", "lib")
-    libraries += [folder for folder in children(root / "lib") if folder.name.endswith("-linux-gnu")]
-    for folder in libraries:
-        for file in reversed(children(folder)):
+    for folder in _library_folders(root):
+        for file in reversed(children(folder, "libcudart.*")):
             if found := re.match(rf"libcudart\.so\.({_RELEASE})\.\d", file.name):
                 return found[1]
-    for file in (each for folder in dll_folders(root) for each in reversed(children(folder))):
-        # From CUDA 11 the file's name no longer tells the minor release.
-        resource = file_version(str(file)) if re.fullmatch(r"cudart64_\d+\.dll", file.name.lower()) else None
+    for file in (each for folder in dll_folders(root) for each in reversed(children(folder, _RUNTIME_DLL))):
+        resource = file_version(str(file))  # from CUDA 11 the file's name no longer tells the minor release
         if resource and (found := re.search(rf"CUDA ({_RELEASE})", resource.product)):
             return found[1]
     for folder in subfolders(root, "include"):

@@ -115,10 +115,10 @@ def _roots(host: Host) -> Iterator[Path]:
         yield from toolkit_folders(host)
         return
     for parent in (host.system_path("/usr/local"), host.system_path("/opt"), host.home):
-        yield from (folder for folder in children(parent) if re.fullmatch(r"cuda(-?\d[\d.]*)?", folder.name))
+        yield from children(parent, r"cuda(-?\d[\d.]*)?")
     yield from map(_root_of, filter(os.path.isfile, (os.path.join(folder, "nvcc") for folder in host.search_path())))
     yield host.system_path("/usr")
     for folder in [*user_folders(host), *system_folders(host, "libcudart.so")]:
         is_wheel = re.search("/(site|dist)-packages/", folder)
-        if not is_wheel and any(file.name.startswith("libcudart.so") for file in children(folder)):
+        if not is_wheel and children(folder, r"libcudart\.so.*"):
             yield Path(re.sub(r"(/targets/[^/]+)?/lib(64|/[^/]+-linux-gnu)?$", "", os.path.realpath(folder)))

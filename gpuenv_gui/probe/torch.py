@@ -13,11 +13,11 @@ from gpuenv_gui.knowledge.frameworks import declared_cudnn
 from gpuenv_gui.model.snapshot import Companion, Environment, Framework
 from gpuenv_gui.model.versions import major
 from gpuenv_gui.probe import fatbin, loading
-from gpuenv_gui.probe.elf import mapped
+from gpuenv_gui.probe.elf import section_or_all
 from gpuenv_gui.probe.loader import Loader
 from gpuenv_gui.probe.packages import required_text
 
-_ARCHITECTURE_LIST = re.compile(rb"\0(sm_\d+[af]?(?: (?:sm|compute)_\d+[af]?)+)\0")
+_ARCHITECTURE_LIST = rb"sm_(?<=\0sm_)\d+[af]?(?: (?:sm|compute)_\d+[af]?)+(?=\0)"  # a literal first is fast
 _PRELOADED = re.compile(r"""['"](\w+)['"]\s*[,:]\s*(?:['"]lib['"],\s*)?['"](lib[\w-]+\.so[^'"]*)['"]""")
 
 
@@ -38,8 +38,8 @@ def resolve(host: Host, environment: Environment, framework: Framework) -> Frame
 
 def listed_architectures(bindings: Path) -> tuple[str, ...]:
     """What torch.cuda.get_arch_list() would say."""
-    with mapped(str(bindings)) as data:
-        return tuple(max(_ARCHITECTURE_LIST.findall(data), key=len, default=b"").decode().split())
+    lists = re.findall(_ARCHITECTURE_LIST, section_or_all(str(bindings), b".rodata"))
+    return tuple(max(lists, key=len, default=b"").decode().split())
 
 
 def _imported(host: Host, environment: Environment, framework: Framework, folder: Path) -> Loader:

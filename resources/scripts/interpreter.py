@@ -1,4 +1,7 @@
-"""Describes the Python that runs it. Started with -I -S, so it works out what `site` would have done."""
+"""Describes the Python that runs it. Started with -I -S, so it works out what `site` would have done.
+
+It runs once for each environment, so it does without json, platform and typing, which would double its time.
+"""
 
 import os
 import sys
@@ -11,12 +14,8 @@ if OLD_VIRTUALENV:
         sys.base_prefix = sys.base_exec_prefix = os.fsdecode(note.read().strip())
     sys.path.insert(0, os.path.join(sys.base_prefix, os.path.relpath(LIBRARY, sys.prefix)))
 
-import json
-import platform
-from typing import Dict, Optional, Tuple
 
-
-def venv_settings(folder: str) -> Optional[Dict[str, str]]:
+def venv_settings(folder: str) -> "dict[str, str] | None":
     if OLD_VIRTUALENV:
         apart = os.path.exists(os.path.join(LIBRARY, "no-global-site-packages.txt"))
         return {"include-system-site-packages": str(not apart)}
@@ -29,13 +28,21 @@ def venv_settings(folder: str) -> Optional[Dict[str, str]]:
     return None
 
 
-def system() -> Tuple[str, str]:
+def system() -> "tuple[str, str]":
     """Its name and processor. On Windows `platform` would ask WMI, which can hang, or start a shell."""
     if sys.platform == "win32":
         built_for = "ARM64" if "(ARM64)" in sys.version else "AMD64"
         named = os.environ.get("PROCESSOR_ARCHITEW6432") or os.environ.get("PROCESSOR_ARCHITECTURE")
         return "Windows", named or built_for
-    return platform.system(), platform.machine()
+    return os.uname().sysname, os.uname().machine
+
+
+def implementation() -> str:
+    if sys.implementation.name == "cpython":
+        return "CPython"
+    import platform
+
+    return platform.python_implementation()
 
 
 def base_executable() -> str:
@@ -47,24 +54,39 @@ def base_executable() -> str:
     return os.path.realpath(sys.executable)
 
 
-def markers() -> Dict[str, str]:
+def markers() -> "dict[str, str]":
+    version = sys.version.split()[0]
     name, processor = system()
     return {
         "implementation_name": sys.implementation.name,
         "implementation_version": ".".join(map(str, sys.implementation.version[:3])),
         "os_name": os.name,
         "platform_machine": processor,
-        "platform_python_implementation": platform.python_implementation(),
+        "platform_python_implementation": implementation(),
         "platform_system": name,
-        "python_full_version": platform.python_version(),
-        "python_version": ".".join(platform.python_version_tuple()[:2]),
+        "python_full_version": version,
+        "python_version": ".".join(version.split(".")[:2]),
         "sys_platform": sys.platform,
         "pointer_bits": "64" if sys.maxsize > 2**32 else "32",
         "base_executable": base_executable(),
     }
 
 
+def as_json(value: object) -> str:
+    """For the few types that are sent. A path may hold any character, so each is written as an escape."""
+    if isinstance(value, dict):
+        return "{" + ",".join(as_json(key) + ":" + as_json(each) for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(as_json, value)) + "]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    digits = str(value).encode("utf-16-be", "surrogatepass").hex()
+    return '"' + "".join("\\u" + digits[at : at + 4] for at in range(0, len(digits), 4)) + '"'
+
+
 def main() -> None:
+    if sys.hexversion < 0x03050000:
+        sys.exit("Python is too old")
     folder = os.path.dirname(os.path.abspath(sys.executable))
     venv = venv_settings(folder)
     if venv is not None:
@@ -95,7 +117,7 @@ def main() -> None:
         "sites": sites,
         "markers": markers(),
     }
-    print("\n@gpuenv " + json.dumps(facts))
+    print("\n@gpuenv " + as_json(facts))
 
 
 if __name__ == "__main__":

@@ -4,11 +4,14 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from xml.etree import ElementTree
+from typing import TYPE_CHECKING
 
 from gpuenv_gui.host.system import Host, children
 from gpuenv_gui.probe.discovery.clue import Clue
 from gpuenv_gui.probe.settings_files import dig, newest_first, read_json, read_settings, text_at
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
 
 _SDK = "Python SDK"
 _REMOTE = re.compile(r"[\w-]{2,}://|\\\\wsl")
@@ -84,7 +87,9 @@ def _vs_code_path(host: Host, project: Path, named: str) -> Path | None:
     return path.parent.parent if path.parent.name.lower() == for_the_other and not os.path.lexists(path) else path
 
 
-def _elements(path: Path, tag: str) -> list[ElementTree.Element]:
+def _elements(path: Path, tag: str) -> list["Element"]:
+    from xml.etree import ElementTree  # slow to import, and most checks read no XML
+
     text = read_settings(path) or ""
     try:
         # Entities can make a small file expand without end, and these files have none.

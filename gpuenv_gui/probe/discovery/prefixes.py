@@ -42,7 +42,7 @@ def interpreter_in(prefix: Path) -> str | None:
     had_python = (
         os.path.islink(expected)
         or os.path.isfile(prefix / "pyvenv.cfg")
-        or any(re.match(r"python-\d", each.name) for each in children(prefix / "conda-meta"))
+        or bool(children(prefix / "conda-meta", r"python-\d.*"))
     )
     return str(expected) if had_python else None
 

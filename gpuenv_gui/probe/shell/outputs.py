@@ -82,7 +82,7 @@ def _python_output(host: Host, python: str | None, code: str) -> str:
     if python is None:
         return UNKNOWN
     prefix = Path(python).parent.parent
-    own = [each for each in children(prefix / "lib") if re.fullmatch(r"python3\.\d+t?", each.name)]
+    own = children(prefix / "lib", r"python3\.\d+t?")
     own = [each for each in own if not os.path.islink(each)]
     is_conda = conda.is_environment(prefix)
     if len(own) != 1 or not (is_conda or os.path.isfile(prefix / "pyvenv.cfg")):

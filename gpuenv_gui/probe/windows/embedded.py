@@ -4,7 +4,6 @@ That file replaces sys.path, and its line "import site" overrules -S: starting s
 """
 
 import os
-import re
 from pathlib import Path
 
 from gpuenv_gui.host.system import children
@@ -21,7 +20,7 @@ def embedded_facts(python: str) -> Answer | None:
     program, folder = Path(python), Path(python).parent
     if program.suffix.lower() != ".exe":
         return None
-    libraries = [each for each in children(folder) if re.fullmatch(r"python3\d+\.dll", each.name.lower())]
+    libraries = children(folder, r"(?i)python3\d+\.dll")
     for library in libraries:
         for text in (read_settings(each.with_suffix("._pth")) for each in (library, program)):
             if text is not None:

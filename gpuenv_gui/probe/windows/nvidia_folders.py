@@ -1,7 +1,6 @@
 """Where NVIDIA's installers put the CUDA toolkit and cuDNN, and where people unpack them."""
 
 import os
-import re
 from pathlib import Path
 
 from gpuenv_gui.host.system import Host, children
@@ -11,7 +10,7 @@ _TOOLKITS = r"HKLM\SOFTWARE\NVIDIA Corporation\GPU Computing Toolkit\CUDA"
 
 def usual_toolkits(host: Host) -> list[Path]:
     folder = host.program_files / "NVIDIA GPU Computing Toolkit/CUDA"
-    return [each for each in children(folder) if re.fullmatch(r"v\d+\.\d+", each.name.lower())]
+    return children(folder, r"(?i)v\d+\.\d+")
 
 
 def installed_toolkits(host: Host) -> list[Path]:
@@ -32,7 +31,7 @@ def toolkit_folders(host: Host) -> list[Path]:
 def _holds_cuda(folder: Path) -> bool:
     if "site-packages" in folder.parts or folder.name.lower() not in ("bin", "x64"):
         return False
-    return any(re.fullmatch(r"nvcc\.exe|cudart64_\d+\.dll", each.name.lower()) for each in children(folder))
+    return bool(children(folder, r"(?i)nvcc\.exe|cudart64_\d+\.dll"))
 
 
 def dll_folders(root: Path) -> list[Path]:

@@ -2,7 +2,7 @@
 
 import ctypes
 
-from gpuenv_gui.host.worker import answer
+from gpuenv_gui.host.worker import answer_json
 
 
 def main(*paths: str) -> None:
@@ -11,4 +11,4 @@ def main(*paths: str) -> None:
     for field, function in (("version", "cudnnGetVersion"), ("cuda", "cudnnGetCudartVersion")):
         query = getattr(library, function)
         query.restype = ctypes.c_size_t
-        answer(**{field: query()})
+        answer_json(f'{{"{field}": {query()}}}')  # this runs for each environment, and json is slow to import
