@@ -13,7 +13,6 @@ from gpuenv_gui.knowledge.frameworks import LAST_TENSORFLOW_WITH_WINDOWS_GPU
 from gpuenv_gui.logs.facts.builds import cuda_of_version
 from gpuenv_gui.logs.facts.gathered import Facts, value
 from gpuenv_gui.logs.facts.packages import framework_of
-from gpuenv_gui.logs.situation import driver_cuda
 from gpuenv_gui.model.explanation import Span
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import ApiStatus, Driver, Gpu, Machine, System, Toolkit
@@ -38,11 +37,11 @@ class Judgement(NamedTuple):
 
 def machine_of(facts: Facts) -> Machine:
     system = cast(System, facts.os if facts.os in ("windows", "wsl") else "linux")
-    version, supported = value(facts.drivers), driver_cuda(facts)
+    version, supported = value(facts.drivers), facts.driver_cuda
     exact = version if version and "." in version else None
     driver = Driver(exact, supported, "described", cuda_api=ApiStatus("ok")) if supported else Driver()
     gpus = tuple(Gpu(gpu.claim.value, "described", gpu.capability) for gpu in facts.present_gpus)
-    toolkit = value(facts.toolkits) or value(facts.cudas_said)
+    toolkit = facts.installed_cuda
     return Machine(system, gpus, driver, toolkits=(Toolkit(None, toolkit),) if toolkit else ())
 
 
@@ -95,7 +94,7 @@ def _possible_builds(facts: Facts) -> tuple[list[Framework], bool]:
         stated = facts.cuda.value
         vague = [each for each in cudas if len(parts(stated)) == 1 and major(each) == major(stated)]
         return [_framework(facts, each) for each in vague or [stated]], len(parts(stated)) > 1 or bool(vague)
-    guess = value(facts.toolkits) or value(facts.cudas_said)
+    guess = facts.installed_cuda
     if not cudas or not version:
         return [_framework(facts, guess)] if guess and (name != "torch" or not version) else [], False
     usual = known_build(name, version, None)

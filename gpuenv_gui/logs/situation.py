@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from gpuenv_gui.knowledge.builds import builds_of, known_build
-from gpuenv_gui.knowledge.cuda import cuda_of_driver, cudnn_supports, driver_floor, release_fit
-from gpuenv_gui.knowledge.tables import table, within
+from gpuenv_gui.knowledge.cuda import cudnn_supports, release_fit
+from gpuenv_gui.knowledge.tables import within
 from gpuenv_gui.logs.facts.gathered import Facts, value
 from gpuenv_gui.logs.facts.packages import FRAMEWORKS, TOOLS, framework_of
 from gpuenv_gui.logs.matching import Hit
-from gpuenv_gui.model.versions import major, parts, release
+from gpuenv_gui.model.versions import major, release
 
 VERSIONED = re.compile(r"([a-z][\w.]*?)([<>=]=?\d[\d.*]*)")
 _FIRST_OF_THE_NEW = (7, 5)
@@ -32,8 +31,8 @@ class Situation:
             **{name: value(claims) for name, claims in facts.packages.items() if not framework_of(name)},
             facts.framework or "": facts.version,
             "capability": _capability(facts),
-            "toolkit": value(facts.toolkits) or value(facts.cudas_said),
-            "cuda": cuda_in_use(facts),
+            "toolkit": facts.installed_cuda,
+            "cuda": facts.cuda_in_use,
             "driver": value(facts.drivers),
             "python": value(facts.pythons),
         }
@@ -54,28 +53,6 @@ class Situation:
             version = self._versions.get(compared[1])
             return version is not None and within(version.partition("+")[0], compared[2])
         return name in self.flags
-
-
-def driver_cuda(facts: Facts) -> str | None:
-    """As reported, or else from the driver's number."""
-    driver = value(facts.drivers)
-    if facts.driver_cudas or driver is None:
-        return value(facts.driver_cudas)
-    cuda = cuda_of_driver(driver)
-    floor = driver_floor(cuda, "windows" if facts.os == "windows" else "linux") if cuda else None
-    if cuda and floor and major(cuda) < 11 and "." in driver and parts(driver) < parts(floor):
-        earlier = [row["cuda"] for row in table("cuda") if release(row["cuda"]) < release(cuda)]
-        return earlier[-1] if earlier else None  # an early release of its branch
-    return cuda
-
-
-def cuda_in_use(facts: Facts) -> str | None:
-    """The build's, where the text or our tables settle it. A program that is no framework uses the toolkit's."""
-    if facts.cuda:
-        return facts.cuda.value
-    if facts.framework == "tensorflow" and facts.version and (build := known_build("tensorflow", facts.version, None)):
-        return build.cuda
-    return None if builds_of(facts.framework or "") else value(facts.toolkits) or value(facts.cudas_said)
 
 
 def _capability(facts: Facts) -> str | None:
@@ -100,12 +77,12 @@ def _variants_overwrite(facts: Facts, variants: list[str]) -> bool:
 
 
 def _from_facts(facts: Facts) -> dict[str, bool]:
-    supported, cuda, toolkit = driver_cuda(facts), cuda_in_use(facts), value(facts.toolkits)
+    supported, cuda, toolkit = facts.driver_cuda, facts.cuda_in_use, value(facts.toolkits)
     wanted = [each for each in (cuda, toolkit) if each]
     behind = bool(supported) and any(release(supported or "") < release(each) for each in wanted)
     missing = [each.cudas for each in facts.libraries if each.missing and each.cudas]
     module, library = value([each for each in facts.drivers if each.shown]), value(facts.driver_libraries)
-    believed = cuda or toolkit or value(facts.cudas_said)
+    believed = cuda or facts.installed_cuda
     capability, cudnn = _capability(facts), value(facts.cudnns)
     installed = [each.value for each in (*facts.toolkits, *facts.cudas_said)]
     variants = [name for name in facts.packages if framework_of(name) == facts.framework and name[-1] != "?"]

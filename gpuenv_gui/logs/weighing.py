@@ -11,7 +11,7 @@ from gpuenv_gui.logs.catalogue import Meaning, meanings
 from gpuenv_gui.logs.facts.gathered import Facts
 from gpuenv_gui.logs.judging import Ruling, machine_of
 from gpuenv_gui.logs.matching import Hit
-from gpuenv_gui.logs.situation import Situation, cuda_in_use
+from gpuenv_gui.logs.situation import Situation
 from gpuenv_gui.model.explanation import Span
 from gpuenv_gui.model.finding import Finding, LinkName
 from gpuenv_gui.model.text import Text, msg, paragraph
@@ -82,7 +82,7 @@ def _finding(meaning: Meaning, facts: Facts, spans: tuple[Span, ...]) -> Finding
     keys = (facts.framework, "linux" if facts.os in (None, "wsl") else facts.os, "any")
     commands = next((meaning.commands[key] for key in keys if key in meaning.commands), ())
     if meaning.driver and facts.os:
-        cuda = cuda_in_use(facts) if meaning.code == "driver-too-old" else None
+        cuda = facts.cuda_in_use if meaning.code == "driver-too-old" else None
         advice = paragraph([advice, driver_guidance(machine_of(facts), cuda).advice])
     elif meaning.driver:
         advice = paragraph(

@@ -1,5 +1,8 @@
 """Everything that a text says of its computer, with one value chosen for each fact."""
 
+from gpuenv_gui.knowledge.builds import builds_of, known_build
+from gpuenv_gui.knowledge.cuda import cuda_of_driver, driver_floor
+from gpuenv_gui.knowledge.tables import table
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.facts import builds, gpus, packages, stack
 from gpuenv_gui.logs.facts.claims import Claim
@@ -8,6 +11,7 @@ from gpuenv_gui.logs.facts.systems import system_of
 from gpuenv_gui.logs.libraries import Mention
 from gpuenv_gui.logs.matching import Hit
 from gpuenv_gui.model.record import Record
+from gpuenv_gui.model.versions import major, parts, release
 
 
 class Facts(Record, frozen=True):
@@ -54,6 +58,33 @@ class Facts(Record, frozen=True):
     @property
     def version(self) -> str | None:
         return value(self.versions)
+
+    @property
+    def installed_cuda(self) -> str | None:
+        """The toolkit's, else a CUDA that is named without saying which."""
+        return value(self.toolkits) or value(self.cudas_said)
+
+    @property
+    def driver_cuda(self) -> str | None:
+        """As reported, or else from the driver's number."""
+        driver = value(self.drivers)
+        if self.driver_cudas or driver is None:
+            return value(self.driver_cudas)
+        cuda = cuda_of_driver(driver)
+        floor = driver_floor(cuda, "windows" if self.os == "windows" else "linux") if cuda else None
+        if cuda and floor and major(cuda) < 11 and "." in driver and parts(driver) < parts(floor):
+            earlier = [row["cuda"] for row in table("cuda") if release(row["cuda"]) < release(cuda)]
+            return earlier[-1] if earlier else None  # an early release of its branch
+        return cuda
+
+    @property
+    def cuda_in_use(self) -> str | None:
+        """The build's, where the text or our tables settle it. A program that is no framework uses the toolkit's."""
+        if self.cuda:
+            return self.cuda.value
+        if self.framework == "tensorflow" and self.version and (build := known_build("tensorflow", self.version, None)):
+            return build.cuda
+        return None if builds_of(self.framework or "") else self.installed_cuda
 
     def summary(self) -> dict[str, str]:
         named = [gpu for gpu in self.gpus if gpu.capability == self.capability] or self.gpus
