@@ -18,6 +18,14 @@ def test_the_cause_and_the_facts(name):
     assert {each.code for each in result.findings} >= set(case.also)
 
 
+def test_an_old_driver_is_moot_where_the_build_has_dropped_the_card():
+    findings = explained(CASES["no driver would help a card that the build dropped"].log).findings
+    assert [(each.code, each.follows) for each in findings] == [
+        ("gpu-too-old", None),
+        ("driver-too-old", "gpu-too-old"),
+    ]
+
+
 def test_an_undecided_error_ranks_the_candidates_and_asks():
     result = explained(NO_IMAGE)
     assert (result.verdict, result.certain) == ("unknown", False)

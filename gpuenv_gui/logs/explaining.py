@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from gpuenv_gui.logs import against_machine
 from gpuenv_gui.logs.against_machine import Here
 from gpuenv_gui.logs.alarms import alarms_beside
+from gpuenv_gui.logs.consequences import explains
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.facts.gathered import Facts
 from gpuenv_gui.logs.marking import marks, quoted
@@ -31,19 +32,6 @@ _MOST_CANDIDATES = 4
 _CLEAR_LEAD = 4
 _PROMPT_AND_DATE = 40  # letters and digits
 _OF_CHOICE = ("cpu-only-build", "platform-unsupported")  # no fault to someone who never meant to use a GPU
-_NO_GPU_IS_FOUND = {"driver-missing", "driver-not-ready", "gpu-hidden", "no-nvidia-gpu", "driver-too-old"}
-_NO_LIBRARY_IS_FOUND = {"cuda-library-missing", "cudnn-missing"}
-_ALSO_CAUSES = {
-    **dict.fromkeys(
-        ("driver-library-mismatch", "stub-driver-loaded", "hardware-fault", "gpu-disabled"), _NO_GPU_IS_FOUND
-    ),
-    **dict.fromkeys(("driver-missing", "gpu-hidden", "driver-too-old"), _NO_GPU_IS_FOUND),
-    "no-nvidia-gpu": {*_NO_GPU_IS_FOUND, *_NO_LIBRARY_IS_FOUND, "cpu-only-build", "platform-unsupported"},
-    "cpu-only-build": {"package-conflict", *_NO_LIBRARY_IS_FOUND},
-    "platform-unsupported": {"cpu-only-build", *_NO_LIBRARY_IS_FOUND},
-    "cudnn-version-mismatch": _NO_LIBRARY_IS_FOUND,
-    "package-conflict": {"cpu-only-build", *_NO_LIBRARY_IS_FOUND},
-}
 
 
 def explain(excerpt: Excerpt, here: Here | None = None) -> Explanation:
@@ -65,9 +53,7 @@ def explain(excerpt: Excerpt, here: Here | None = None) -> Explanation:
     found = [each for each in found if each.weight >= POSSIBLE]
 
     certain = bool(found) and found[0].weight >= CERTAIN
-    decided = certain or (
-        bool(found) and found[0].weight >= max(LIKELY, *(each.weight + _CLEAR_LEAD for each in found[1:]), 0)
-    )
+    decided = certain or _has_clear_favourite(found)
     kept = _with_other_problems(found) if certain else found[:_MOST_CANDIDATES]
     findings = [*_findings(excerpt, kept, certain, decided), *seen.contradictions, *([elsewhere] if elsewhere else [])]
     if here:
@@ -101,6 +87,10 @@ def _spans(hits: Iterable[Hit]) -> list[Span]:
     return [span for hit in hits for span in hit.spans]
 
 
+def _has_clear_favourite(found: list[Candidate]) -> bool:
+    return bool(found) and found[0].weight >= max([LIKELY, *(each.weight + _CLEAR_LEAD for each in found[1:])])
+
+
 def _with_other_problems(found: list[Candidate]) -> list[Candidate]:
     """A second reading of the same message is no second problem."""
     kept = found[:1]
@@ -117,7 +107,7 @@ def _findings(excerpt: Excerpt, kept: list[Candidate], certain: bool, decided: b
         finding = replace(finding, evidence=(*quoted(excerpt, candidate.spans), *finding.evidence))
         if certain:
             root = kept[0].finding
-            follows = root.code if place and finding.code in _ALSO_CAUSES.get(root.code, ()) else None
+            follows = root.code if place and explains(root.code, finding.code) else None
             yield replace(finding, severity="error", follows=follows)
         elif decided and not place:
             yield replace(finding, severity="error", title=msg("Most likely: {cause}", cause=finding.title))

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.rules.guidance import driver_guidance
 from gpuenv_gui.logs.catalogue import Meaning, meanings
+from gpuenv_gui.logs.consequences import makes_moot
 from gpuenv_gui.logs.facts.gathered import Facts
 from gpuenv_gui.logs.judging import Ruling, machine_of
 from gpuenv_gui.logs.matching import Hit
@@ -56,14 +57,18 @@ def candidates(
             finding = earlier.finding if earlier and vague else ruling.finding
             question = msg("Which build is it exactly? Paste what “pip list” and “nvidia-smi” print.")
             found[code] = Candidate(finding, max(weight, earlier.weight if earlier else 0), spans, question)
-    gpu, driver = found.get("gpu-too-old"), found.get("driver-too-old")
-    if gpu and driver and CERTAIN <= gpu.weight <= driver.weight:  # no driver would make this build run
-        found["gpu-too-old"] = gpu._replace(weight=driver.weight + 1)
-    return ranked(found.values())
+    return ranked(_before_what_it_makes_moot(each, found.values()) for each in found.values())
 
 
 def ranked(found: Iterable[Candidate]) -> list[Candidate]:
     return sorted(found, key=lambda each: (-each.weight, min(each.spans, default=(0, 0))))
+
+
+def _before_what_it_makes_moot(cause: Candidate, found: Iterable[Candidate]) -> Candidate:
+    if cause.weight < CERTAIN:
+        return cause
+    above = [each.weight + 1 for each in found if makes_moot(cause.finding.code, each.finding.code)]
+    return cause._replace(weight=max([cause.weight, *above]))
 
 
 def _from_messages(pointers: list[tuple[int, Meaning, Hit]], facts: Facts) -> Candidate:
