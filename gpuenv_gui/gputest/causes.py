@@ -10,6 +10,7 @@ from gpuenv_gui.gputest.board import Device
 from gpuenv_gui.gputest.child import Ending
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.explaining import explain
+from gpuenv_gui.logs.facts.gathered import Known
 from gpuenv_gui.logs.sifting import sifted
 from gpuenv_gui.model.finding import Finding, LinkName, without_notes
 from gpuenv_gui.model.snapshot import Framework, Machine
@@ -69,25 +70,29 @@ def too_hot(detail: Text) -> Finding:
 
 
 def _from_output(fault: Fault, machine: Machine) -> tuple[list[Finding], bool]:
-    """The machine's facts go last, so that the output's lines keep their numbers."""
-    gpu, driver, framework, answer = fault.gpu, machine.driver, fault.framework, fault.ending.answer
-    lines = [fault.ending.outcome.stderr, answer.get("message", "") if fault.python is None else "", machine.os]
-    if gpu and gpu.capability:
-        lines.append(f"GPU {gpu.device}: {gpu.name}, compute capability: {gpu.capability}")
-    if driver.version and driver.cuda:
-        lines.append(f"Driver Version: {driver.version} CUDA Version: {driver.cuda}")
-    if framework:
-        lines.append(f"{framework.name}.__version__ {framework.version}")
-    if framework and framework.cuda:
-        lines.append(f"Build's CUDA: {framework.cuda}")
-    if fault.ending.check == "one_hot":
-        lines.append("one_hot")
-    explanation = explain(Excerpt(sifted(["\n".join(filter(None, lines))])))
+    message = fault.ending.answer.get("message") if fault.python is None else None
+    output = "\n".join(filter(None, (fault.ending.outcome.stderr, message)))
+    explanation = explain(Excerpt(sifted([output])), known=_known(fault, machine))
     # The program is ours, and these are the versions that ran.
     impossible = ("application-bug", "environment-mismatch")
     found = [each for each in without_notes(explanation.findings) if each.code not in impossible]
     certain = explanation.certain and found[:1] == without_notes(explanation.findings)[:1] and bool(found)
     return found[:1] if certain else found, certain
+
+
+def _known(fault: Fault, machine: Machine) -> Known:
+    known = Known(
+        os=None if machine.os == "other" else machine.os,
+        driver=machine.driver.version,
+        driver_cuda=machine.driver.cuda,
+        conditions=("said-one-hot",) if fault.ending.check == "one_hot" else (),
+    )
+    if (gpu := fault.gpu) and gpu.capability:
+        known = replace(known, gpu=gpu.name, capability=gpu.capability)
+    if framework := fault.framework:
+        known = replace(known, framework=framework.name, version=framework.version)
+        known = replace(known, cuda=framework.cuda, without_cuda=framework.cuda_build is False)
+    return known
 
 
 def _seen_by_the_test(fault: Fault) -> Finding | None:

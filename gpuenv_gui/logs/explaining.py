@@ -9,7 +9,7 @@ from gpuenv_gui.logs.against_machine import Here
 from gpuenv_gui.logs.alarms import alarms_beside
 from gpuenv_gui.logs.consequences import explains
 from gpuenv_gui.logs.excerpt import Excerpt
-from gpuenv_gui.logs.facts.gathered import Facts
+from gpuenv_gui.logs.facts.gathered import Facts, Known
 from gpuenv_gui.logs.marking import marks, quoted
 from gpuenv_gui.logs.matching import Hit
 from gpuenv_gui.logs.observing import observe
@@ -34,9 +34,9 @@ _PROMPT_AND_DATE = 40  # letters and digits
 _OF_CHOICE = ("cpu-only-build", "platform-unsupported")  # no fault to someone who never meant to use a GPU
 
 
-def explain(excerpt: Excerpt, here: Here | None = None) -> Explanation:
+def explain(excerpt: Excerpt, here: Here | None = None, known: Known | None = None) -> Explanation:
     """With `here`, the text is also held against a check of this computer."""
-    seen = observe(excerpt)
+    seen = observe(excerpt, known)
     facts, situation, judgement, noise, symptoms = seen.facts, seen.situation, seen.judgement, seen.noise, seen.symptoms
     elsewhere = against_machine.mismatch(facts, here) if here else None
     if here and against_machine.is_another_computer(facts, here):

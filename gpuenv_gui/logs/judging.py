@@ -11,6 +11,7 @@ from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.builds import COMPANIONS, builds_of, known_build
 from gpuenv_gui.knowledge.frameworks import LAST_TENSORFLOW_WITH_WINDOWS_GPU
 from gpuenv_gui.logs.facts.builds import cuda_of_version
+from gpuenv_gui.logs.facts.claims import spans_of
 from gpuenv_gui.logs.facts.gathered import Facts, value
 from gpuenv_gui.logs.facts.packages import framework_of
 from gpuenv_gui.model.explanation import Span
@@ -72,10 +73,10 @@ def _of_build(facts: Facts, machine: Machine, environment: Environment) -> Itera
     late = facts.framework == "tensorflow" and release(version) > LAST_TENSORFLOW_WITH_WINDOWS_GPU
     unsupported = facts.os == "windows" and (late or facts.framework == "jax") and "+cuda" not in version
     if facts.framework and (unsupported or facts.without_cuda):
-        claim = facts.without_cuda or next(iter(facts.versions), None)
+        claims = [facts.without_cuda] if facts.without_cuda else facts.versions[:1]
         framework = replace(_framework(facts, None), cuda_build=False)
         for finding in install.check_build(Subject(machine, environment, framework)):
-            yield Ruling(replace(finding, evidence=()), True, (claim.span,) if claim else ())
+            yield Ruling(replace(finding, evidence=()), True, spans_of(claims))
 
 
 def _of_driver(facts: Facts, machine: Machine) -> Iterator[Ruling]:
@@ -127,7 +128,7 @@ def _spans(facts: Facts, code: str) -> tuple[Span, ...]:
         claims += (facts.driver_cudas or facts.drivers)[:1]
     else:
         claims += [gpu.claim for gpu in facts.present_gpus]
-    return tuple(claim.span for claim in claims)
+    return spans_of(claims)
 
 
 def _of_python(facts: Facts) -> Iterator[Ruling]:

@@ -8,7 +8,7 @@ from gpuenv_gui.logs import contradictions
 from gpuenv_gui.logs.catalogue import error_codes, signatures
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.facts.claims import overlaps
-from gpuenv_gui.logs.facts.gathered import Facts, gather
+from gpuenv_gui.logs.facts.gathered import Facts, Known, gather
 from gpuenv_gui.logs.judging import Judgement, judge
 from gpuenv_gui.logs.libraries import library_mentions, missing_hits
 from gpuenv_gui.logs.matching import Hit, phrase_hits
@@ -44,11 +44,11 @@ class Observation(NamedTuple):
         ]
 
 
-def observe(excerpt: Excerpt) -> Observation:
+def observe(excerpt: Excerpt, known: Known | None = None) -> Observation:
     hits = phrase_hits(excerpt)
     libraries = library_mentions(excerpt, hits)
     hits += missing_hits(libraries)
-    facts = gather(excerpt, hits, libraries)
+    facts = gather(excerpt, hits, libraries, known or Known())
     differences = list(contradictions.differences(facts))
     if contradictions.version_is_disproved(facts):
         facts = replace(facts, versions=[])
@@ -56,13 +56,13 @@ def observe(excerpt: Excerpt) -> Observation:
     hits = _outside_noise(hits, Situation(facts, hits, judgement.gpu_fits))
     situation = Situation(facts, hits, judgement.gpu_fits)
     held = _holding(hits, situation)
-    known, hunches = ([hit for hit in held if hit.signature.hunch == wanted] for wanted in (False, True))
-    return Observation(facts, known, situation, judgement, differences, _apart_from_noise(excerpt, hunches, known))
+    firm, hunches = ([hit for hit in held if hit.signature.hunch == wanted] for wanted in (False, True))
+    return Observation(facts, firm, situation, judgement, differences, _apart_from_noise(excerpt, hunches, firm))
 
 
-def _apart_from_noise(excerpt: Excerpt, hunches: list[Hit], known: list[Hit]) -> list[Hit]:
+def _apart_from_noise(excerpt: Excerpt, hunches: list[Hit], firm: list[Hit]) -> list[Hit]:
     """Harmless messages are full of such words as ptxas."""
-    lines = [excerpt.surroundings(span) for hit in known if hit.signature.noise for span in hit.spans]
+    lines = [excerpt.surroundings(span) for hit in firm if hit.signature.noise for span in hit.spans]
     apart = [Hit(hit.signature, tuple(span for span in hit.spans if not overlaps(span, lines))) for hit in hunches]
     return [hit for hit in apart if hit.spans or not (hit.signature.says or hit.signature.patterns)]
 

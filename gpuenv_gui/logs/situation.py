@@ -27,6 +27,7 @@ class Situation:
         self.flags |= {"any-error" for hit in hits if hit.signature.is_an_error}
         self.add(hit for hit in hits if not hit.signature.when)
         self.flags |= {facts.os or "", facts.framework or "", *(f"has:{tool}" for tool in facts.tools)}
+        self.flags.update(facts.conditions)
         self._versions = {
             **{name: value(claims) for name, claims in facts.packages.items() if not framework_of(name)},
             facts.framework or "": facts.version,

@@ -38,7 +38,7 @@ def build_cuda(excerpt: Excerpt, framework: str, versions: list[Claim], librarie
     """It may be a major release alone."""
     tagged = [claim._replace(value=cuda) for claim in versions[:2] if (cuda := cuda_of_version(claim.value))]
     loaded = cuda_of_libraries(framework, libraries)
-    stated = [*shown(excerpt, r"Build's CUDA: <RELEASE>", *_CUDA_OF.get(framework, ())), *tagged]
+    stated = [*shown(excerpt, *_CUDA_OF.get(framework, ())), *tagged]
     return first(stated) or loaded
 
 

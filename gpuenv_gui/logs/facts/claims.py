@@ -36,8 +36,16 @@ _NOT_THERE_AFTER = re.compile(
 
 class Claim(NamedTuple):
     value: str
-    span: Span
+    span: Span  # empty for what is known without the text
     shown: bool  # by a program; otherwise a person says it
+
+
+def given(value: str | None) -> list[Claim]:
+    return [Claim(value, (0, 0), True)] if value else []
+
+
+def spans_of(claims: Iterable[Claim]) -> tuple[Span, ...]:
+    return tuple(claim.span for claim in claims if claim.span[0] < claim.span[1])
 
 
 @cache

@@ -5,13 +5,28 @@ from gpuenv_gui.knowledge.cuda import cuda_of_driver, driver_floor
 from gpuenv_gui.knowledge.tables import table
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.facts import builds, gpus, packages, stack
-from gpuenv_gui.logs.facts.claims import Claim
+from gpuenv_gui.logs.facts.claims import Claim, first, given
 from gpuenv_gui.logs.facts.gpus import NamedGpu
 from gpuenv_gui.logs.facts.systems import system_of
 from gpuenv_gui.logs.libraries import Mention
 from gpuenv_gui.logs.matching import Hit
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.versions import major, parts, release
+
+
+class Known(Record, frozen=True):
+    """Of a program that we ran ourselves. It overrules the text."""
+
+    os: str | None = None
+    gpu: str | None = None
+    capability: str | None = None
+    driver: str | None = None
+    driver_cuda: str | None = None
+    framework: str | None = None
+    version: str | None = None
+    cuda: str | None = None
+    without_cuda: bool = False
+    conditions: tuple[str, ...] = ()  # of signatures, that hold
 
 
 class Facts(Record, frozen=True):
@@ -39,6 +54,7 @@ class Facts(Record, frozen=True):
     cuda: Claim | None  # that it was built for
     without_cuda: Claim | None
     architectures: tuple[str, ...]
+    conditions: tuple[str, ...]  # that are known to hold
 
     @property
     def present_gpus(self) -> list[NamedGpu]:
@@ -110,24 +126,25 @@ def value(claims: list[Claim]) -> str | None:
     return claims[0].value if claims else None
 
 
-def gather(excerpt: Excerpt, hits: list[Hit], libraries: list[Mention]) -> Facts:
+def gather(excerpt: Excerpt, hits: list[Hit], libraries: list[Mention], known: Known) -> Facts:
     installed = packages.packages(excerpt)
-    framework = packages.main_framework(excerpt, installed, hits)
+    framework = known.framework or packages.main_framework(excerpt, installed, hits)
     own = {name: claims for name, claims in installed.items() if framework and packages.framework_of(name) == framework}
     # JAX's parts have versions of their own, but only they name the CUDA.
     by_name = sorted(own, key=lambda name: (framework == "jax" and name != "jax", not name.endswith("-gpu")))
     claims = sorted((claim for name in by_name for claim in own[name]), key=lambda claim: not claim.shown)
-    driver_cudas, toolkits = stack.driver_cudas(excerpt), stack.toolkits(excerpt)
-    cuda = builds.build_cuda(excerpt, framework or "", claims, libraries)
+    claims = given(known.version) or claims
+    driver_cudas = given(known.driver_cuda) or stack.driver_cudas(excerpt)
+    cuda = first(given(known.cuda)) or builds.build_cuda(excerpt, framework or "", claims, libraries)
     return Facts(
-        os=system_of(excerpt, [hit.signature.os for hit in hits if hit.signature.os]),
-        gpus=gpus.nvidia_gpus(excerpt),
+        os=known.os or system_of(excerpt, [hit.signature.os for hit in hits if hit.signature.os]),
+        gpus=[NamedGpu(each, known.capability) for each in given(known.gpu)] or gpus.nvidia_gpus(excerpt),
         other_gpus=gpus.other_makers_gpus(excerpt),
-        capabilities=gpus.capabilities(excerpt),
-        drivers=stack.drivers(excerpt),
+        capabilities=given(known.capability) or gpus.capabilities(excerpt),
+        drivers=given(known.driver) or stack.drivers(excerpt),
         driver_libraries=stack.driver_libraries(excerpt),
         driver_cudas=driver_cudas,
-        toolkits=toolkits,
+        toolkits=stack.toolkits(excerpt),
         cudas_said=stack.cudas_said(excerpt, driver_cudas),
         cudnns=stack.cudnns(excerpt),
         cudnn_built_for=stack.cudnn_built_for(excerpt),
@@ -135,13 +152,14 @@ def gather(excerpt: Excerpt, hits: list[Hit], libraries: list[Mention]) -> Facts
         prefixes=stack.prefixes(excerpt),
         packages=installed,
         requested=packages.requested(excerpt),
-        tools=packages.tools(excerpt),
+        tools=packages.tools(excerpt) | {*filter(None, [known.framework])},
         libraries=libraries,
         framework=framework,
         versions=_fullest_first(claims),
         cuda=cuda,
-        without_cuda=builds.without_cuda(excerpt, framework or "", own),
+        without_cuda=first(claims) if known.without_cuda else builds.without_cuda(excerpt, framework or "", own),
         architectures=gpus.built_architectures(excerpt),
+        conditions=known.conditions,
     )
 
 
