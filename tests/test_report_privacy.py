@@ -130,6 +130,15 @@ def test_one_character_of_a_name_is_no_name():
     assert redacted(r"C:\Users\许 明\a 许可证") == r"C:\Users\<user-1>\a 许可证"
 
 
+@pytest.mark.parametrize("name", ["明", "é"])
+def test_an_account_of_one_letter_is_hidden_only_as_a_whole_folder(name):
+    who = Identity((rf"C:\Users\{name}",), (name,))
+    unrelated = rf"D:\说{name}书\{name}天\caf{name}\{name}.txt {name}"
+    assert redacted(unrelated, who) == unrelated
+    own = rf"C:\Users\{name}\a D:\{name}\a /data/{name}"
+    assert redacted(own, who) == r"<home>\a D:\<user>\a /data/<user>"
+
+
 def test_half_a_secret_at_the_edge_of_a_passage_goes():
     filler = " step" * 100
     passages = (Passage(1, f"{filler} /data/wenq"), Passage(9, f"d9sLq0a@example/simple {filler}"))

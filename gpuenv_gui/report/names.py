@@ -60,6 +60,8 @@ def even_if_wrapped(text: str) -> str:
 
 def as_a_word(name: str) -> str:
     """A pattern for it, where it is not merely a part of a longer word."""
+    if len(name) == 1:  # a word of its own in Chinese, and a part of many others
+        return rf"(?<=[\\/]){re.escape(name)}(?![\w.-])"
     forms = "|".join(map(even_if_wrapped, dict.fromkeys(spellings(name))))
     if not name.isascii():
         return forms

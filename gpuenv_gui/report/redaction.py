@@ -50,7 +50,7 @@ class Redactor:
     def words(self) -> list[str]:
         """The names that are replaced wherever they stand as a word."""
         telling = (name for name in self._kinds if name not in names.COMMON and name not in self._spared)
-        return [name for name in telling if not re.fullmatch(r".|[\W\d_]{1,4}|.*[<>].*", name)][:_MOST_NAMES]
+        return [name for name in telling if not re.fullmatch(r"[a-z]|[\W\d_]{1,4}|.*[<>].*", name)][:_MOST_NAMES]
 
     def redacted(self, value: T) -> T:
         return with_strings(value, self._text)
