@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from gpuenv_gui.assistant import reporting
+from gpuenv_gui.assistant.named_files import not_read
 from gpuenv_gui.assistant.report import environment_in, is_report, open_report, refusing_nonsense
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.report import OpenedReport
@@ -74,7 +75,7 @@ def _holds_steps(path: str) -> bool:
 
 def _files_in(folder: str, unreadable: list[Unreadable]) -> Iterator[str]:
     def refused(error: OSError) -> None:
-        reason = msg("{path} could not be read ({cause}).", path=error.filename, cause=error.strerror)
+        reason = not_read(error.filename, error.strerror)
         unreadable.append(Unreadable(os.path.relpath(error.filename, folder), reason))
 
     seen = 0

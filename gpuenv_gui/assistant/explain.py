@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from io import BytesIO
 from typing import BinaryIO
 
+from gpuenv_gui.assistant.named_files import reading
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.logs import explaining
 from gpuenv_gui.logs.against_machine import Here, ran_in
@@ -25,15 +26,11 @@ OnRead = Callable[[int, int | None], None]  # bytes so far, and in all
 
 
 def read_file(host: Host, path: str, on_read: OnRead = lambda done, total: None) -> Excerpt:
-    try:
-        if os.path.isdir(path):
-            raise BadInput(msg("{path} is a folder. Name the log's file.", path=path))
-        with open(path, "rb") as file:
-            about = os.fstat(file.fileno())
-            return read_stream(host, file, about.st_size if stat.S_ISREG(about.st_mode) else None, on_read)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise BadInput(msg("{path} could not be read ({cause}).", path=path, cause=cause)) from error
+    if os.path.isdir(path):
+        raise BadInput(msg("{path} is a folder. Name the log's file.", path=path))
+    with reading(path), open(path, "rb") as file:
+        about = os.fstat(file.fileno())
+        return read_stream(host, file, about.st_size if stat.S_ISREG(about.st_mode) else None, on_read)
 
 
 def read_text(host: Host, text: str, on_read: OnRead = lambda done, total: None) -> Excerpt:

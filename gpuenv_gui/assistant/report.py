@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 
+from gpuenv_gui.assistant.named_files import reading
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.snapshot import Environment
@@ -13,14 +14,10 @@ from gpuenv_gui.report.reopening import SURPRISES, reopened
 
 
 def open_report(path: str) -> OpenedReport:
-    try:
-        with open(path, "rb") as opened:
-            data = opened.read(file.LARGEST + 1)
-    except (OSError, ValueError) as error:
-        if os.path.isdir(path):
-            raise BadInput(msg("{path} is a folder. Name the report's file.", path=path)) from error
-        cause = getattr(error, "strerror", None) or error
-        raise BadInput(msg("{path} could not be read ({cause}).", path=path, cause=cause)) from error
+    if os.path.isdir(path):
+        raise BadInput(msg("{path} is a folder. Name the report's file.", path=path))
+    with reading(path), open(path, "rb") as opened:
+        data = opened.read(file.LARGEST + 1)
     with refusing_nonsense(path):
         try:
             return reopened(file.loads(data), os.path.basename(path))

@@ -9,6 +9,7 @@ from typing import Literal
 
 from gpuenv_gui import __version__
 from gpuenv_gui.assistant.history import history
+from gpuenv_gui.assistant.named_files import making
 from gpuenv_gui.assistant.report import is_page, is_report
 from gpuenv_gui.host.identity import identity_of
 from gpuenv_gui.host.own_command import own_command
@@ -76,7 +77,7 @@ def require_savable(path: str) -> None:
     """Before any long work. An earlier report may be replaced, and no other file."""
     if os.path.isdir(path) or not os.path.basename(path):
         raise BadInput(msg("{path} is a folder. Name the report's file.", path=path or "."))
-    with _errors(path):
+    with making(path):
         if os.path.isfile(path) and os.path.getsize(path) and not _is_ours(path):
             raise BadInput(msg("{path} exists and is not a report, so it was left as it is.", path=path))
         if not _is_device(path):
@@ -87,7 +88,7 @@ def require_savable(path: str) -> None:
 
 def save(text: str, path: str) -> None:
     """If it fails, what was there is still there."""
-    with _errors(path):
+    with making(path):
         target = path if _is_device(path) else _draft_for(path)
         try:
             with open(target, "wb" if target == path else "xb") as opened:
@@ -118,12 +119,3 @@ def _is_device(path: str) -> bool:
 
 def _draft_for(path: str) -> str:
     return os.path.join(os.path.dirname(os.path.realpath(path)), f".gpuenv-{secrets.token_hex(4)}")
-
-
-@contextlib.contextmanager
-def _errors(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise BadInput(msg("{path} could not be made ({cause}).", path=path, cause=cause)) from error

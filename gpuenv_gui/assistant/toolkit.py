@@ -137,7 +137,7 @@ def clear_leftovers(host: Host) -> None:
     """A kill at the very end of an install leaves some, and no later run has anything to install."""
     if (store := Store(host)).scraps():
         with contextlib.suppress(Failure, OSError), store.locked():
-            store.sweep()
+            pass  # taking the lock clears them
 
 
 def leftover_bytes(host: Host) -> int:
@@ -165,7 +165,7 @@ def remove(host: Host, toolkits: list[StoredToolkit]) -> None:
         for root in store.roots():
             if any(Path(each.root) == root for each in toolkits):
                 store.discard(root)
-        store.sweep()
+        store.sweep()  # the lock's own sweep would not tell of a file that can't be deleted
 
 
 def _building(host: Host, environment: Environment) -> Host:

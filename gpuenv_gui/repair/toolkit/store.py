@@ -16,7 +16,7 @@ from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.toolkit import RECEIPT, Receipt, StoredToolkit
 from gpuenv_gui.model.versions import parts
 from gpuenv_gui.probe.tie import read_tie
-from gpuenv_gui.repair.files import files_under, remove_tree, rename
+from gpuenv_gui.repair.files import bytes_under, remove_tree, rename
 
 _SCRAP = ".gpuenv-"
 
@@ -41,11 +41,11 @@ class Store:
         return sorted(ours, key=lambda each: parts(each.name), reverse=True)
 
     def toolkits(self) -> list[StoredToolkit]:
-        return [StoredToolkit(_label(root), str(root), _size(root), _tied(root)) for root in self.roots()]
+        return [StoredToolkit(_label(root), str(root), bytes_under(root), _tied(root)) for root in self.roots()]
 
     def scrap_bytes(self) -> int:
         """What a killed install or removal has left, and what a running one has written."""
-        return sum(map(_size, self.scraps()))
+        return sum(map(bytes_under, self.scraps()))
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -130,11 +130,3 @@ def _receipt(root: Path) -> Receipt:
 def _tied(root: Path) -> tuple[str, ...]:
     ties = {site: read_tie(site) for site in _receipt(root).sites}
     return tuple(site for site, tie in ties.items() if tie and real_key(tie.root) == real_key(root))
-
-
-def _size(folder: Path) -> int:
-    total = 0
-    for file in files_under(folder):
-        with contextlib.suppress(OSError):
-            total += file.lstat().st_size
-    return total
