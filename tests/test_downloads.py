@@ -16,8 +16,9 @@ from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.progress import Progress
 from gpuenv_gui.model.record import decode
 from gpuenv_gui.repair import setbacks
-from gpuenv_gui.repair.download import bytes_to_fetch, cached_path, download_files, fetch_document
+from gpuenv_gui.repair.download import bytes_to_fetch, cached_path, download_files
 from gpuenv_gui.repair.indexes import connection_for
+from gpuenv_gui.repair.lookups import fetch_document
 from gpuenv_gui.repair.pace import Pace
 from gpuenv_gui.repair.partial import Resumption, part_of
 from tests.support.computer import closed_port_url, digest

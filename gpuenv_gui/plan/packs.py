@@ -17,6 +17,7 @@ from gpuenv_gui.model.text import msg, paragraph
 from gpuenv_gui.model.versions import short
 from gpuenv_gui.plan.proposal import propose
 from gpuenv_gui.plan.recommendation import Recommendation
+from gpuenv_gui.plan.targets import markers_of, target_on
 
 
 def for_repair(diagnosis: Diagnosis, environment: Environment) -> PackRequest:
@@ -94,26 +95,13 @@ def is_sound(request: PackRequest) -> bool:
 def environment_of(request: PackRequest) -> Environment:
     """As much of it as the resolver reads."""
     target = request.target
-    windows = target.system == "windows"
-    markers = {
-        "python_version": ".".join(target.python_version.split(".")[:2]),
-        "python_full_version": target.python_version,
-        "sys_platform": "win32" if windows else "linux",
-        "platform_system": "Windows" if windows else "Linux",
-        "os_name": "nt" if windows else "posix",
-        "platform_machine": "AMD64" if windows else target.processor,
-    }
+    markers = markers_of(target)
     return Environment("", python_version=target.python_version, markers=markers, distributions=request.installed)
 
 
 def _target(machine: Machine, python_version: str) -> Target:
     number = re.match(r"[\d.]*\d", python_version)  # without "rc1"
-    return Target(
-        "windows" if machine.os == "windows" else "linux",
-        number[0] if number else python_version,
-        "aarch64" if machine.processor.lower() in ("aarch64", "arm64") else "x86_64",
-        machine.glibc,
-    )
+    return target_on(machine, number[0] if number else python_version)
 
 
 def _is_plain(line: str) -> bool:

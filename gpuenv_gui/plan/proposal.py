@@ -32,15 +32,14 @@ def propose(
     whole = Proposal()
     for framework in environment.frameworks:
         own = [each for each in findings if each.python == environment.python and each.framework == framework.name]
-        if not any(each.components or each.requirements or needs_another_build(each) for each in own):
-            continue
-        if not replacing and any(map(needs_another_build, own)):
+        replaced = any(map(needs_another_build, own))
+        if (replaced and not replacing) or not (replaced or any(each.components or each.requirements for each in own)):
             continue
         if not machine.gpus:
             return Proposal(obstacles=tuple(each for each in findings if each.python is None))
         subject = Subject(machine, environment, framework)
-        part = _for_framework(subject, own)
-        if part.changes_something and any(map(needs_another_build, own)):
+        part = replace_build(subject, own) if replaced else _mend(subject, own)
+        if part.changes_something and replaced:
             return part  # alone, because what the others can share with a new build shows only once it is there
         if clash := _clash(subject, part, whole):
             part = Proposal(obstacles=(clash,))
@@ -65,9 +64,7 @@ def overwriting(plan: Plan) -> Finding | None:
     return replace(finding, framework=next(iter(plan.frameworks), None)) if seen else None
 
 
-def _for_framework(subject: Subject, findings: list[Finding]) -> Proposal:
-    if any(map(needs_another_build, findings)):
-        return replace_build(subject, findings)
+def _mend(subject: Subject, findings: list[Finding]) -> Proposal:
     faulty = {component for finding in findings for component in finding.components}
     parts = [mend_packages(subject, findings), mend_libraries(subject, faulty) if faulty else Proposal()]
     joined = _joined(*parts)

@@ -18,8 +18,6 @@ from gpuenv_gui.model.plan import Wheel
 from gpuenv_gui.model.progress import OnProgress, Origin, Progress
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.repair.indexes import Sources, local_path
-from gpuenv_gui.repair.lookups import fetch_document as fetch_document
-from gpuenv_gui.repair.lookups import remote_size as remote_size
 from gpuenv_gui.repair.pace import Pace
 from gpuenv_gui.repair.partial import part_of
 from gpuenv_gui.repair.transfer import Transfer

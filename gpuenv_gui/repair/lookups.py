@@ -49,7 +49,7 @@ def fetch_page(
             return bytes(data), response.url
 
     try:
-        [(data, answered)] = side_by_side(host, [lambda: persist(attempt, sources, host.cancel)])
+        [(data, answered)] = all_answers(host, [lambda: persist(attempt, sources, host.cancel)])
         if len(data) > limit:
             raise Setback(msg("it is larger than {size}", size=size_text(limit)), passing=False)
     except Setback as setback:
@@ -58,7 +58,7 @@ def fetch_page(
     return data, answered
 
 
-def remote_size(host: Host, url: str, sources: Sources) -> int | None:
+def _remote_size(host: Host, url: str, sources: Sources) -> int | None:
     """For an index that lists no sizes."""
     host.cancel.check()
     with contextlib.suppress(Setback, OSError, KeyError, ValueError):
@@ -71,10 +71,10 @@ def remote_size(host: Host, url: str, sources: Sources) -> int | None:
 
 
 def remote_sizes(host: Host, urls: Sequence[str], sources: Sources) -> list[int | None]:
-    return side_by_side(host, [partial(remote_size, host, url, sources) for url in urls])
+    return all_answers(host, [partial(_remote_size, host, url, sources) for url in urls])
 
 
-def side_by_side(host: Host, jobs: Sequence[Callable[[], T]]) -> list[T]:
+def all_answers(host: Host, jobs: Sequence[Callable[[], T]]) -> list[T]:
     """On daemon threads, which a pool's are not: a silent server must not hold up the program's exit."""
     ended: queue.Queue[tuple[int, T] | Exception] = queue.Queue()
     waiting = list(enumerate(jobs))

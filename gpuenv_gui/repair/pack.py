@@ -2,20 +2,19 @@
 
 import hashlib
 import os
-import shutil
-from collections import Counter
 from pathlib import Path
 
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.model.errors import BadInput, Failure
+from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.pack import CONTENTS, PackContents, PackedFile, PackPlan
 from gpuenv_gui.model.progress import OnProgress, Progress
-from gpuenv_gui.model.text import msg, size_text
+from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import short
 from gpuenv_gui.repair import pack_files
 from gpuenv_gui.repair.download import bytes_to_fetch, download
-from gpuenv_gui.repair.files import CHUNK, nearest_existing, rename, sha256_of
+from gpuenv_gui.repair.files import CHUNK, rename, sha256_of
 from gpuenv_gui.repair.indexes import sources_for
+from gpuenv_gui.repair.space import require_space
 
 
 def fill(host: Host, plan: PackPlan, folder: Path, on_progress: OnProgress) -> None:
@@ -45,22 +44,9 @@ def _earlier_files(plan: PackPlan, folder: Path) -> tuple[PackedFile, ...]:
 
 
 def _require_space(host: Host, plan: PackPlan, folder: Path) -> None:
-    places = {nearest_existing(host.download_folder): sum(bytes_to_fetch(host, wheel) for wheel in plan.wheels)}
+    downloads = sum(bytes_to_fetch(host, wheel) for wheel in plan.wheels)
     copies = sum(wheel.size or 0 for wheel in plan.wheels if not (folder / wheel.filename).exists())
-    places[nearest_existing(folder)] = places.get(nearest_existing(folder), 0) + copies
-    by_disk: Counter[int] = Counter()
-    for place, size in places.items():
-        by_disk[place.stat().st_dev] += size
-    for place in places:
-        needed, free = by_disk[place.stat().st_dev], shutil.disk_usage(place).free
-        if needed > free:
-            text = msg(
-                "The disk that holds {path} has {free} free but needs about {needed}, so nothing was changed.",
-                path=place,
-                free=size_text(free),
-                needed=size_text(needed),
-            )
-            raise Failure(text)
+    require_space([(host.download_folder, downloads), (folder, copies)])
 
 
 def _copy(host: Host, source: Path, target: Path) -> PackedFile:

@@ -1,10 +1,8 @@
 """Whether the disks, the permissions and the running programs allow a repair, asked before it changes anything."""
 
 import os
-import shutil
 import sys
 import zipfile
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
@@ -12,11 +10,11 @@ from gpuenv_gui.host.mapped_files import loaded_by
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.plan import Plan
-from gpuenv_gui.model.text import msg, size_text
+from gpuenv_gui.model.text import msg
 from gpuenv_gui.repair import windows_guards
 from gpuenv_gui.repair.download import bytes_to_fetch, cached_path
-from gpuenv_gui.repair.files import nearest_existing
 from gpuenv_gui.repair.guards import require_writable
+from gpuenv_gui.repair.space import Needs, first_shortage
 
 _JOURNAL_BYTES = 100_000
 _BLOCK = 4096
@@ -71,24 +69,11 @@ def require_unused(host: Host, paths: Collection[Path]) -> None:
         raise Failure(text)
 
 
-def first_shortage(needs: Iterable[tuple[Path, int]]) -> tuple[Path, int, int] | None:
-    """A folder whose disk is too full for all that goes on it, with the bytes needed and free."""
-    places = [(nearest_existing(folder), size) for folder, size in needs]
-    by_disk: Counter[int] = Counter()
-    for folder, size in places:
-        by_disk[folder.stat().st_dev] += size
-    disks = ((folder, by_disk[folder.stat().st_dev], shutil.disk_usage(folder).free) for folder, _ in places)
-    return next(((folder, needed, free) for folder, needed, free in disks if needed > free), None)
-
-
-def _require_space(needs: Iterable[tuple[Path, int]]) -> None:
-    if shortage := first_shortage(needs):
-        folder, needed, free = shortage
+def _require_space(needs: Needs) -> None:
+    if names := first_shortage(needs):
         text = msg(
             "The disk that holds {path} has {free} free but needs about {needed}, so nothing was changed: make "
             "room there, and try again.",
-            path=folder,
-            free=size_text(free),
-            needed=size_text(needed),
+            **names,
         )
         raise Failure(text)

@@ -5,20 +5,21 @@ import re
 import sys
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 
 from gpuenv_gui.host.process import Outcome
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.mirrors import PYTORCH, is_flat
-from gpuenv_gui.model.download import Target
+from gpuenv_gui.model.download import Download, Target
 from gpuenv_gui.model.errors import Failure, IndexFailure, Unsatisfiable
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.progress import Origin
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import release
-from gpuenv_gui.repair.indexes import Sources, exists
+from gpuenv_gui.repair.indexes import Sources, exists, without_credentials
 from gpuenv_gui.repair.resolver_inputs import CONSTRAINTS, EXCLUDES, INSTALLED, LOCK, REQUIREMENTS
 from gpuenv_gui.repair.setbacks import meaning_of
 from gpuenv_gui.repair.uv import complaint, root_cause, run_uv_with
@@ -54,8 +55,25 @@ def lock(
         outcome = _compile(host, environment, sources, target, folder)
     if not outcome.ok:
         raise _explained(outcome, shown, origin)
-    packages = tomllib.loads((folder / LOCK).read_text(encoding="utf-8")).get("packages", [])
-    return packages, ", ".join(dict.fromkeys((shown, sources.name)))
+    return packages_in(folder), ", ".join(dict.fromkeys((shown, sources.name)))
+
+
+def compiling_in(folder: Path) -> list[str]:
+    """uv's arguments, for the inputs in that folder."""
+    inputs = [REQUIREMENTS, "-c", CONSTRAINTS, "--excludes", EXCLUDES]
+    return ["compile", "--directory", str(folder), *inputs, "--format", "pylock.toml", "-o", LOCK, "--no-header"]
+
+
+def packages_in(folder: Path) -> list[Package]:
+    return list(tomllib.loads((folder / LOCK).read_text(encoding="utf-8")).get("packages", []))
+
+
+def file_of(entry: dict[str, Any], folder: Path) -> Download:
+    """A package's wheel or source archive. uv gives a local one's path from `folder`."""
+    url = Path(os.path.normpath(folder / entry["path"])).as_uri() if "path" in entry else entry.get("url", "")
+    url = without_credentials(url)
+    filename = os.path.basename(unquote(urlsplit(url).path))
+    return Download(url, filename, entry.get("hashes", {}).get("sha256"), entry.get("size"), "pypi")
 
 
 def _makers(proposal: Proposal, sources: Sources) -> tuple[list[str], list[str]]:
@@ -72,9 +90,7 @@ def _makers(proposal: Proposal, sources: Sources) -> tuple[list[str], list[str]]
 
 
 def _compile(host: Host, environment: Environment, sources: Sources, target: Target | None, folder: Path) -> Outcome:
-    arguments = ["compile", "--directory", str(folder), REQUIREMENTS, "-c", CONSTRAINTS]
-    arguments += ["--excludes", EXCLUDES, "--format", "pylock.toml", "-o", LOCK, "--no-header"]
-    arguments += ["--only-binary", ":all:"]
+    arguments = [*compiling_in(folder), "--only-binary", ":all:"]
     python: str | None = environment.python
     if target:
         arguments += [f"--python-version={target.python_version}", f"--python-platform={_platform(target)}"]

@@ -16,7 +16,7 @@ from gpuenv_gui.model.progress import Origin
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.repair.download import cached_path
 from gpuenv_gui.repair.indexes import Sources, local_path, without_credentials
-from gpuenv_gui.repair.lookups import fetch_page, side_by_side
+from gpuenv_gui.repair.lookups import all_answers, fetch_page
 
 
 def relocate(host: Host, wheels: Sequence[Wheel], sources: Sources, origin: Origin) -> tuple[Wheel, ...]:
@@ -27,7 +27,7 @@ def relocate(host: Host, wheels: Sequence[Wheel], sources: Sources, origin: Orig
     wanted = [each for each in wheels if not local_path(each.url) and not cached_path(host, each).exists()]
     pages = {each: f"{base}/" if is_flat(mirror) else f"{base}/{each.name}/" for each in wanted}
     distinct = list(dict.fromkeys(pages.values()))
-    listings = side_by_side(host, [partial(_links, host, page, sources, origin) for page in distinct])
+    listings = all_answers(host, [partial(_links, host, page, sources, origin) for page in distinct])
     moved = {}
     for wheel, page in pages.items():
         url, label = urldefrag(listings[distinct.index(page)].get(wheel.filename, ""))

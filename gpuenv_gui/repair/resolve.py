@@ -1,9 +1,7 @@
 """Asks the index for the exact files that meet a proposal."""
 
-import os
 import tempfile
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 from packaging.utils import canonicalize_version
@@ -16,10 +14,10 @@ from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Distribution, Environment
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.repair import cpu_builds
-from gpuenv_gui.repair.indexes import Sources, local_path, without_credentials
-from gpuenv_gui.repair.locking import Package, lock
+from gpuenv_gui.repair.indexes import Sources, local_path
 from gpuenv_gui.repair.lookups import remote_sizes
 from gpuenv_gui.repair.pack_files import packs_among, require_same_python, require_whole
+from gpuenv_gui.repair.pylock import Package, file_of, lock
 from gpuenv_gui.repair.resolver_inputs import stood_in_for, write_inputs
 
 _MOST_ROUNDS = 8
@@ -121,20 +119,17 @@ def _is_new(package: Package, environment: Environment, proposal: Proposal) -> b
 
 def _wheel(package: Package, environment: Environment, folder: Path) -> Wheel:
     # uv lists only the files that suit this interpreter. An archive is one that a requirement gave the address of.
-    file = next(iter(package.get("wheels", ())), package.get("archive", {}))
-    url = Path(os.path.normpath(folder / file["path"])).as_uri() if "path" in file else file.get("url", "")
-    url = without_credentials(url)
-    filename = os.path.basename(unquote(urlsplit(url).path))
-    if not filename.endswith(".whl"):
+    file = file_of(next(iter(package.get("wheels", ())), package.get("archive", {})), folder)
+    if not file.filename.endswith(".whl"):
         text = msg("{name} exists only as source code, and only ready-made wheels are installed.", name=package["name"])
         raise Failure(text)
     installed = environment.distribution(package["name"])
     return Wheel(
         name=package["name"],
         version=package["version"],
-        url=url,
-        filename=filename,
-        sha256=file.get("hashes", {}).get("sha256"),
-        size=file.get("size"),
+        url=file.url,
+        filename=file.filename,
+        sha256=file.sha256,
+        size=file.size,
         replaces=installed.version if installed and installed.site == environment.site else None,
     )

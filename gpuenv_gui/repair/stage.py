@@ -38,6 +38,12 @@ def stage(host: Host, plan: Plan, wheels: Sequence[Path], folder: Path, files: M
         (site / name).write_bytes(content)
 
 
+def pth_running(statement: str) -> bytes:
+    """It can hold no path: Python reads .pth files in the system's encoding, and stops at a byte that is not valid."""
+    guarded = f"try: {statement}\nexcept Exception: pass"
+    return f"import sys; exec({guarded!r}, {{}})\n".encode("ascii")
+
+
 def _unpack(host: Host, python: str, wheels: Sequence[Path], folder: Path) -> None:
     # uv unpacks into its cache and links from there. A cache of our own, on this disk, makes that one write
     # and leaves the files linked to nothing.
@@ -62,9 +68,7 @@ def _write_hook(hook: Hook, site: Path) -> None:
     code.parent.mkdir(parents=True)
     shutil.copyfile(resource("scripts", "hook.py"), code)
     settings.write_bytes(encode(hook))
-    # No path in it: Python reads .pth files in the system's encoding, and stops at a byte that is not valid there.
-    line = f"try: import {package}; {package}.watch({hook.trigger!r})\nexcept Exception: pass"
-    starter.write_text(f"import sys; exec({line!r}, {{}})\n", encoding="ascii")
+    starter.write_bytes(pth_running(f"import {package}; {package}.watch({hook.trigger!r})"))
     if hook.links_in:
         links = site / hook.links_in
         links.mkdir(parents=True, exist_ok=True)

@@ -58,7 +58,7 @@ class Transfer:
 
     @property
     def done(self) -> int:
-        return self.size or 0 if self._ready else self._partial.size
+        return (self.size or 0) if self._ready else self._partial.size
 
     def run(self) -> None:
         try:

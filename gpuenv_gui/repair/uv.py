@@ -26,10 +26,8 @@ def run_uv(
     # The user's UV_* variables could redirect the install, or turn an option below into an error.
     environ = {name: value for name, value in host.environ.items() if not name.startswith("UV_")}
     kept = {name: value for name, value in host.environ.items() if name.startswith(_KEPT)}
-    own = {
-        "UV_NO_WRAP": "1",
-        "UV_CREDENTIALS_DIR": str(cache / "credentials"),
-    }  # or it leaves a lock in the home folder
+    # Or it leaves a lock in the home folder.
+    own = {"UV_CREDENTIALS_DIR": str(cache / "credentials"), "UV_NO_WRAP": "1"}
     words = [_program(), *command, *arguments, *(["--python", python] if python else []), "--cache-dir", str(cache)]
     words += ["--no-config", "--no-python-downloads", "--system-certs", "--color", "never", "--no-progress"]
     return host.run(words, 3600, environ={**environ, **own, **(variables or {}), **kept})

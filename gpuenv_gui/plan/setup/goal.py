@@ -15,6 +15,7 @@ from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.setup import Project
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Machine
 from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.plan.targets import markers_of, target_on
 from gpuenv_gui.plan.wanted import Wanted
 
 PYTHONS = tuple(f"3.{minor}" for minor in range(15, 5, -1))
@@ -151,21 +152,12 @@ def _unlabelled(requirement: Requirement) -> str:
 
 
 def _pythons_of(requirement: Requirement, machine: Machine) -> list[str]:
-    windows = machine.os == "windows"
-    system = {
-        "sys_platform": "win32" if windows else "linux",
-        "platform_system": "Windows" if windows else "Linux",
-        "os_name": "nt" if windows else "posix",
-        "platform_machine": "AMD64" if windows else machine.processor,
-        "extra": "",
-    }
+    def applies_on(python: str) -> bool:
+        markers = {**markers_of(target_on(machine, f"{python}.9")), "extra": ""}
+        return not requirement.marker or requirement.marker.evaluate(markers)
+
     try:
-        return [
-            python
-            for python in PYTHONS
-            if not requirement.marker
-            or requirement.marker.evaluate({**system, "python_version": python, "python_full_version": f"{python}.9"})
-        ]
+        return list(filter(applies_on, PYTHONS))
     except (UndefinedComparison, UndefinedEnvironmentName):
         return list(PYTHONS)
 

@@ -1,6 +1,7 @@
 """The builds and the Python that one new environment could have, best first."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -119,7 +120,7 @@ def _together(machine: Machine, needs: Sequence[Need], python: str) -> tuple[Bui
     if not choices:
         return ()
     whole = (each for each in choices[0] if not recipe_for(each, machine, python).needs_toolkit)
-    for first in (*whole, *choices[0]) if choices[1:] else [next(whole, None) or each for each in choices[0][:1]]:
+    for first in chain(whole, choices[0]):
         chosen = [first]
         for builds in choices[1:]:
             chosen += [each for each in builds if all(_agree(each, other) for other in chosen)][:1]

@@ -18,12 +18,13 @@ from gpuenv_gui.model.download import Download
 from gpuenv_gui.model.errors import Failure, IndexFailure
 from gpuenv_gui.model.progress import OnProgress, Progress
 from gpuenv_gui.model.snapshot import Machine
-from gpuenv_gui.model.text import msg, size_text
+from gpuenv_gui.model.text import msg
 from gpuenv_gui.repair.download import download_files
 from gpuenv_gui.repair.indexes import Sources, without_credentials
 from gpuenv_gui.repair.network import authorities
 from gpuenv_gui.repair.proxies import child_variables
 from gpuenv_gui.repair.setup.conda_programs import fetch_micromamba, platform_of
+from gpuenv_gui.repair.space import require_space
 
 _SECONDS_TO_SOLVE, _SECONDS_TO_LINK = 1800, 3600
 _ROOM_PER_BYTE = 4  # the archive and what it unpacks to
@@ -83,15 +84,7 @@ class CondaForge:
         raise IndexFailure(text, "conda")
 
     def _download(self, packages: list[_Package]) -> None:
-        needed, free = _ROOM_PER_BYTE * sum(each["size"] for each in packages), shutil.disk_usage(self._prefix).free
-        if needed > free:
-            text = msg(
-                "The disk that holds {path} has {free} free but needs about {needed}, so nothing was changed.",
-                path=self._prefix,
-                free=size_text(free),
-                needed=size_text(needed),
-            )
-            raise Failure(text)
+        require_space([(self._prefix, _ROOM_PER_BYTE * sum(each["size"] for each in packages))])
         files = [
             Download(e["url"], e["fn"], e.get("sha256") or None, e["size"], "conda", f"{e['name']} {e['version']}")
             for e in packages

@@ -15,6 +15,7 @@ from gpuenv_gui.model.progress import OnProgress
 from gpuenv_gui.model.snapshot import Machine
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import release
+from gpuenv_gui.plan.targets import is_arm
 from gpuenv_gui.probe import conda
 from gpuenv_gui.repair.download import download_files
 from gpuenv_gui.repair.indexes import Sources
@@ -37,7 +38,7 @@ def users_conda(host: Host) -> str | None:
 def platform_of(machine: Machine) -> str:
     if machine.os == "windows":
         return "win-64"
-    return "linux-aarch64" if machine.processor.lower() in ("aarch64", "arm64") else "linux-64"
+    return "linux-aarch64" if is_arm(machine) else "linux-64"
 
 
 def fetch_micromamba(host: Host, machine: Machine, sources: Sources, folder: Path, on_progress: OnProgress) -> str:

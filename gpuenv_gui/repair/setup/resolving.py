@@ -26,10 +26,11 @@ from gpuenv_gui.plan.setup.goal import Goal, Need, apart, framework_of, name_of,
 from gpuenv_gui.plan.setup.obstacles import require_possible
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan
 from gpuenv_gui.plan.setup.stacks import Ground, Stack, builds_for, kept_out, proposal_for, stacks_for
+from gpuenv_gui.plan.targets import target_on
 from gpuenv_gui.repair.indexes import sources_for
-from gpuenv_gui.repair.locking import lock
-from gpuenv_gui.repair.lookups import side_by_side
+from gpuenv_gui.repair.lookups import all_answers
 from gpuenv_gui.repair.pack_files import packs_among
+from gpuenv_gui.repair.pylock import lock
 from gpuenv_gui.repair.resolve import Resolution, resolve
 from gpuenv_gui.repair.resolver_inputs import write_inputs
 
@@ -147,7 +148,7 @@ class Resolver:
                 if not names or any(framework_of(name) or is_cuda_package(name) for name in names):
                     raise
                 if lines := tuple(line for line in goal.others if name_of(Requirement(line)) in names):
-                    served = side_by_side(self._host, [partial(self._has_wheels, each, lines) for each in later])
+                    served = all_answers(self._host, [partial(self._has_wheels, each, lines) for each in later])
                     if better := [each.python_version for each, has in zip(later, served, strict=True) if has]:
                         raise _BetterPython(better, failure) from None
                 from_source += names
@@ -230,14 +231,11 @@ class Resolver:
 
     def _interpreter(self, stack: Stack) -> tuple[Environment, Target | None]:
         machine = self._ground.machine
-        windows = machine.os == "windows"
         if stack.base:
-            markers = {"sys_platform": "win32" if windows else "linux"}
+            markers = {"sys_platform": "win32" if machine.os == "windows" else "linux"}
             return Environment(stack.base.path, python_version=stack.base.version, markers=markers), None
-        processor = "aarch64" if machine.processor.lower() in ("aarch64", "arm64") else "x86_64"
         # conda-forge gives the last release of a series, whichever that is.
-        latest = f"{stack.python_version}.99"
-        return Environment(""), Target("windows" if windows else "linux", latest, processor, machine.glibc)
+        return Environment(""), target_on(machine, f"{stack.python_version}.99")
 
 
 def _has_no_python(ground: Ground) -> bool:

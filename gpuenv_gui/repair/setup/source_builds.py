@@ -1,17 +1,13 @@
 """Wheels for the few packages that exist only as source code, such as TensorFlow 1.15's gast."""
 
-import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
 
 from gpuenv_gui.host.process import Outcome
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.model.download import Download
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.plan import Wheel
 from gpuenv_gui.model.progress import OnProgress, Progress
@@ -22,16 +18,12 @@ from gpuenv_gui.plan.setup.goal import framework_of, name_of
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan
 from gpuenv_gui.plan.setup.stacks import kept_out
 from gpuenv_gui.repair.download import download_files
-from gpuenv_gui.repair.indexes import Sources, without_credentials
-from gpuenv_gui.repair.locking import Package
+from gpuenv_gui.repair.indexes import Sources
 from gpuenv_gui.repair.network import authorities
 from gpuenv_gui.repair.proxies import child_variables
+from gpuenv_gui.repair.pylock import Package, compiling_in, file_of, packages_in
+from gpuenv_gui.repair.resolver_inputs import CONSTRAINTS, EXCLUDES, REQUIREMENTS
 from gpuenv_gui.repair.uv import as_find_links, complaint, run_uv, run_uv_with
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 
 def wheels_from_source(
@@ -47,7 +39,7 @@ def wheels_from_source(
         if framework_of(name):
             text = msg("{packages} requires {name}: list that too.", packages=", ".join(plan.from_source), name=name)
             raise Failure(text)
-        file = _file(package["wheels"][0] if package.get("wheels") else package["sdist"], folder)
+        file = file_of(package["wheels"][0] if package.get("wheels") else package["sdist"], folder)
         if file.filename.endswith(".whl"):
             wheels.append(Wheel(name, version, file.url, file.filename, file.sha256, file.size))
             continue
@@ -68,18 +60,16 @@ def _locked(
     lines = [line for line in plan.goal.others if name_of(Requirement(line)) in plan.from_source]
     lines += [name + each.specifier for name in plan.from_source for each in demanded.get(name, ())]
     files = {
-        "requirements.in": [*plan.from_source, *lines],
-        "constraints.txt": plan.goal.constraints,
-        "excludes.txt": [*(each.name for each in environment.distributions), *kept_out(plan.stack, plan.goal)],
+        REQUIREMENTS: [*plan.from_source, *lines],
+        CONSTRAINTS: plan.goal.constraints,
+        EXCLUDES: [*(each.name for each in environment.distributions), *kept_out(plan.stack, plan.goal)],
     }
     for name, content in files.items():
         (folder / name).write_text("\n".join(content), encoding="utf-8")
-    words = ["compile", "--directory", str(folder), "requirements.in", "-c", "constraints.txt"]
-    words += ["--excludes", "excludes.txt", "--format", "pylock.toml", "-o", "pylock.toml"]
-    outcome = run_uv_with(host, sources, environment.python, folder / "_cache", words)
+    outcome = run_uv_with(host, sources, environment.python, folder / "_cache", compiling_in(folder))
     if not outcome.ok:
         raise _not_built(plan.from_source, outcome)
-    return list(tomllib.loads((folder / "pylock.toml").read_text(encoding="utf-8")).get("packages", []))
+    return packages_in(folder)
 
 
 def _build(host: Host, environment: Environment, sources: Sources, archive: Path, into: Path) -> Outcome:
@@ -95,14 +85,6 @@ def _build(host: Host, environment: Environment, sources: Sources, archive: Path
     host = host.with_variables(child_variables(host, sources), ())
     given = {name: value for name, value in variables.items() if value}
     return run_uv(host, environment.python, into.with_name("_cache"), words, given, ("build",))
-
-
-def _file(entry: Package, folder: Path) -> Download:
-    url = Path(os.path.normpath(folder / entry["path"])).as_uri() if "path" in entry else entry["url"]
-    filename = os.path.basename(unquote(urlsplit(url).path))
-    return Download(
-        without_credentials(url), filename, entry.get("hashes", {}).get("sha256"), entry.get("size"), "pypi"
-    )
 
 
 def _not_built(names: Sequence[str], outcome: Outcome) -> Failure:

@@ -9,11 +9,11 @@ from pathlib import Path
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.progress import OnProgress, Progress
-from gpuenv_gui.model.text import msg, size_text
+from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.toolkit import Receipt, ToolkitPlan
 from gpuenv_gui.probe.toolkit_files import missing_from_ours, nvcc_in
 from gpuenv_gui.repair.download import bytes_to_fetch
-from gpuenv_gui.repair.preflight import first_shortage
+from gpuenv_gui.repair.space import first_shortage
 from gpuenv_gui.repair.toolkit.source import Source
 from gpuenv_gui.repair.toolkit.store import Store
 from gpuenv_gui.repair.toolkit.tree import Tree
@@ -41,14 +41,11 @@ def install(host: Host, store: Store, plan: ToolkitPlan, on_progress: OnProgress
 
 def require_space(host: Host, store: Store, source: Source, plan: ToolkitPlan) -> None:
     downloads = sum(bytes_to_fetch(host, each) for each in source.downloads(plan.archives))
-    if shortage := first_shortage([(store.folder, plan.disk_bytes), (host.download_folder, downloads)]):
-        folder, needed, free = shortage
+    if names := first_shortage([(store.folder, plan.disk_bytes), (host.download_folder, downloads)]):
         text = msg(
             "The disk that holds {path} has {free} free but needs about {needed}, so nothing was changed. The "
             "setting GPUENV_TOOLKITS can name a folder for toolkits on another disk.",
-            path=folder,
-            free=size_text(free),
-            needed=size_text(needed),
+            **names,
         )
         raise Failure(text)
 

@@ -15,8 +15,9 @@ from gpuenv_gui.model.progress import OnProgress
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.toolkit import Archive, ArchiveOptions, Licence
 from gpuenv_gui.model.versions import parts
-from gpuenv_gui.repair.download import download_files, fetch_document
+from gpuenv_gui.repair.download import download_files
 from gpuenv_gui.repair.indexes import connection_for, local_path, without_credentials
+from gpuenv_gui.repair.lookups import fetch_document
 from gpuenv_gui.repair.toolkit.archives import licence_in
 from gpuenv_gui.repair.toolkit.manifest import LARGEST_MANIFEST, manifest_name, read_manifest
 
@@ -109,10 +110,7 @@ def _checked(host: Host, typed: str) -> str:
     if (folder := local_path(address)) is not None:
         folder = folder if os.path.isdir(folder) else str(host.expanded(folder, Path.cwd()))
         if not os.path.isdir(folder):
-            shown = typed.rpartition("@")[2]  # it may be an address without its https://
-            raise BadInput(
-                msg("“{text}” is neither a folder nor an address such as {example}", text=shown, example=NVIDIA)
-            )
+            raise _neither(typed)
         return os.path.abspath(folder)
     try:
         url = urlsplit(address)
@@ -120,6 +118,10 @@ def _checked(host: Host, typed: str) -> str:
     except ValueError:
         valid = False
     if not valid:
-        shown = address.rpartition("@")[2]
-        raise BadInput(msg("“{text}” is neither a folder nor an address such as {example}", text=shown, example=NVIDIA))
+        raise _neither(address)
     return address.rstrip("/") + "/"
+
+
+def _neither(typed: str) -> BadInput:
+    shown = typed.rpartition("@")[2]  # also an address without its https:// may hold a password
+    return BadInput(msg("“{text}” is neither a folder nor an address such as {example}", text=shown, example=NVIDIA))

@@ -12,6 +12,7 @@ from gpuenv_gui.model.toolkit import Tie
 from gpuenv_gui.probe.environment import probe_packages
 from gpuenv_gui.probe.tie import CODE, PACKAGE, SETTINGS, STARTER, read_tie
 from gpuenv_gui.repair.pipeline import carry_out
+from gpuenv_gui.repair.stage import pth_running
 
 _TIME_LIMIT = 120
 _ANSWER = "the tie works"
@@ -32,10 +33,8 @@ def tie(host: Host, python: str, root: str, verify: Callable[[], None]) -> None:
     if read_tie(environment.site) == Tie(root):  # only the toolkit was missing
         verify_all()
         return
-    # No path in it: Python reads .pth files in the system's encoding, and stops at a byte that is not valid there.
-    line = f"try: import {PACKAGE}\nexcept Exception: pass"
     files = {
-        STARTER: f"import sys; exec({line!r}, {{}})\n".encode("ascii"),
+        STARTER: pth_running(f"import {PACKAGE}"),
         CODE: resource("scripts", "toolkit_tie.py").read_bytes(),
         SETTINGS: encode(Tie(root)),
     }
