@@ -52,9 +52,9 @@ class _Ladder:
         self._count = 0
 
     def result(self) -> TestResult:
-        causes = {(each.code, each.framework, str(each.title)): each for each in self._found}
-        rest = [each for each in self._checked if (each.code, each.framework, str(each.title)) not in causes]
-        ranked = sorted([*causes.values(), *rest], key=lambda each: ("error", "warning", "info").index(each.severity))
+        found = {(each.code, each.framework, str(each.title)): each for each in self._found}
+        rest = [each for each in self._checked if (each.code, each.framework, str(each.title)) not in found]
+        ranked = sorted([*found.values(), *rest], key=lambda each: ("error", "warning", "info").index(each.severity))
         return TestResult(self._board.steps, tuple(ranked))
 
     def list_gpus(self, only: int | None) -> list[Device]:

@@ -21,7 +21,7 @@ _FAILED_BEFORE = re.compile(
     re.VERBOSE,
 )
 _FAILED_AFTER = re.compile(
-    r"""cannotopensharedobject|(?:is|was)?notfound|(?:is|which is|whichis)missing|doesnotexist|nosuchfile|neededby
+    r"""cannotopensharedobject|(?:is|was)?notfound|(?:is|whichis)missing|doesnotexist|nosuchfile|neededby
       |couldnotbe(?:found|loaded)|cannotbe(?:found|loaded)|dlerror|无法打开共享|無法開啟共用|找不到|未找到|丢失""",
     re.VERBOSE,
 )

@@ -23,7 +23,7 @@ _NUMBERED = {
     "driver, loosely": r"cuda[a-z:,()]{0,32}?(?:error|code|fail(?:s|ed)?with|returned)[:=(#]{0,2}"
     r"(3[45]|209|218|222|7[01]\d|80[2-4]|999)(?![\d.]\d|\d)",
 }
-_PATTERNS = {family: re.compile(pattern, re.IGNORECASE | re.ASCII) for family, pattern in _NUMBERED.items()}
+_PATTERNS = {family: re.compile(source, re.IGNORECASE | re.ASCII) for family, source in _NUMBERED.items()}
 _IN_A_COMPARISON = re.compile(r"""["']\s{0,3}(?:not\s{0,3})?in\s{0,3}(?:str|repr)\(""")  # code that handles the error
 _STABLE_BELOW_100 = ("2", "34", "35")
 

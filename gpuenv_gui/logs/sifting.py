@@ -62,11 +62,9 @@ class _Sieve:
             self._scan(len(self._text) - _BLOCK - _AROUND)
             dropped = max(self._scanned - _EDGE, 0)
             self._line += self._text.count("\n", 0, dropped)
-            self._text, self._offset, self._scanned = (
-                self._text[dropped:],
-                self._offset + dropped,
-                self._scanned - dropped,
-            )
+            self._text = self._text[dropped:]
+            self._offset += dropped
+            self._scanned -= dropped
 
     def finish(self) -> list[Passage]:
         if not self._long:
@@ -122,8 +120,10 @@ class _Sieve:
     def _keep(self, start: int, end: int) -> None:
         """Whole lines, where they are short enough."""
         text, start = self._text, max(start, 0)
-        start = text.find("\n", start, start + _AROUND // 2) + 1 or start if start else 0
-        end = max(text.rfind("\n", end - _AROUND // 2, end), 0) or end if end < len(text) else end
+        if start and (newline := text.find("\n", start, start + _AROUND // 2)) >= 0:
+            start = newline + 1
+        if end < len(text) and (newline := text.rfind("\n", end - _AROUND // 2, end)) > 0:
+            end = newline
         self._kept.append((self._offset + start, Passage(self._line + text.count("\n", 0, start), text[start:end])))
         self._spent += end - start
 

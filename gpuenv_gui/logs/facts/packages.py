@@ -22,7 +22,7 @@ _WITH_VERSION = (
     r"[\s:='\"(v-]{0,5}<VERSION>"
 )
 _ALIASES = {"tf": "tensorflow", "tf-gpu": "tensorflow-gpu", "tf-nightly": "tensorflow", "pytorch": "torch"}
-_ALIASES |= {"paddle": "paddlepaddle?", "onnx runtime": "onnxruntime?", "onnxruntime": "onnxruntime"}
+_ALIASES |= {"paddle": "paddlepaddle?", "onnx runtime": "onnxruntime?"}
 _STATED = {
     "torch": (
         r"with CUDA \S{1,8} \(you have <VERSION>\)",
