@@ -18,8 +18,9 @@ from gpuenv_gui.model.versions import dotted, major, release
 CAUSES = {
     "toolkit-mismatch": "nvcc is of another CUDA than PyTorch: a note, or a warning beside DeepSpeed or "
     "FlashInfer, which compile as they run",
-    "host-compiler-unsupported": "gcc or Visual Studio's compiler is missing, or does not suit nvcc: likewise",
-    "compiler-tools-missing": "nvcc is not found: likewise",
+    "host-compiler-unsupported": "gcc or Visual Studio's compiler is missing, or does not suit nvcc: "
+    "a note or a warning, as for `toolkit-mismatch`",
+    "compiler-tools-missing": "nvcc is not found: a note or a warning, as for `toolkit-mismatch`",
 }
 _HOME_VARIABLES = ("CUDA_HOME", "CUDA_PATH")
 
