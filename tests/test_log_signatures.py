@@ -6,8 +6,9 @@ import pytest
 
 from gpuenv_gui.knowledge.tables import table
 from gpuenv_gui.logs import catalogue, explaining
+from gpuenv_gui.logs.facts.packages import FRAMEWORKS, TOOLS
 from gpuenv_gui.logs.observing import observe
-from gpuenv_gui.logs.situation import FLAGS, VERSIONED
+from gpuenv_gui.logs.situation import VERSIONED, _from_facts
 from gpuenv_gui.logs.weighing import CERTAIN, LIKELY
 from tests.support.logs import excerpt_of, explained, problems
 from tools.finding_reference import rule_modules
@@ -54,7 +55,9 @@ def test_names_are_unique_and_every_reference_leads_somewhere():
     names = [each.name for each in EVERY]
     assert sorted({name for name in names if names.count(name) > 1}) == []
     assert {name for each in EVERY for name in each.means} - catalogue.meanings().keys() == set()
-    known = {*names, *(tag for each in EVERY for tag in each.tags), *FLAGS}
+    known = {*names, *(tag for each in EVERY for tag in each.tags), *_from_facts(observe(excerpt_of("text")).facts)}
+    known |= {"windows", "linux", "wsl", "macos", "gpu-fits", "any-error"}
+    known |= {*FRAMEWORKS, *(f"has:{name}" for name in (*FRAMEWORKS, *TOOLS))}
     conditions = [*(each.when for each in EVERY), *(each.unless for each in catalogue.meanings().values())]
     used = {name for listed in conditions for each in listed for name in each.lstrip("!").split("|")}
     assert {name for name in used - known if not VERSIONED.fullmatch(name)} == set()

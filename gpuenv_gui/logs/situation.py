@@ -6,18 +6,12 @@ from collections.abc import Iterable
 from gpuenv_gui.knowledge.cuda import cudnn_supports, release_fit
 from gpuenv_gui.knowledge.tables import within
 from gpuenv_gui.logs.facts.gathered import Facts, value
-from gpuenv_gui.logs.facts.packages import FRAMEWORKS, TOOLS, framework_of
+from gpuenv_gui.logs.facts.packages import framework_of
 from gpuenv_gui.logs.matching import Hit
 from gpuenv_gui.model.versions import major, release
 
 VERSIONED = re.compile(r"([a-z][\w.]*?)([<>=]=?\d[\d.*]*)")
 _FIRST_OF_THE_NEW = (7, 5)
-FLAGS = (
-    *("windows", "linux", "wsl", "macos", *FRAMEWORKS, *(f"has:{name}" for name in (*FRAMEWORKS, *TOOLS))),
-    *("nvidia-gpu", "other-gpu", "gpu-fits", "driver-works", "driver-behind", "driver-fits", "toolkit-differs"),
-    *("driver-parts-differ", "any-error", "missing-other-cuda", "two-variants", "two-environments"),
-    *("gpu-before-pascal", "toolkit-lacks-libraries", "two-cuda-numbers", "gpu-after-cuda", "gpu-before-cudnn"),
-)
 
 
 class Situation:
