@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from gpuenv_gui import __version__
 from gpuenv_gui.cli import commands
-from gpuenv_gui.cli.options import AddCommand
+from gpuenv_gui.cli.options import AddCommand, add_python
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.host.usage import TranslatedParser, add_language_option, translated
@@ -51,8 +51,7 @@ def build_parser(*, only_check: bool = False) -> argparse.ArgumentParser:
 def _add_check(command: AddCommand) -> None:
     check = command("check", tr("show what is wrong; changes nothing"))
     which = check.add_mutually_exclusive_group()
-    about = tr("an interpreter, or an environment's or project's folder (default: the active one)")
-    which.add_argument("--python", metavar="P", help=about)
+    add_python(which)
     which.add_argument("--all", action="store_true", help=tr("check every environment that can be found"))
     check.add_argument(
         "--from",

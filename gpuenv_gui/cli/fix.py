@@ -12,7 +12,7 @@ from gpuenv_gui.cli.options import AddCommand, add_install_options, add_python, 
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import wording
-from gpuenv_gui.model.errors import BadInput, Cancelled, Failure
+from gpuenv_gui.model.errors import BadInput, Failure
 from gpuenv_gui.model.finding import Diagnosis, without_notes
 from gpuenv_gui.model.plan import IndexOptions, Plan
 from gpuenv_gui.model.progress import OnProgress
@@ -47,8 +47,8 @@ def fix(host: Host, arguments: Namespace, terminal: Terminal) -> int:
                 terminal.document(documents.fix_document(plan, diagnosis.findings))
                 terminal.say(tr("This was a dry run: nothing was changed."))
                 return 0
-            if asking and not terminal.confirm(tr("Go ahead?"), host.cancel):
-                raise Cancelled
+            if asking:
+                terminal.require_consent(host.cancel)
             diagnosis = route.run(partial(_carry_out, host, diagnosis, plan))
             if plan.recover:
                 terminal.note(wording.recovered())

@@ -10,7 +10,6 @@ from gpuenv_gui.cli.options import AddCommand, add_python, add_yes
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import history_wording, wording
-from gpuenv_gui.model.errors import Cancelled
 from gpuenv_gui.model.history import History
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.text import size_text, tr
@@ -34,8 +33,8 @@ def undo(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     journal = assistant.last_repair(host, environment)
     if journal:
         terminal.say(wording.undo_summary(journal), prompting=not arguments.yes)
-        if not arguments.yes and not terminal.confirm(tr("Undo it?"), host.cancel):
-            raise Cancelled
+        if not arguments.yes:
+            terminal.require_consent(host.cancel, tr("Undo it?"))
     journal = assistant.undo(host, environment, journal.id if journal else "")
     # With a new Host, so that a late Ctrl+C can't report a finished undo as stopped.
     findings = assistant.recheck(host.afresh(), diagnosis, environment).findings if terminal.as_json else ()
@@ -75,8 +74,8 @@ def _clear(host: Host, arguments: Namespace, terminal: Terminal, listed: History
     lines += history_wording.clearing_downloads(listed) if downloads else ()
     for line in lines:
         terminal.say(line, prompting=not arguments.yes)
-    if not arguments.yes and not terminal.confirm(tr("Go ahead?"), host.cancel):
-        raise Cancelled
+    if not arguments.yes:
+        terminal.require_consent(host.cancel)
     if downloads:
         earlier.clear_downloads(host)
     if backups:

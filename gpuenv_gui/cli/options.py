@@ -2,16 +2,20 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from gpuenv_gui.knowledge.mirrors import with_named_mirror
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.text import tr
 
+if TYPE_CHECKING:
+    from argparse import _ActionsContainer  # a parser, or a group of its options
+
 # Makes a command from its name and summary. The caller sets `run` as a default of the parser that it returns.
 AddCommand = Callable[[str, str], ArgumentParser]
 
 
-def add_python(parser: ArgumentParser) -> None:
+def add_python(parser: "_ActionsContainer") -> None:
     about = tr("an interpreter, or an environment's or project's folder (default: the active one)")
     parser.add_argument("--python", metavar="P", help=about)
 
@@ -22,9 +26,29 @@ def add_yes(parser: ArgumentParser) -> None:
 
 def add_install_options(parser: ArgumentParser) -> None:
     add_yes(parser)
-    parser.add_argument("--dry-run", action="store_true", help=tr("show the plan and stop"))
+    add_dry_run(parser)
     add_source_options(parser)
+    add_offline(parser)
+    add_described_gpu(parser)
+
+
+def add_dry_run(parser: ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help=tr("show the plan and stop"))
+
+
+def add_offline(parser: ArgumentParser) -> None:
     parser.add_argument("--offline", action="store_true", help=tr("use only folders of wheels"))
+
+
+def add_system(parser: ArgumentParser) -> None:
+    def system(typed: str) -> str:
+        return "wsl" if typed.lower() == "wsl2" else typed.lower()
+
+    systems = ("windows", "linux", "wsl")
+    parser.add_argument("--os", type=system, choices=systems, help=tr("choose for this operating system"))
+
+
+def add_described_gpu(parser: ArgumentParser) -> None:
     parser.add_argument("--gpu", metavar="NAME", help=tr("plan for this GPU model or compute capability"))
     parser.add_argument("--driver", metavar="V", help=tr("plan for this driver version"))
 

@@ -9,10 +9,18 @@ from gpuenv_gui.assistant.downloads import rerouted_pack
 from gpuenv_gui.cli.commands import first_environment
 from gpuenv_gui.cli.detours import Route
 from gpuenv_gui.cli.documents import Document
-from gpuenv_gui.cli.options import AddCommand, add_source_options, add_yes, index_options
+from gpuenv_gui.cli.options import (
+    AddCommand,
+    add_described_gpu,
+    add_dry_run,
+    add_source_options,
+    add_system,
+    add_yes,
+    index_options,
+)
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.model.errors import BadInput, Cancelled
+from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.pack import PackPlan, PackRequest
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.text import msg, tr
@@ -24,15 +32,13 @@ def add_commands(command: AddCommand) -> None:
     parser.add_argument("folder", metavar="DIR", help=tr("the pack's folder"))
     about = tr("only save in DIR what this computer needs, for “gpuenv pack DIR” on one that is online")
     parser.add_argument("--request", action="store_true", help=about)
-    parser.add_argument("--gpu", metavar="NAME", help=tr("plan for this GPU model or compute capability"))
-    parser.add_argument("--driver", metavar="V", help=tr("plan for this driver version"))
-    systems = ("windows", "linux", "wsl")
-    parser.add_argument("--os", type=str.lower, choices=systems, help=tr("choose for this operating system"))
+    add_described_gpu(parser)
+    add_system(parser)
     python = parser.add_mutually_exclusive_group()
     python.add_argument("--python-version", metavar="X.Y", help=tr("choose for this Python version"))
     python.add_argument("--python", metavar="P", help=tr("the environment to repair, or with NAME the Python to use"))
     add_yes(parser)
-    parser.add_argument("--dry-run", action="store_true", help=tr("show the plan and stop"))
+    add_dry_run(parser)
     add_source_options(parser)
     parser.set_defaults(run=pack)
 
@@ -52,9 +58,9 @@ def pack(host: Host, arguments: Namespace, terminal: Terminal) -> int:
         terminal.say(note, prompting=asking)
     if arguments.dry_run:
         terminal.say(tr("This was a dry run: nothing was changed."))
-    elif asking and not terminal.confirm(tr("Go ahead?"), host.cancel):
-        raise Cancelled
     else:
+        if asking:
+            terminal.require_consent(host.cancel)
         route.run(lambda options, report: packs.make_pack(host, rerouted_pack(host, plan, options), folder, report))
         terminal.say(tr("The pack is ready in {path}", path=folder), style="green")
         terminal.say(tr("On the other computer, in the folder that you copy it into:"))

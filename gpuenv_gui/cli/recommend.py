@@ -6,7 +6,7 @@ from argparse import Namespace
 from gpuenv_gui import assistant
 from gpuenv_gui.cli import documents, views
 from gpuenv_gui.cli.documents import Document
-from gpuenv_gui.cli.options import AddCommand
+from gpuenv_gui.cli.options import AddCommand, add_system
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.alternatives import Alternative, driver_range
@@ -24,16 +24,11 @@ def add_commands(command: AddCommand) -> None:
     parser.add_argument("name", metavar="NAME[==VERSION]", help=", ".join(FRAMEWORK_TITLES))
     parser.add_argument("--gpu", metavar="NAME", help=tr("choose for this GPU model or compute capability"))
     parser.add_argument("--driver", metavar="V", help=tr("choose for this driver version"))
-    systems = ("windows", "linux", "wsl")
-    parser.add_argument("--os", type=_system, choices=systems, help=tr("choose for this operating system"))
+    add_system(parser)
     parser.set_defaults(run=recommend)
     python = parser.add_mutually_exclusive_group()
     python.add_argument("--python-version", metavar="X.Y", help=tr("choose for this Python version"))
     python.add_argument("--python", metavar="P", help=tr("choose for this interpreter's or environment's Python"))
-
-
-def _system(typed: str) -> str:
-    return "wsl" if typed.lower() == "wsl2" else typed.lower()
 
 
 def recommend(host: Host, arguments: Namespace, terminal: Terminal) -> int:

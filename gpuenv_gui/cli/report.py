@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from gpuenv_gui import assistant
 from gpuenv_gui.cli import documents, explain, views
 from gpuenv_gui.cli.gputest import StepPrinter
-from gpuenv_gui.cli.options import AddCommand
+from gpuenv_gui.cli.options import AddCommand, add_python
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import report_wording, wording
@@ -25,8 +25,7 @@ def add_commands(command: AddCommand) -> None:
     parser = command("report", tr("save a report to send to whoever helps you; uploads nothing"))
     parser.add_argument("-o", "--output", metavar="FILE", help=tr("the file to save: .json, .html or .md"))
     which = parser.add_mutually_exclusive_group()
-    about = tr("an interpreter, or an environment's or project's folder (default: the active one)")
-    which.add_argument("--python", metavar="P", help=about)
+    add_python(which)
     which.add_argument("--all", action="store_true", help=tr("include every environment that can be found"))
     parser.add_argument("--log", metavar="FILE", help=tr("include this log, or - to paste it or pipe it in"))
     parser.add_argument("--test", action="store_true", help=tr("run the GPU test, and include its results"))

@@ -11,9 +11,11 @@ from gpuenv_gui.cli import documents, setup_views, views
 from gpuenv_gui.cli.commands import command_for, first_environment
 from gpuenv_gui.cli.detours import Route
 from gpuenv_gui.cli.documents import Document
+from gpuenv_gui.cli.gputest import StepPrinter
 from gpuenv_gui.cli.options import (
     AddCommand,
     add_install_options,
+    add_offline,
     add_python,
     add_source_options,
     add_yes,
@@ -25,7 +27,7 @@ from gpuenv_gui.model import setup_wording
 from gpuenv_gui.model.errors import BadInput, Cancelled, Failure
 from gpuenv_gui.model.finding import Diagnosis, without_notes
 from gpuenv_gui.model.plan import Plan
-from gpuenv_gui.model.results import TestResult, TestStep
+from gpuenv_gui.model.results import TestResult
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Environment
 from gpuenv_gui.model.text import msg, tr
@@ -51,7 +53,7 @@ def add_commands(command: AddCommand) -> None:
     add_python(parser)
     add_yes(parser)
     add_source_options(parser)
-    parser.add_argument("--offline", action="store_true", help=tr("use only folders of wheels"))
+    add_offline(parser)
     parser.set_defaults(run=kernel)
 
 
@@ -69,8 +71,8 @@ def setup(host: Host, arguments: Namespace, terminal: Terminal) -> int:
             terminal.document(setup_views.document(plan, plan.findings))
             terminal.say(tr("This was a dry run: nothing was changed."))
             return 0
-        if asking and not terminal.confirm(tr("Go ahead?"), host.cancel):
-            raise Cancelled
+        if asking:
+            terminal.require_consent(host.cancel)
         diagnosis = route.run(lambda options, report: calls.carry_out(host, planned, options, report))
     except calls.Blocked as blocked:
         resumable = blocked.driver_first and not arguments.dry_run
@@ -94,8 +96,8 @@ def kernel(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     plan = route.run(lambda options, _: calls.kernel_plan(host, environment, options))
     if plan.steps:
         views.show_plan(terminal, plan, prompting=not arguments.yes)
-        if not (arguments.yes or terminal.confirm(tr("Go ahead?"), host.cancel)):
-            raise Cancelled
+        if not arguments.yes:
+            terminal.require_consent(host.cancel)
     name = _add_kernel(host, terminal, route, diagnosis, plan)
     terminal.document(documents.fix_document(plan, ()) | {"kernel": name})
     return 0
@@ -175,16 +177,8 @@ def _finish(
 
 
 def _test(host: Host, terminal: Terminal, diagnosis: Diagnosis, environment: Environment) -> TestResult:
-    shown = 0
-
-    def on_steps(steps: tuple[TestStep, ...]) -> None:
-        nonlocal shown
-        while shown < len(steps) and steps[shown].status not in ("waiting", "running"):
-            views.show_test_step(terminal, steps[shown])
-            shown += 1
-
     terminal.say(tr("Testing the GPU from {path}", path=environment.prefix), style="bold")
-    result = assistant.test(host, diagnosis, environment, on_steps)
+    result = assistant.test(host, diagnosis, environment, StepPrinter(terminal))
     terminal.say(result.verdict, style="green" if result.passed else "red")
     return result
 

@@ -15,7 +15,7 @@ from typing import TextIO
 from gpuenv_gui.cli.documents import Document
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.model.columns import width, wrapped
-from gpuenv_gui.model.errors import BadInput
+from gpuenv_gui.model.errors import BadInput, Cancelled
 from gpuenv_gui.model.progress import Progress
 from gpuenv_gui.model.record import FORMAT
 from gpuenv_gui.model.text import msg, printable, tr
@@ -72,6 +72,10 @@ class Terminal:
                 msg("There is no terminal to ask for consent, so nothing was changed: add --yes to go ahead.")
             )
         return self.ask(tr("{question} [y/N] ", question=question), cancel).lower() in ("y", "yes", "是")
+
+    def require_consent(self, cancel: Cancel, question: str | None = None) -> None:
+        if not self.confirm(question or tr("Go ahead?"), cancel):
+            raise Cancelled
 
     @property
     def can_ask(self) -> bool:

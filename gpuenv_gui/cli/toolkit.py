@@ -8,12 +8,12 @@ from gpuenv_gui import assistant
 from gpuenv_gui.cli import toolkit_views as views
 from gpuenv_gui.cli.commands import first_environment
 from gpuenv_gui.cli.detours import Route
-from gpuenv_gui.cli.options import AddCommand, add_no_proxy, add_python, add_yes
+from gpuenv_gui.cli.options import AddCommand, add_dry_run, add_no_proxy, add_python, add_yes
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.toolkits import NVIDIA_IN_CHINA
 from gpuenv_gui.model import toolkit_wording, wording
-from gpuenv_gui.model.errors import BadInput, Cancelled, DownloadFailure, Failure
+from gpuenv_gui.model.errors import BadInput, DownloadFailure, Failure
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.progress import OnProgress
 from gpuenv_gui.model.text import tr
@@ -24,7 +24,7 @@ def add_commands(command: AddCommand) -> None:
     parser = command("toolkit", tr("give an environment the CUDA compiler (nvcc), for building extensions"))
     add_python(parser)
     add_yes(parser)
-    parser.add_argument("--dry-run", action="store_true", help=tr("show the plan and stop"))
+    add_dry_run(parser)
     parser.add_argument("--cuda", metavar="X.Y", help=tr("this release, even where none is needed or another fits"))
     parser.add_argument("--archives", metavar="URL|DIR", help=tr("a copy of NVIDIA's archives: an address or a folder"))
     add_no_proxy(parser)
@@ -80,8 +80,8 @@ def _provide(host: Host, arguments: Namespace, terminal: Terminal) -> int:
                 views.show_unchanged(terminal, plan, licence_shown=arguments.licence)
                 return 0
             question = tr("Accept the licence, and install?") if plan.licences else tr("Go ahead?")
-            if asking and not terminal.confirm(question, host.cancel):
-                raise Cancelled
+            if asking:
+                terminal.require_consent(host.cancel, question)
             result = route.run(carry_out)
             if plan.verdict == "recover":
                 terminal.note(wording.recovered())
@@ -111,8 +111,8 @@ def _remove(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     for each in doomed:
         for line in toolkit_wording.removal(each):
             terminal.say(line, prompting=asking)
-    if asking and not terminal.confirm(tr("Go ahead?"), host.cancel):
-        raise Cancelled
+    if asking:
+        terminal.require_consent(host.cancel)
     if not arguments.dry_run:
         calls.remove(host, doomed)
     terminal.document({"findings": [], "removed": views.stored_documents(doomed)})

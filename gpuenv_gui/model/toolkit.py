@@ -9,6 +9,7 @@ from gpuenv_gui.model.text import Text
 
 RECEIPT = "gpuenv-toolkit.json"  # in the folder of each toolkit that this program has installed
 TIE = "tie"  # as a Toolkit's `chosen_by`
+HOME_VARIABLES = ("CUDA_HOME", "CUDA_PATH")  # in the order in which PyTorch reads them
 OFF_SWITCH = "GPUENV_NO_TOOLKIT"
 Verdict = Literal["not-needed", "fits", "tie", "install", "recover"]
 

@@ -15,7 +15,6 @@ from gpuenv_gui.probe.driver import probe_driver
 from gpuenv_gui.probe.gpus import display_devices, with_adapters, with_unlisted
 from gpuenv_gui.probe.host_compiler import host_compiler
 from gpuenv_gui.probe.kernel import probe_kernel
-from gpuenv_gui.probe.toolkit_files import tool_version as tool_version
 from gpuenv_gui.probe.toolkits import cuda_home, machine_toolkits
 from gpuenv_gui.probe.windows.adapters import display_adapters, running_version
 from gpuenv_gui.probe.windows.settings import windows_settings

@@ -11,14 +11,13 @@ from gpuenv_gui.host.system import Host, children, read_text, real_key
 from gpuenv_gui.model.machine import CudaHome, Toolkit
 from gpuenv_gui.model.setting import setting_of
 from gpuenv_gui.model.snapshot import Environment
-from gpuenv_gui.model.toolkit import OFF_SWITCH, TIE
+from gpuenv_gui.model.toolkit import HOME_VARIABLES, OFF_SWITCH, TIE
 from gpuenv_gui.model.versions import major, short
 from gpuenv_gui.probe.library_folders import system_folders, user_folders
 from gpuenv_gui.probe.tie import read_tie
 from gpuenv_gui.probe.toolkit_files import nvcc_in, read_toolkit
 from gpuenv_gui.probe.windows.nvidia_folders import toolkit_folders, usual_toolkits
 
-HOME_VARIABLES = ("CUDA_HOME", "CUDA_PATH")
 _LARGEST_WRAPPER = 10_000
 
 

@@ -12,7 +12,7 @@ from gpuenv_gui.model.machine import Toolkit
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.setting import setting_of, where_set
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.model.toolkit import TIE
+from gpuenv_gui.model.toolkit import HOME_VARIABLES, TIE
 from gpuenv_gui.model.versions import dotted, major, release
 
 CAUSES = {
@@ -22,7 +22,6 @@ CAUSES = {
     "a note or a warning, as for `toolkit-mismatch`",
     "compiler-tools-missing": "nvcc is not found: a note or a warning, as for `toolkit-mismatch`",
 }
-_HOME_VARIABLES = ("CUDA_HOME", "CUDA_PATH")
 
 
 def check_toolkit(subject: Subject) -> Iterator[Finding]:
@@ -43,7 +42,7 @@ def _no_nvcc(subject: Subject, toolkit: Toolkit | None) -> Finding | None:
     if lost:
         title = msg("The CUDA toolkit that this environment is tied to is gone")
         seen = [msg("There is no bin/nvcc in {folder}.", folder=lost.root)]
-    elif toolkit and toolkit.chosen_by in _HOME_VARIABLES:
+    elif toolkit and toolkit.chosen_by in HOME_VARIABLES:
         title = msg("The setting {variable} names a folder without the CUDA compiler", variable=toolkit.chosen_by)
         home = subject.machine.cuda_home
         if home and home.value == toolkit.root and not home.exists:
@@ -165,7 +164,7 @@ def _other_toolkit(subject: Subject) -> tuple[Text, list[str]]:
 def _why_chosen(subject: Subject, toolkit: Toolkit) -> Text:
     if toolkit.chosen_by == TIE:
         return msg("A build looks there because “gpuenv toolkit” tied this environment to it.")
-    if toolkit.chosen_by not in _HOME_VARIABLES:
+    if toolkit.chosen_by not in HOME_VARIABLES:
         return msg("It is the first that a build finds, since CUDA_HOME is not set.")
     variable, home = toolkit.chosen_by or "", subject.machine.cuda_home
     value = home.value if home and toolkit in subject.machine.toolkits else toolkit.root
