@@ -211,8 +211,7 @@ def _with_history(host: Host, environment: Environment) -> Environment:
 
 
 def _with_environment(diagnosis: Diagnosis, fresh: Environment) -> Diagnosis:
-    environments = {each.python: each for each in diagnosis.snapshot.environments} | {fresh.python: fresh}
-    return diagnose(replace(diagnosis.snapshot, environments=tuple(environments.values())))
+    return diagnose(diagnosis.snapshot.including(fresh))
 
 
 @contextlib.contextmanager

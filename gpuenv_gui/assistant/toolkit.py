@@ -106,9 +106,7 @@ def carry_out(host: Host, diagnosis: Diagnosis, plan: ToolkitPlan, on_progress: 
     def verify() -> None:
         nonlocal after
         # Not `recheck`, which would take the open journal for an interruption.
-        fresh, snapshot = probe_environment(host, environment.python), diagnosis.snapshot
-        environments = tuple(fresh if each.python == fresh.python else each for each in snapshot.environments)
-        after = diagnose(replace(snapshot, environments=environments))
+        after = diagnose(diagnosis.snapshot.including(probe_environment(host, environment.python)))
         _require_fit(after, environment.python, root)
 
     with assistant.file_errors(), store.locked():

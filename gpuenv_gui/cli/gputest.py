@@ -3,11 +3,11 @@
 import json
 import os
 from argparse import ArgumentTypeError, Namespace
-from pathlib import Path
 
 import msgspec
 
 from gpuenv_gui import __version__, assistant
+from gpuenv_gui.assistant.named_files import making
 from gpuenv_gui.cli import documents, views
 from gpuenv_gui.cli.commands import command_for
 from gpuenv_gui.cli.options import AddCommand, add_python
@@ -15,12 +15,11 @@ from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import sensors
 from gpuenv_gui.model.columns import padded
-from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.finding import without_notes
 from gpuenv_gui.model.record import FORMAT
 from gpuenv_gui.model.results import LONGEST_REPEAT, TestOptions, TestStep
 from gpuenv_gui.model.sensors import Reading
-from gpuenv_gui.model.text import msg, tr
+from gpuenv_gui.model.text import tr
 
 _MOST_PROCESSES = 8
 
@@ -100,9 +99,5 @@ def _seconds(typed: str) -> int:
 
 
 def _save(path: str, text: str) -> None:
-    try:
-        with Path(path).open("x", encoding="ascii") as file:
-            file.write(text)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise BadInput(msg("{path} could not be made ({cause}).", path=path, cause=cause)) from error
+    with making(path), open(path, "x", encoding="ascii") as file:
+        file.write(text)

@@ -49,6 +49,11 @@ def without_notes(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity != "info"]
 
 
+def root_causes(findings: Iterable[Finding]) -> list[Finding]:
+    """The errors and warnings that follow from no other."""
+    return [cause for cause, _ in with_consequences(without_notes(findings))]
+
+
 class Link(Record, frozen=True):
     """One link of the chain GPU, driver, CUDA libraries, cuDNN, framework."""
 

@@ -186,3 +186,8 @@ class Environment(Record, frozen=True):
 class Snapshot(Record, frozen=True):
     machine: Machine
     environments: tuple[Environment, ...] = ()
+
+    def including(self, fresh: Environment) -> "Snapshot":
+        """In the place of the one with that interpreter, or else last."""
+        environments = {each.python: each for each in self.environments} | {fresh.python: fresh}
+        return Snapshot(self.machine, tuple(environments.values()))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PureWindowsPath
 
 from gpuenv_gui.model.breakage import broken_by
-from gpuenv_gui.model.finding import CudaNumbers, Finding, Severity, Status, with_consequences
+from gpuenv_gui.model.finding import CudaNumbers, Finding, Severity, Status, root_causes
 from gpuenv_gui.model.history_wording import date_of
 from gpuenv_gui.model.journal import Journal
 from gpuenv_gui.model.plan import Plan
@@ -50,7 +50,7 @@ def loaded_library(library: LoadedLibrary) -> Text:
 
 
 def tally(findings: Sequence[Finding]) -> Text:
-    findings = [cause for cause, _ in with_consequences(findings)]
+    findings = root_causes(findings)
     if errors := sum(finding.severity == "error" for finding in findings):
         return nmsg("{count} problem was found.", "{count} problems were found.", errors)
     if warnings := sum(finding.severity == "warning" for finding in findings):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from gpuenv_gui.model import wording
-from gpuenv_gui.model.finding import Finding, with_consequences, without_notes
+from gpuenv_gui.model.finding import Finding, root_causes, without_notes
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.report_wording import local_time, system_name
 from gpuenv_gui.model.text import msg, nmsg, printable, tr
@@ -52,7 +52,7 @@ def _items(opened: OpenedReport) -> Iterator[tuple[object, object]]:
 
 
 def _findings(findings: Sequence[Finding]) -> Iterator[tuple[object, object]]:
-    causes = [cause for cause, _ in with_consequences(without_notes(findings))]
+    causes = root_causes(findings)
     for each in causes[:_MOST_FINDINGS]:
         yield wording.severity_name(each.severity), f"{each.title} ({each.code})"
     if (rest := len(causes) - _MOST_FINDINGS) > 0:

@@ -6,13 +6,12 @@ from typing import Literal, get_args
 from packaging.requirements import InvalidRequirement, Requirement
 
 from gpuenv_gui.model import wording
-from gpuenv_gui.model.finding import Finding, without_notes
+from gpuenv_gui.model.finding import Finding, root_causes, without_notes
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, nmsg, verbatim
 from gpuenv_gui.report.desk.facts import Fact, environment_facts, machine_facts
-from gpuenv_gui.report.desk.remedies import root_causes
 
 Rank = Literal["outcome", "cause", "stack", "other"]
 RANKS: tuple[Rank, ...] = get_args(Rank)

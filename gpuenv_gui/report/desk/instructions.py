@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.diagnosis import diagnose
 from gpuenv_gui.model.errors import BadInput
-from gpuenv_gui.model.finding import Diagnosis, Finding
+from gpuenv_gui.model.finding import Diagnosis, Finding, root_causes
 from gpuenv_gui.model.language import ENGLISH, best_language, in_language
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.report import HOME, OpenedReport
@@ -15,7 +15,7 @@ from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
 from gpuenv_gui.plan.wanted import parse_wanted
 from gpuenv_gui.report.desk import pasting
-from gpuenv_gui.report.desk.remedies import Move, Remedy, remedy_for, root_causes
+from gpuenv_gui.report.desk.remedies import Move, Remedy, remedy_for
 from gpuenv_gui.report.desk.shells import Shell, path_word, program_words, python_word, shells_of, started
 from gpuenv_gui.report.desk.tested import seen_by_the_test
 

@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
-from gpuenv_gui.model.finding import Finding
+from gpuenv_gui.model.finding import Finding, root_causes
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
-from gpuenv_gui.report.desk.remedies import root_causes
 from gpuenv_gui.report.desk.tested import seen_by_the_test
 
 State = Literal["error", "warning", "unknown", "ok"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gpuenv_gui.model.finding import Diagnosis, Finding, with_consequences, without_notes
+from gpuenv_gui.model.finding import Diagnosis, Finding, root_causes
 from gpuenv_gui.model.offers import NewEnvironment
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.record import Record
@@ -27,10 +27,6 @@ class Remedy(Record, frozen=True):
     notes: tuple[Text, ...] = ()  # on a change of build
     rounds: int = 0  # how often `fix` must run: it replaces one build at a time, and does nothing else then
     moves: tuple[Move, ...] = ()
-
-
-def root_causes(findings: Sequence[Finding]) -> list[Finding]:
-    return [cause for cause, _ in with_consequences(without_notes(findings))]
 
 
 def remedy_for(diagnosis: Diagnosis, environment: Environment) -> Remedy:
