@@ -47,6 +47,7 @@ def test_the_window_shows_it_once_and_offers_a_report(open_wizard, logged, where
             wizard.settle()
     [box] = wizard.window.findChildren(QMessageBox)
     assert ("<b>boom</b>" in box.text(), box.textFormat().name) == (True, "PlainText")
+    assert box.text().startswith("The fault is in this assistant")
     assert logged.read_text("utf-8").count("Traceback") == 2
     wizard.click(next(each for each in box.buttons() if each.text() == "Save report…"))
     wizard.until(lambda: (dialog := wizard.window.findChild(ReportDialog)) and "boom" in dialog.preview.toPlainText())

@@ -1,33 +1,53 @@
 """The card of one finding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame
+from PySide6.QtWidgets import QFrame, QWidget
 
 from gpuenv_gui.model import wording
 from gpuenv_gui.model.finding import Finding
+from gpuenv_gui.model.offers import NewEnvironment
 from gpuenv_gui.model.text import printable, tr
+from gpuenv_gui.ui.advice import BUTTONS, Call, as_calls, with_buttons
 from gpuenv_gui.ui.folding import folded
+from gpuenv_gui.ui.pages.page import Page
 from gpuenv_gui.ui.text_boxes import copyable, text_box
-from gpuenv_gui.ui.widgets import card, column, label, marked, row
+from gpuenv_gui.ui.widgets import button, card, column, label, marked, row
 
 
-def finding_card(finding: Finding, consequences: Sequence[Finding] = ()) -> QFrame:
+def finding_card(page: Page, finding: Finding, consequences: Sequence[Finding] = ()) -> QFrame:
+    parts = [label(finding.title, "strong"), *_advice(page, finding)]
+    # The code is for whoever helps, so it stands last, where it takes no room from the title.
     code = label(f"{wording.severity_name(finding.severity)} · {finding.code}", "muted", wrap=False)
-    code.setAlignment(Qt.AlignmentFlag.AlignTop)
-    parts = [row(label(finding.title, "strong"), code, stretch=0), label(finding.advice)]
-    if finding.commands:
-        parts.append(copyable("\n".join(finding.commands), tr("Commands"), len(finding.commands) + 1))
-    if finding.evidence:
-        # A box and not labels, because a path has no spaces to wrap at.
-        seen = text_box(
-            "\n".join(printable(str(line)) for line in finding.evidence),
-            tr("What was seen"),
-            min(len(finding.evidence) + 2, 10),
-        )
-        parts.append(folded(tr("What was seen"), seen))
     if consequences:
         lines = column(*(label(f"{each.title} ({each.code})") for each in consequences))
         parts.append(folded(tr("What follows from it"), lines))
+    if finding.evidence:
+        # A box and not labels, because a path has no spaces to wrap at.
+        seen = text_box("\n".join(printable(str(line)) for line in finding.evidence), tr("What was seen"))
+        parts.append(folded(tr("What was seen"), seen, beside=code))
+    else:
+        parts.append(row(QWidget(), code, stretch=0))
     return card(marked("info" if finding.code == "no-nvidia-gpu" else finding.severity, column(*parts)))
+
+
+def _advice(page: Page, finding: Finding) -> Iterator[QWidget]:
+    """A report's commands stay commands: they are for its user, and the buttons act on this computer."""
+    words, named = (str(finding.advice), []) if page.session.opened else with_buttons(finding.advice)
+    typed = [] if page.session.opened else as_calls(finding.commands)
+    yield label(words)
+    if finding.commands and not typed:
+        yield copyable("\n".join(finding.commands), tr("Commands"))
+    ways = {_title(call): partial(page.follow, call) for call in (*named, *typed) if page.offers(call)}
+    buttons = [button(title, run) for title, run in ways.items()]
+    # Those that name a release are too long to share a line.
+    for line in [[each] for each in buttons] if typed else filter(None, [buttons]):
+        yield row(*line, QWidget(), stretch=len(line))
+
+
+def _title(call: Call) -> str:
+    framework, _, version = call.wanted.partition("==")
+    if version:
+        return tr("New environment for {framework}", framework=NewEnvironment(framework, version).title)
+    return str(BUTTONS[call.command])

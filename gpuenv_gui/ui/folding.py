@@ -3,18 +3,18 @@
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QScrollArea, QSizePolicy, QToolButton, QWidget
 
-from gpuenv_gui.ui.widgets import column
+from gpuenv_gui.ui.widgets import column, row
 
 _LAYOUT_MILLISECONDS = 30  # a page grows only after several turns of the event loop
 
 
-def folded(title: str, content: QWidget) -> QWidget:
+def folded(title: str, content: QWidget, beside: QWidget | None = None) -> QWidget:
     toggle = QToolButton(arrowType=Qt.ArrowType.RightArrow)
     toggle.setCheckable(True)
     toggle.setText(title)
     toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     toggle.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
-    holder = column(toggle, content)
+    holder = column(row(toggle, QWidget(), beside, stretch=1) if beside else toggle, content)
     content.hide()
 
     def on_toggled(shown: bool) -> None:

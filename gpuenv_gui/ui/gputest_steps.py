@@ -51,5 +51,5 @@ def _step(step: TestStep, stopped: bool) -> QWidget:
         (tr("Libraries that it loaded"), "\n".join(str(wording.loaded_library(each)) for each in step.libraries)),
     ):
         if text:
-            parts.append(folded(title, copyable(text, title, 4)))
+            parts.append(folded(title, copyable(text, title)))
     return marked(status, column(*parts, spacing=1))

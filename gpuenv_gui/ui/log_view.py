@@ -77,8 +77,14 @@ def marked_log(explanation: Explanation) -> QPlainTextEdit:
     cursor.endEditBlock()
     cursor.setPosition(first_of.get("cause", first_of.get("unrecognised", 0)))
     box.setTextCursor(cursor)
-    QTimer.singleShot(0, box, box.centerCursor)  # once it has its width
+    QTimer.singleShot(0, box, lambda: _scroll_to_cursor(box))  # once it has its width
     return box
+
+
+def _scroll_to_cursor(box: QPlainTextEdit) -> None:
+    """From below, which leaves its line at the top: a low window shows only the box's first lines."""
+    box.verticalScrollBar().setValue(box.verticalScrollBar().maximum())
+    box.ensureCursorVisible()
 
 
 def _between(text: str, start: int, end: int) -> str:

@@ -14,6 +14,7 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.host.usage import TranslatedParser, add_language_option, language_option
 from gpuenv_gui.model.language import set_language
 from gpuenv_gui.model.text import tr
+from gpuenv_gui.ui.qt import load_enums
 
 # The window's thread waits up to this long after each call into Qt while a job computes, and a page takes hundreds.
 _TURN_SECONDS = 0.0002
@@ -81,10 +82,9 @@ def _show(python: str | None, file: str | None) -> int:
     heartbeat.timeout.connect(lambda: None)
     heartbeat.start()
 
-    def load_enums() -> None:
-        from PySide6.QtCore import Qt  # noqa: F401 - in a turn of its own, since it is slow
-
-        QTimer.singleShot(0, begin_work)
+    def after_first_paint() -> None:
+        load_enums()
+        QTimer.singleShot(0, begin_work)  # each in a turn of its own, since both are slow
 
     def begin_work() -> None:
         from gpuenv_gui.host.own_log import start_logging
@@ -95,7 +95,7 @@ def _show(python: str | None, file: str | None) -> int:
         QTimer.singleShot(0, session.core.start)
 
     # Any sooner, and it would take the interpreter's time from the painting.
-    window.first_painted.connect(lambda: QTimer.singleShot(0, load_enums))
+    window.first_painted.connect(lambda: QTimer.singleShot(0, after_first_paint))
     window.show()
     if file is not None:
         window.open_file(file)

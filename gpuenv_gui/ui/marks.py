@@ -6,6 +6,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
 from gpuenv_gui.ui import theme
+from gpuenv_gui.ui.qt import enums_are_loaded
 
 if TYPE_CHECKING:
     from PySide6.QtGui import QPaintEvent
@@ -34,17 +35,15 @@ class Mark(QWidget):
         super().__init__()
         self._status = status
         self._turns = 0
-        self._timer: QTimer | None = None
         self.setFixedWidth(_GRID)
         self.setMinimumHeight(_GRID)
+        if status == "running":
+            timer = QTimer(self, interval=40)
+            timer.timeout.connect(self._on_tick)
+            timer.start()
 
     def paintEvent(self, event: "QPaintEvent") -> None:
-        """One that runs appears with its first turn, so that the first paint does without the class `Qt`."""
-        if self._status == "running" and not self._timer:
-            self._timer = QTimer(self, interval=40)
-            self._timer.timeout.connect(self._on_tick)
-            self._timer.start()
-        if self._status != "running" or self._turns:
+        if self._status != "running" or enums_are_loaded():  # else it appears with its next turn
             _paint(self, self._status, self._turns * 12 % 360)
 
     def _on_tick(self) -> None:

@@ -40,12 +40,13 @@ class _Notice(QObject):
         session = self._window.session
         session.failure = Failure(text)  # which a report includes
         lines = (
+            tr("The fault is in this assistant, and not in your GPU or your code."),
             str(text)[:_LONGEST_SHOWN],
             tr("A report helps to mend it. The details are in {path}", path=log_file(session.host)),
         )
         box = MessageBox(self._window, MessageBox.Icon.Critical, tr("GPU Env Assistant"), lines)
         # Once the box has gone, so that the report's dialog does not open under it.
-        box.offer(tr("Save report…"), lambda: QTimer.singleShot(0, self._window.side.save_report.click), tr("Close"))
+        box.offer(tr("Save report…"), lambda: QTimer.singleShot(0, session.report_asked.emit), tr("Close"))
         box.open()
 
 

@@ -21,6 +21,14 @@ def import_qt() -> None:
     builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
 
 
+def load_enums() -> None:
+    from PySide6.QtCore import Qt  # noqa: F401
+
+
+def enums_are_loaded() -> bool:
+    return "Qt" in vars(import_module("PySide6.QtCore"))
+
+
 def with_enums(target: Q, **values: str) -> Q:
     """Sets properties by their values' names.
 

@@ -12,8 +12,6 @@ from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.text_boxes import text_box
 from gpuenv_gui.ui.widgets import banner, card, column, label
 
-_MOST_LINES = 8
-
 
 def ask_for_report(parent: QWidget) -> str:
     kinds = f"{tr('Reports')} (*.json);;{tr('All files')} (*)"
@@ -29,7 +27,7 @@ def overview(opened: OpenedReport) -> Iterator[QWidget]:
     if report.variables:
         lines = [printable(f"{name}={value}") for name, value in report.variables.items()]
         title = tr("The GPU's environment variables")
-        yield folded(title, text_box("\n".join(lines), title, min(len(lines) + 1, _MOST_LINES)))
+        yield folded(title, text_box("\n".join(lines), title))
     if report.redacted:
         yield label(tr("Marks such as <home> and <user> stand for what the report hides."), "muted")
 
@@ -38,7 +36,7 @@ def past_repairs(report: Report) -> Iterator[QWidget]:
     for repair in report.repairs:
         heading = f"{report_wording.local_time(repair.created)} · {standing_name(repair.standing)}"
         changes = "\n".join(printable(str(each)) for each in repair.changes)
-        box = text_box(changes, heading, min(len(repair.changes), _MOST_LINES))
+        box = text_box(changes, heading)
         yield card(column(label(heading, "strong"), label(repair.prefix, "muted"), *([box] if changes else [])))
     if not report.repairs:
         yield label(tr("The report holds no repair."), "muted")

@@ -50,7 +50,7 @@ class SensorPanel(QFrame):
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
         self.setProperty("role", "card")
-        self.setFixedWidth(self.fontMetrics().averageCharWidth() * 44)
+        self.setFixedWidth(self.fontMetrics().averageCharWidth() * 38)
         self._jobs = jobs
         self._history: deque[tuple[Reading, ...]] = deque(maxlen=_POINTS)
         self._watching = False

@@ -42,6 +42,7 @@ class Session(ComputerState):
     setup_asked: another page wants a new environment, for the framework that it names.
     folder_given: a folder was named or dropped where a report could be.
     setup_resumed: the user goes on with the SetupRequest that was waiting.
+    report_asked: the user wants to save a report.
     computer_changed: a report was opened or closed.
     """
 
@@ -50,6 +51,7 @@ class Session(ComputerState):
     setup_asked = Signal(str)
     folder_given = Signal(str)
     setup_resumed = Signal(object)
+    report_asked = Signal()
     computer_changed = Signal()
 
     def __init__(self, host: Host) -> None:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtGui import QFontMetrics, QIcon
-from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QLabel, QScrollArea, QVBoxLayout, QWidget
 
 from gpuenv_gui import __version__
 from gpuenv_gui.model.text import tr
@@ -23,7 +23,7 @@ class Sidebar(QFrame):
         self.tools = {
             name: named(button(str(entry.title), partial(session.go, name)), "tool") for name, entry in TOOLS.items()
         }
-        self.save_report = named(QPushButton(tr("Save report…")), "tool")
+        self.save_report = named(button(tr("Save report…"), session.report_asked.emit), "tool")
         # A laptop's screen at 150% is too low for every step and tool.
         self._scrolled = named(QScrollArea(widgetResizable=True), "side")
         self._scrolled.setFrameShape(QFrame.Shape.NoFrame)
@@ -39,6 +39,7 @@ class Sidebar(QFrame):
                 entry.setProperty("current", name == current)
                 entry.setStyleSheet("* {}")  # restyles it. So would style(), whose wrapper takes 15 ms to make
             if arrived and name == current and self.isVisible():  # both ends of a phone call go by the page's name
+                self._scrolled.verticalScrollBar().setValue(0)  # the language too, wherever both fit
                 self._scrolled.ensureWidgetVisible(entry)
         for tool in self.tools.values():
             tool.setEnabled(self._session.can_leave)

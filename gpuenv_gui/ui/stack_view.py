@@ -1,20 +1,20 @@
 """The picture of one stack: its chain, and the three CUDA numbers."""
 
-from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from gpuenv_gui.model import wording
 from gpuenv_gui.model.finding import Link, Stack
 from gpuenv_gui.model.text import tr
-from gpuenv_gui.ui.widgets import card, column, label, marked, row
+from gpuenv_gui.ui.widgets import card, column, grid, label, marked
 
 
 def stack_view(stack: Stack) -> QWidget:
-    numbers = [
-        column(label(name, "muted"), label(number, "heading"), spacing=0)
-        for name, number in wording.numbers(stack.numbers)
-    ]
+    numbers, cells = grid(1, 1, 1)
+    for place, (name, number) in enumerate(wording.numbers(stack.numbers)):
+        cells.addWidget(label(name, "muted"), 0, place)
+        cells.addWidget(label(number, "heading"), 1, place)
     explanation = [label(line) for line in stack.numbers.explanation]
-    panel = card(label(tr("The three CUDA numbers"), "strong"), row(*numbers), *explanation)
+    panel = card(label(tr("The three CUDA numbers"), "strong"), numbers, *explanation)
     caption = label(tr("Your code can use the GPU only when every link of this chain works."), "muted")
     return column(column(caption, _chain(stack)), panel, spacing=12)
 
@@ -33,10 +33,11 @@ def _chain(stack: Stack) -> QWidget:
 
 def _link(link: Link) -> QWidget:
     status = wording.status_name(link.status)
-    parts = (label(link.title, "strong"), marked(link.status, label(status)), label(link.summary, "muted"))
+    title = label(link.title, "strong")
+    title.setMinimumWidth(0)  # which makes it as wide as its longest word
+    parts = (marked(link.status, label(status)), title, label(link.summary, "muted"))
     # Only a link that needs attention is tinted, so that the eye goes to it.
-    made = card(*parts, status="" if link.status == "ok" else link.status, margin=10)
-    made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    made = card(*parts, status="" if link.status == "ok" else link.status, margin=8)
     made.setObjectName(f"link-{link.name}")
     made.setAccessibleName(f"{link.title}: {status}, {link.summary}")
     return made

@@ -1,23 +1,37 @@
 """Boxes for commands, paths and output, in a font of fixed width."""
 
-from PySide6.QtGui import QFontDatabase, QFontMetrics, QGuiApplication
-from PySide6.QtWidgets import (
-    QPlainTextEdit,
-    QWidget,
-)
+import math
+
+from PySide6.QtGui import QFontDatabase, QFontMetrics, QGuiApplication, QResizeEvent
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from gpuenv_gui.model.text import printable, tr
-from gpuenv_gui.ui.widgets import button, row
+from gpuenv_gui.ui.widgets import button, column, row
 
 _CODE_POINT_SIZE = 10
-_USUAL_WIDTH, _MOST_LINES = 60, 12
+_MOST_LINES = 12
 
 
-def text_box(text: str, name: str, lines: int) -> QPlainTextEdit:
-    box = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+class _FittedBox(QPlainTextEdit):
+    """As tall as its text is at its present width, so that no line hides behind a scroll bar."""
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        block, height = self.document().begin(), 0.0
+        most = self.fontMetrics().lineSpacing() * _MOST_LINES
+        while block.isValid() and height < most:
+            height += self.blockBoundingRect(block).height()
+            block = block.next()
+        margins = 2 * self.frameWidth() + self.document().documentMargin()
+        self.setFixedHeight(math.ceil(min(height, most) + margins) + 2)
+
+
+def text_box(text: str, name: str, lines: int | None = None) -> QPlainTextEdit:
+    """Without `lines`, it fits its text."""
+    box = (QPlainTextEdit if lines else _FittedBox)(readOnly=True, tabChangesFocus=True)
     box.setPlainText("\n".join(map(printable, text.expandtabs().splitlines())))
     box.setAccessibleName(name)
-    as_code(box, lines)
+    as_code(box, lines or 1)
     return box
 
 
@@ -28,12 +42,13 @@ def as_code(box: QPlainTextEdit, lines: int) -> None:
     box.setFixedHeight(QFontMetrics(font).lineSpacing() * lines + 22)
 
 
-def copyable(text: str, name: str, lines: int = 1) -> QWidget:
+def copyable(text: str, name: str) -> QWidget:
     def copy() -> None:
         QGuiApplication.clipboard().setText(text)
         copier.setText(tr("Copied"))
 
     copier = button(tr("Copy"), copy)
     copier.setAccessibleName(tr("Copy: {what}", what=name))
-    needed = min(sum(1 + len(line) // _USUAL_WIDTH for line in text.splitlines()), _MOST_LINES)
-    return row(text_box(text, name, max(lines, needed)), copier, stretch=0)
+    if "\n" in text:  # code, whose lines should not wrap for want of the button's width
+        return column(text_box(text, name), row(copier, QWidget(), stretch=1))
+    return row(text_box(text, name), copier, stretch=0)

@@ -1,5 +1,7 @@
 """Colours and the style sheet, light or dark as the desktop is."""
 
+from collections.abc import Callable
+
 from PySide6.QtGui import QColor, QFontInfo, QGuiApplication
 
 from gpuenv_gui.model.language import current_language
@@ -109,6 +111,12 @@ QProgressBar::chunk {{ background: {accent}; border-radius: 4px; }}
 
 def colour(name: str) -> QColor:
     return QColor(_colours()[name])
+
+
+def on_change(call: Callable[[], None]) -> None:
+    application = QGuiApplication.instance()
+    assert isinstance(application, QGuiApplication)
+    application.paletteChanged.connect(call)
 
 
 def style_sheet() -> str:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QMargins, QSize, QTimer, Signal
-from PySide6.QtGui import QGuiApplication, QIcon
+from PySide6.QtCore import QMargins, QSize, Signal
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStackedWidget, QWidget
 
 from gpuenv_gui.bundled import resource
@@ -131,15 +131,12 @@ class Window(QWidget):
         session.setup_asked.connect(self._on_setup_asked)
         session.setup_resumed.connect(self._on_setup_resumed)
         session.folder_given.connect(self._on_folder_given)
-        self.side.save_report.clicked.connect(lambda: session.core.then(self._offer_report))
+        session.report_asked.connect(self._on_report_asked)
         self.language.switched.connect(self._restyle)
-        session.core.then(self._follow_the_theme)
+        theme.on_change(self._restyle)
 
-    def _follow_the_theme(self) -> None:
-        QGuiApplication.styleHints().colorSchemeChanged.connect(self._on_theme_changed)
-
-    def _on_theme_changed(self) -> None:
-        QTimer.singleShot(0, self, self._restyle)  # once the palette has followed
+    def _on_report_asked(self) -> None:
+        self.session.core.then(self._offer_report)
 
     def _offer_report(self) -> None:
         from gpuenv_gui.ui.report_dialog import ReportDialog

@@ -1,7 +1,7 @@
 """Drives the wizard by its buttons."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QFrame, QLabel, QPlainTextEdit
+from PySide6.QtWidgets import QApplication, QFrame, QLabel, QPlainTextEdit, QPushButton
 
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.window import Window
@@ -44,6 +44,15 @@ class Wizard:
             self.click(offered[text])
             if wait:
                 self.settle()
+
+    def buttons(self):
+        """Those on the page itself."""
+        return {each.text(): each for each in self.page.findChildren(QPushButton) if each.isVisible()}
+
+    def explain(self, log):
+        self.session.go("explain")
+        self.page.box.setPlainText(log)
+        self.press("Explain it")
 
     def chain(self):
         links = [each for each in self.page.findChildren(QFrame) if each.objectName().startswith("link-")]

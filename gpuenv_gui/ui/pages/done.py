@@ -81,9 +81,9 @@ class DonePage(Page):
 def _usage(environment: Environment, *, repaired: bool) -> QWidget:
     parts: list[QWidget] = [label(tr("How to use this environment"), "heading")]
     for lead, command in wording.activation(environment):
-        parts += [label(lead), copyable(command, tr("Activation command"), 2)]
+        parts += [label(lead), copyable(command, tr("Activation command"))]
     parts.append(label(tr("In VS Code or PyCharm, choose this interpreter:")))
-    parts.append(copyable(environment.python, tr("Interpreter"), 2))
+    parts.append(copyable(environment.python, tr("Interpreter")))
     parts += [label(line, "muted") for line in setup_wording.editors()]
     if repaired:
         parts.append(label(tr("After a repair, restart any program or notebook that was already running."), "muted"))

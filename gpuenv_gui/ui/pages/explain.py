@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterator
-from itertools import starmap
 
 from PySide6.QtWidgets import QFileDialog, QProgressBar, QWidget
 
@@ -15,13 +14,13 @@ from gpuenv_gui.model.explanation import Explanation, fact_name
 from gpuenv_gui.model.finding import Diagnosis, with_consequences, without_notes
 from gpuenv_gui.model.report_wording import SYSTEM_TITLES
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
-from gpuenv_gui.model.text import msg, tr
-from gpuenv_gui.ui.finding_view import finding_card
+from gpuenv_gui.model.text import Text, msg, tr
+from gpuenv_gui.ui.advice import Call, with_buttons
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.log_view import PasteBox, marked_log
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import banner, busy, column, label
+from gpuenv_gui.ui.widgets import banner, busy, column, grid, label
 
 _STEPS = 1000
 _TITLES = {**FRAMEWORK_TITLES, **SYSTEM_TITLES}
@@ -100,23 +99,31 @@ class ExplainPage(Page):
             return None
         return Action(tr("Back"), self._edit) if self.explanation else self.back_to("start")
 
+    def follow(self, call: Call) -> None:
+        """The log itself is checked, so that a repair is for its fault and its environment."""
+        if call.command in ("check", "fix") and not self._checked:
+            self._check_here()
+        else:
+            super().follow(call)
+
     def _answer(self, explanation: Explanation) -> Iterator[QWidget]:
         if not (explanation.verdict == "cause" and explanation.certain):
             yield banner("ok" if explanation.verdict == "harmless" else "warning", explanation.summary)
         if explanation.question:
-            yield banner("info", tr("To settle it: {question}", question=explanation.question))
+            yield banner("info", tr("To settle it: {question}", question=self._worded(explanation.question)))
         groups = with_consequences(explanation.findings)
         leading = max(len(without_notes([finding for finding, _ in groups])), int(explanation.certain))
-        yield from starmap(finding_card, groups[:leading])
+        cards = self.cards(explanation.findings)
+        yield from cards[:leading]
         if not (self._checked or self.session.opened) and explanation.verdict != "harmless":
-            yield label(tr("Did this happen here? Check it against this computer: that needs no commands."), "muted")
+            yield label(tr("Did this happen here? Check it against this computer, which may offer a repair."), "muted")
         yield marked_log(explanation)
-        yield from starmap(finding_card, groups[leading:])
+        yield from cards[leading:]
         if explanation.facts:
-            facts = "   ·   ".join(
-                f"{fact_name(key)}: {_TITLES.get(value, value)}" for key, value in explanation.facts.items()
-            )
-            yield column(label(tr("Read from the text"), "strong"), label(facts, "muted"), spacing=2)
+            yield _facts(explanation)
+
+    def _worded(self, question: Text) -> object:
+        return question if self.session.opened else with_buttons(question)[0]
 
     def _on_computer_changed(self) -> None:
         if opened := self.session.opened:
@@ -190,3 +197,11 @@ class ExplainPage(Page):
 
         self.bar.setRange(0, 0)
         session.start("explain", "explain", work, on_result)
+
+
+def _facts(explanation: Explanation) -> QWidget:
+    holder, cells = grid(0, 1)
+    for line, (key, value) in enumerate(explanation.facts.items()):
+        cells.addWidget(label(fact_name(key), "muted", wrap=False), line, 0)
+        cells.addWidget(label(_TITLES.get(value, value)), line, 1)
+    return column(label(tr("Read from the text"), "strong"), holder, spacing=4)

@@ -1,14 +1,12 @@
 """The GPU test, its steps turning green or red as they run, beside the GPU's sensors."""
 
 from collections.abc import Iterator
-from itertools import starmap
 
 from PySide6.QtWidgets import QWidget
 
-from gpuenv_gui.model.finding import Finding, with_consequences, without_notes
+from gpuenv_gui.model.finding import Finding, without_notes
 from gpuenv_gui.model.results import TestOptions
 from gpuenv_gui.model.text import tr
-from gpuenv_gui.ui.finding_view import finding_card
 from gpuenv_gui.ui.gputest_steps import TestStepList
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.sensor_panel import SensorPanel
@@ -30,7 +28,8 @@ class GpuTestPage(Page):
 
     def content(self) -> Iterator[QWidget]:
         session, result = self.session, self.session.result
-        groups = with_consequences(without_notes(result.findings)) if result else []
+        problems = without_notes(result.findings) if result else []
+        cards = self.cards(problems)
         self.sensors.setVisible(not session.opened)
         if session.opened and (saved := session.opened.report.test) and saved.python:
             yield label(saved.python, "muted")
@@ -39,14 +38,13 @@ class GpuTestPage(Page):
         elif session.activity:
             yield label(tr("The GPU is computing, and its answers are being checked. A first run can take minutes."))
             self.sensors.start()
-        leading = int(bool(result and not result.passed))
-        for cause, consequences in groups[:leading]:
-            yield finding_card(cause, consequences)
+        if result and cards and not result.passed:
+            yield cards.pop(0)
             if not session.opened:
-                yield self._way_on(cause)
+                yield self._way_on(problems[0])
         self._steps.show_steps(session.steps, running=bool(session.activity))
         yield self._both
-        yield from starmap(finding_card, groups[leading:])
+        yield from cards
         computes = result and any(step.name == "kernel" and step.status == "passed" for step in result.steps)
         if computes and not session.opened:
             longer = button(tr("Test for two minutes"), lambda: session.test(options=_ENDURANCE))
@@ -77,6 +75,9 @@ class GpuTestPage(Page):
         if session.can_repair and any((each.code, each.python) == (cause.code, session.python) for each in checked):
             way = button(tr("Fix this"), session.make_plan)
             about = tr("You will see a plan. Nothing changes until you agree to it.")
+        elif cause.code == "not-checked":
+            way = button(tr("Save report…"), session.report_asked.emit)
+            about = tr("A report holds what the failed step printed. Send it to whoever helps you.")
         else:
             way = button(tr("See what is wrong"), lambda: session.go("problems"))
             about = tr("This takes steps of your own. The page “Problems” keeps them, with all else that was found.")

@@ -4,7 +4,7 @@ The Start page is one, so what it does not need at first is imported where it is
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
@@ -13,6 +13,12 @@ from gpuenv_gui.model.text import tr
 from gpuenv_gui.ui.pages.directory import PAGES, PageName
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.widgets import banner, label, named, swap
+
+if TYPE_CHECKING:
+    from gpuenv_gui.model.finding import Finding
+    from gpuenv_gui.ui.advice import Call, Command
+
+_PAGE_FOR: dict["Command", PageName] = {"check": "stack", "fix": "stack", "recommend": "setup", "toolkit": "toolkit"}
 
 
 class Action(NamedTuple):
@@ -71,6 +77,23 @@ class Page(QScrollArea):
     def undo_action(self) -> Action | None:
         return Action(tr("Undo the repair…"), self._ask_to_undo) if self.session.last_repair else None
 
+    def cards(self, findings: Iterable["Finding"]) -> list[QWidget]:
+        """One for each root cause, with what follows from it folded inside."""
+        from gpuenv_gui.model.finding import with_consequences
+        from gpuenv_gui.ui.finding_view import finding_card
+
+        return [finding_card(self, *group) for group in with_consequences(findings)]
+
+    def offers(self, call: "Call") -> bool:
+        """Whether advice that names the command gets a button for it here."""
+        return _PAGE_FOR[call.command] != self.name
+
+    def follow(self, call: "Call") -> None:
+        if call.command == "recommend":
+            self.session.set_up(call.wanted)
+        else:
+            self.session.go(_PAGE_FOR[call.command])
+
     def refresh(self, arrived: bool) -> None:
         widgets = [label(self.title, "title"), *self._outcome(), *self.content()]
         swap(self._layout, self._shown, widgets, self.kept)
@@ -93,7 +116,7 @@ class Page(QScrollArea):
 
             yield banner("info" if isinstance(failure, Cancelled) else "error", failure.text)
             if isinstance(failure, InTheWay) and failure.commands:
-                yield copyable("\n".join(failure.commands), tr("Commands"), len(failure.commands) + 1)
+                yield copyable("\n".join(failure.commands), tr("Commands"))
         elif self.session.notice:
             yield banner("info", self.session.notice)
 

@@ -11,7 +11,6 @@ from gpuenv_gui.model.offers import InTheWay, NewEnvironment
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.text import paragraph, tr
 from gpuenv_gui.ui.detours import DetourBox
-from gpuenv_gui.ui.finding_view import finding_card
 from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
@@ -47,14 +46,14 @@ class PlanPage(Page):
                 yield folded(tr("The same packages with pip"), _by_hand(plan))
             if plan.obstacles:
                 yield label(tr("What this plan does not mend"), "heading")
-                yield from map(finding_card, plan.obstacles)
+                yield from self.cards(plan.obstacles)
         else:
             yield label(
                 tr("A repair can't mend this. Nothing was changed.")
                 if plan.obstacles
                 else tr("There is nothing to do.")
             )
-            yield from map(finding_card, plan.obstacles)
+            yield from self.cards(plan.obstacles)
 
     def primary(self) -> Action:
         return Action(tr("Install"), None) if self.session.activity else self._actions()[0]
@@ -94,7 +93,7 @@ class PlanPage(Page):
 
 def _by_hand(plan: Plan) -> QWidget:
     command = wording.pip_command(plan)
-    box = copyable(command, tr("pip command"), 5)
+    box = copyable(command, tr("pip command"))
     if plan.environment.on_windows and command.startswith(('"', "'")):
         return column(box, label(tr("In PowerShell, type & and a space before it."), "muted"))
     return box

@@ -1,14 +1,11 @@
 """The findings, root cause first."""
 
 from collections.abc import Iterator
-from itertools import starmap
 
 from PySide6.QtWidgets import QWidget
 
 from gpuenv_gui.model import wording
-from gpuenv_gui.model.finding import with_consequences
 from gpuenv_gui.model.text import msg, paragraph, tr
-from gpuenv_gui.ui.finding_view import finding_card
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.widgets import label
 
@@ -25,7 +22,7 @@ class ProblemsPage(Page):
         else:
             next_step = [msg("This assistant has no repair for that. Follow the advice, then check again.")]
         yield label(paragraph([wording.tally(session.findings), *next_step]))
-        yield from starmap(finding_card, with_consequences(session.findings))
+        yield from self.cards(session.findings)
 
     def primary(self) -> Action:
         if self.session.opened:

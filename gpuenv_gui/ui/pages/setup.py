@@ -16,7 +16,6 @@ from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.text import msg, nmsg, tr
 from gpuenv_gui.ui.download_view import DownloadView
-from gpuenv_gui.ui.finding_view import finding_card
 from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.pages.page import Action, Page
@@ -112,7 +111,7 @@ class SetupPage(Page):
             yield banner("info", steps)
         else:
             yield label(blocked.text)
-        yield from map(finding_card, without_notes(blocked.findings))
+        yield from self.cards(without_notes(blocked.findings))
 
     def _proposal(self, plan: calls.SetupPlan) -> Iterator[QWidget]:
         if warnings := [label(each) for each in plan.warnings]:
@@ -123,7 +122,7 @@ class SetupPage(Page):
             steps = folded(str(nmsg("The {count} step", "The {count} steps", count)), step_list(each.steps))
             where = label(tr("In the new folder {path}", path=each.folder), "strong")
             yield card(label(tr("Recommended"), "muted"), label(each.title, "heading"), reasons, where, steps)
-        yield from map(finding_card, without_notes(plan.findings))
+        yield from self.cards(without_notes(plan.findings))
         yield column(*map(label, plan.notes), spacing=4)
 
     def _progress(self) -> Iterator[QWidget]:

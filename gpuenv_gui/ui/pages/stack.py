@@ -11,7 +11,6 @@ from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.language import current_language
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import nmsg, printable, tr
-from gpuenv_gui.ui.finding_view import finding_card
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.stack_view import stack_view
@@ -70,7 +69,7 @@ class StackPage(Page):
             elif not session.environments:
                 words = label(tr("No Python environment was found. If you have one, pick its folder."))
                 yield card(row(marked("info", words), button(tr("Set up a framework"), session.set_up), stretch=0))
-            yield from (finding_card(each) for each in session.findings if each.code == "no-nvidia-gpu")
+            yield from self.cards(each for each in session.findings if each.code == "no-nvidia-gpu")
             yield from map(stack_view, diagnosis.stacks_for(session.python))
             QTimer.singleShot(0, self, session.think_ahead)  # after the drawing, which it would slow
 

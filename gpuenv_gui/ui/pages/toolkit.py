@@ -69,7 +69,7 @@ class ToolkitPage(Page):
             yield from (banner("warning", each) for each in self._detailed.warnings)
             yield from (self._licence, self.consent)
         else:
-            yield from result_cards(*self._done) if self._done else self._assessment()
+            yield from result_cards(*self._done, self) if self._done else self._assessment()
             if any(self._stored):
                 yield stored_card(*self._stored, self._ask_to_remove)
 

@@ -10,8 +10,8 @@ from gpuenv_gui.model import toolkit_wording as wording
 from gpuenv_gui.model.progress import Progress
 from gpuenv_gui.model.text import size_text, tr
 from gpuenv_gui.model.toolkit import ArchiveOptions, StoredToolkit, ToolkitPlan, ToolkitResult
-from gpuenv_gui.ui.finding_view import finding_card
 from gpuenv_gui.ui.meter import Meter
+from gpuenv_gui.ui.pages.page import Page
 from gpuenv_gui.ui.text_boxes import copyable
 from gpuenv_gui.ui.widgets import banner, button, card, column, label, row
 
@@ -58,12 +58,12 @@ def plan_card(plan: ToolkitPlan) -> QWidget:
     return card(*titles, *map(label, wording.notes(plan)))
 
 
-def result_cards(plan: ToolkitPlan, result: ToolkitResult) -> Iterator[QWidget]:
+def result_cards(plan: ToolkitPlan, result: ToolkitResult, page: Page) -> Iterator[QWidget]:
     yield banner("ok", wording.done(plan))
     if trial := result.trial:
         yield banner({"passed": "ok", "failed": "error"}.get(trial.status, "warning"), trial.detail)
-    yield from map(finding_card, result.obstacles(plan.environment.python))
-    command = copyable(wording.build_command(plan.environment), tr("pip command"), 3)
+    yield from page.cards(result.obstacles(plan.environment.python))
+    command = copyable(wording.build_command(plan.environment), tr("pip command"))
     yield column(label(tr("To build an extension, put its name in place of PACKAGE:")), command)
 
 
