@@ -1,5 +1,7 @@
 """The environments that packaging tools keep outside a project's folder."""
 
+import base64
+import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -46,9 +48,6 @@ def overriding(host: Host, project: Path) -> Iterator[Clue]:
 
 def made_for(host: Host, project: Path) -> Iterator[Clue]:
     """Environments that belong to this very folder."""
-    import base64
-    import hashlib  # loads OpenSSL, which only a check of a project needs
-
     real = os.path.realpath(project)
     digest = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(os.path.normcase(real))).digest()).decode()[:8]
     manifest, home = project / "pyproject.toml", _poetry_home(host, project)
