@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple, cast
 
 from gpuenv_gui.model.language import ENGLISH, in_language
-from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.model.offers import NewEnvironment
+from gpuenv_gui.model.text import Text, msg, tr
 
 Command = Literal["check", "fix", "recommend", "toolkit"]
 
@@ -25,6 +26,15 @@ _MEANT = re.compile(rf"(?:there|wizard, or) run “{_CALL}|“{_CALL}\w*” give
 class Call(NamedTuple):
     command: Command
     wanted: str = ""  # NAME or NAME==VERSION
+
+    @property
+    def title(self) -> str:
+        framework, _, version = self.wanted.partition("==")
+        return new_environment_title(NewEnvironment(framework, version)) if version else str(BUTTONS[self.command])
+
+
+def new_environment_title(offer: NewEnvironment) -> str:
+    return tr("New environment for {framework}", framework=offer.title)
 
 
 def with_buttons(text: Text) -> tuple[str, list[Call]]:

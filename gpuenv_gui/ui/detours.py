@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QLineEdit, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from gpuenv_gui.assistant.downloads import detours
 from gpuenv_gui.knowledge.mirrors import with_address
@@ -11,8 +11,9 @@ from gpuenv_gui.model.download import Detour
 from gpuenv_gui.model.errors import BadInput, IndexFailure
 from gpuenv_gui.model.progress import Origin
 from gpuenv_gui.model.text import printable, tr
+from gpuenv_gui.ui.fields import choice_box, line_edit
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import card, label, row
+from gpuenv_gui.ui.widgets import button, card, fill, label, row
 
 
 class DetourBox(QWidget):
@@ -24,16 +25,12 @@ class DetourBox(QWidget):
         self._origin: Origin = "other"
         self._ways: list[Detour] = []
         self._words, self._complaint = label(""), label("")
-        self.choices, self.address, self.button = QComboBox(), QLineEdit(), QPushButton(tr("Go on this way"))
-        self.choices.setAccessibleName(tr("Another way to download"))
-        self.address.setAccessibleName(tr("The mirror's address"))
-        self.address.setPlaceholderText(tr("The mirror's address"))
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
+        self.choices = choice_box(tr("Another way to download"))
+        self.address = line_edit(tr("The mirror's address"), tr("The mirror's address"))
+        self.button = button(tr("Go on this way"), self._on_confirmed)
         choice = row(self.choices, self.button, stretch=0)
-        layout.addWidget(card(self._words, choice, self.address, self._complaint, status="warning", spacing=8))
+        fill(self, card(self._words, choice, self.address, self._complaint, status="warning", spacing=8))
         self.choices.currentIndexChanged.connect(self._on_selected)
-        self.button.clicked.connect(self._on_confirmed)
         self.address.returnPressed.connect(self._on_confirmed)
 
     def after_failure(self) -> Iterator[QWidget]:

@@ -7,13 +7,12 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from gpuenv_gui.model import wording
 from gpuenv_gui.model.finding import Finding
-from gpuenv_gui.model.offers import NewEnvironment
 from gpuenv_gui.model.text import printable, tr
-from gpuenv_gui.ui.advice import BUTTONS, Call, as_calls, with_buttons
+from gpuenv_gui.ui.advice import as_calls, with_buttons
 from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.pages.page import Page
 from gpuenv_gui.ui.text_boxes import copyable, text_box
-from gpuenv_gui.ui.widgets import button, card, column, label, marked, row
+from gpuenv_gui.ui.widgets import button, card, column, from_left, label, marked, row
 
 
 def finding_card(page: Page, finding: Finding, consequences: Sequence[Finding] = ()) -> QFrame:
@@ -39,15 +38,8 @@ def _advice(page: Page, finding: Finding) -> Iterator[QWidget]:
     yield label(words)
     if finding.commands and not typed:
         yield copyable("\n".join(finding.commands), tr("Commands"))
-    ways = {_title(call): partial(page.follow, call) for call in (*named, *typed) if page.offers(call)}
+    ways = {call.title: partial(page.follow, call) for call in (*named, *typed) if page.offers(call)}
     buttons = [button(title, run) for title, run in ways.items()]
     # Those that name a release are too long to share a line.
     for line in [[each] for each in buttons] if typed else filter(None, [buttons]):
-        yield row(*line, QWidget(), stretch=len(line))
-
-
-def _title(call: Call) -> str:
-    framework, _, version = call.wanted.partition("==")
-    if version:
-        return tr("New environment for {framework}", framework=NewEnvironment(framework, version).title)
-    return str(BUTTONS[call.command])
+        yield from_left(*line)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from gpuenv_gui.model import wording
 from gpuenv_gui.model.language import current_language
@@ -11,7 +11,7 @@ from gpuenv_gui.model.results import TestStep
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.text_boxes import copyable
-from gpuenv_gui.ui.widgets import column, label, marked, row, swap
+from gpuenv_gui.ui.widgets import column, fill_as_card, label, marked, row, swap
 
 
 class TestStepList(QFrame):
@@ -19,12 +19,8 @@ class TestStepList(QFrame):
 
     def __init__(self) -> None:
         super().__init__()
-        self.setProperty("role", "card")
         self._shown: list[tuple[object, QWidget]] = []
-        self._layout = QVBoxLayout(self)
-        self._layout.setContentsMargins(14, 12, 14, 12)
-        self._layout.setSpacing(12)
-        self._layout.addStretch()
+        self._layout = fill_as_card(self, spacing=12)
 
     def show_steps(self, steps: Sequence[TestStep], *, running: bool) -> None:
         old, self._shown = self._shown, []

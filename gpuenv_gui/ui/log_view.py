@@ -1,16 +1,14 @@
-"""Boxes for a log: one to paste it into, and one that shows it with its lines marked."""
+"""A log, with its lines marked."""
 
-from PySide6.QtCore import QMimeData, QTimer, Signal
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QFont, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit
 
 from gpuenv_gui.model.explanation import Explanation, Role, role_name
 from gpuenv_gui.model.text import printable, tr
 from gpuenv_gui.ui import theme
-from gpuenv_gui.ui.text_boxes import as_code, text_box
-from gpuenv_gui.ui.widgets import file_in
+from gpuenv_gui.ui.text_boxes import text_box
 
-_MOST_TO_EDIT = 100_000  # characters; laying out more would stall the window
 _MOST_TO_SHOW = 20_000
 _AROUND_A_MARK = 300
 _COLOURS: dict[Role, tuple[str, str]] = {
@@ -20,32 +18,6 @@ _COLOURS: dict[Role, tuple[str, str]] = {
     "aftermath": ("muted", "side"),
     "noise": ("good", "good_tint"),
 }
-
-
-class PasteBox(QPlainTextEdit):
-    """Signals:
-    file_given: a file was dropped or pasted.
-    long_text_given: a text too long to edit was dropped or pasted.
-    """
-
-    file_given = Signal(str)
-    long_text_given = Signal(object)
-
-    def __init__(self) -> None:
-        super().__init__(tabChangesFocus=True, placeholderText=tr("Paste the error here, or drop a file."))
-        self.setAccessibleName(tr("The error's text"))
-        as_code(self, 16)
-
-    def canInsertFromMimeData(self, source: QMimeData) -> bool:
-        return bool(file_in(source)) or source.hasText()
-
-    def insertFromMimeData(self, source: QMimeData) -> None:
-        if path := file_in(source):
-            self.file_given.emit(path)
-        elif len(text := source.text()) > _MOST_TO_EDIT:
-            self.long_text_given.emit(text)
-        else:
-            self.insertPlainText(text)
 
 
 def marked_log(explanation: Explanation) -> QPlainTextEdit:

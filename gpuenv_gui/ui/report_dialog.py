@@ -5,7 +5,7 @@ import os
 from msgspec.structs import replace
 from PySide6.QtCore import QStandardPaths, Qt
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFileDialog, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QFileDialog, QVBoxLayout, QWidget
 
 from gpuenv_gui.assistant import reporting
 from gpuenv_gui.host.system import Host
@@ -13,10 +13,11 @@ from gpuenv_gui.model import report_wording
 from gpuenv_gui.model.errors import Cancelled, Failure
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.text import printable, tr
+from gpuenv_gui.ui.fields import choice_box
 from gpuenv_gui.ui.jobs import Jobs, Report
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import text_box
-from gpuenv_gui.ui.widgets import label, named, row
+from gpuenv_gui.ui.widgets import button, from_left, label, named, row
 
 _UNLIMITED = 2**24 - 1  # Qt's largest size
 
@@ -29,8 +30,7 @@ class ReportDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._session, self._jobs = session, jobs
         self._made: OpenedReport | None = None
-        self.form = QComboBox()
-        self.form.setAccessibleName(tr("The kind of file"))
+        self.form = choice_box(tr("The kind of file"))
         self.form.addItem(tr("Report, for this assistant to open (.json)"), "json")
         self.form.addItem(tr("Page, for any browser (.html)"), "html")
         self.form.addItem(tr("Summary, for a ticket or a chat (.md)"), "md")
@@ -41,9 +41,8 @@ class ReportDialog(QDialog):
         self._contents, self._privacy, self.status = label(""), label("", "muted"), label("", "strong")
         self.preview = text_box("", tr("Everything that the file will hold"), 4)
         self.preview.setMaximumHeight(_UNLIMITED)
-        self.copy, self.save = QPushButton(tr("Copy summary")), named(QPushButton(tr("Save…")), "primary")
-        self.copy.clicked.connect(self._copy)
-        self.save.clicked.connect(self._save)
+        self.copy = button(tr("Copy summary"), self._copy)
+        self.save = named(button(tr("Save…"), self._save), "primary")
         self._lay_out()
         self.resize(parent.size() * 0.9)
         self.finished.connect(jobs.abandon)
@@ -58,14 +57,13 @@ class ReportDialog(QDialog):
         return box
 
     def _lay_out(self) -> None:
-        close = QPushButton(tr("Close"))
-        close.clicked.connect(self.reject)
+        close = button(tr("Close"), self.reject)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(22, 18, 22, 16)
         layout.setSpacing(8)
         layout.addWidget(row(label(tr("Save report"), "title"), self.form, stretch=0))
         layout.addWidget(label(tr("Send the file to whoever helps you. This assistant uploads nothing.")))
-        layout.addWidget(row(self.redact, self.with_log, self.with_others, QWidget(), stretch=3, spacing=18))
+        layout.addWidget(from_left(self.redact, self.with_log, self.with_others, spacing=18))
         for widget in (self._contents, self.preview, self._privacy):
             layout.addWidget(widget, int(widget is self.preview))
         layout.addWidget(row(close, self.status, self.copy, self.save, stretch=1))
@@ -96,8 +94,8 @@ class ReportDialog(QDialog):
 
     def _show(self) -> None:
         made, form = self._made, self.form.currentData()
-        for button in (self.copy, self.save):
-            button.setEnabled(made is not None)
+        for each in (self.copy, self.save):
+            each.setEnabled(made is not None)
         self.status.setText("" if made else tr("Making the report…"))
         text = reporting.written(made, form, for_reading=True) if made else ""
         self.preview.setPlainText("\n".join(map(printable, text.split("\n"))))

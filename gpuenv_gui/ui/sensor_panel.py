@@ -4,15 +4,16 @@ from collections import deque
 
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QHideEvent, QPainter, QPaintEvent, QPen, QPolygonF, QShowEvent
-from PySide6.QtWidgets import QComboBox, QFrame, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from gpuenv_gui import assistant
 from gpuenv_gui.model import sensors
 from gpuenv_gui.model.sensors import Gauge, Reading
 from gpuenv_gui.model.text import nmsg, printable, tr
 from gpuenv_gui.ui import theme
+from gpuenv_gui.ui.fields import choice_box
 from gpuenv_gui.ui.jobs import Jobs
-from gpuenv_gui.ui.widgets import column, label, row
+from gpuenv_gui.ui.widgets import column, fill_as_card, label, row
 
 _POINTS = 120  # a minute
 _MOST_PROCESSES = 4
@@ -49,14 +50,11 @@ class SensorPanel(QFrame):
 
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
-        self.setProperty("role", "card")
         self.setFixedWidth(self.fontMetrics().averageCharWidth() * 38)
         self._jobs = jobs
         self._history: deque[tuple[Reading, ...]] = deque(maxlen=_POINTS)
         self._watching = False
-        self.choice = QComboBox()
-        self.choice.setAccessibleName(tr("The GPU whose sensors are shown"))
-        self.choice.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.choice = choice_box(tr("The GPU whose sensors are shown"), shrinks=True)
         self.choice.activated.connect(self._redraw)
         self._heading, self._notes = label("", "strong"), label("", "muted")
         blank = sensors.gauges(Reading(""))
@@ -67,11 +65,7 @@ class SensorPanel(QFrame):
                 for gauge, figure, chart in zip(blank, self._figures, self.charts, strict=True)
             )
         )
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(14, 12, 14, 12)
-        for widget in (self._heading, self.choice, self._gauges, self._notes):
-            layout.addWidget(widget)
-        layout.addStretch()
+        fill_as_card(self, self._heading, self.choice, self._gauges, self._notes)
 
     def start(self) -> None:
         if not self._watching:

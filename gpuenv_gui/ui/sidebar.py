@@ -11,7 +11,7 @@ from gpuenv_gui.ui.language import LanguageSwitch
 from gpuenv_gui.ui.pages.directory import STEPS, TOOLS, PageName
 from gpuenv_gui.ui.qt import with_enums
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import button, label, named, row
+from gpuenv_gui.ui.widgets import button, fill, label, named, row
 
 
 class Sidebar(QFrame):
@@ -57,14 +57,8 @@ class Sidebar(QFrame):
         entries.addWidget(label(tr("Version {version}", version=__version__), "step"))
         self._scrolled.setWidget(holder)
         # Never scrolled away: it is what a helper asks for first.
-        always = QVBoxLayout(foot := named(QFrame(), "footer"))
-        always.setContentsMargins(12, 14, 12, 14)
-        always.addWidget(self.save_report)
-        whole = QVBoxLayout(self)
-        whole.setContentsMargins(0, 0, 0, 0)
-        whole.setSpacing(0)
-        whole.addWidget(self._scrolled, 1)
-        whole.addWidget(foot)
+        fill(foot := named(QFrame(), "footer"), self.save_report).setContentsMargins(12, 14, 12, 14)
+        fill(self, self._scrolled, foot, spacing=0).setStretch(0, 1)
 
     def _name_steps(self) -> None:
         for number, (name, step) in enumerate(self._steps.items(), 1):

@@ -6,7 +6,7 @@ from PySide6.QtGui import QFontDatabase, QFontMetrics, QGuiApplication, QResizeE
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from gpuenv_gui.model.text import printable, tr
-from gpuenv_gui.ui.widgets import button, column, row
+from gpuenv_gui.ui.widgets import button, column, from_left, row
 
 _CODE_POINT_SIZE = 10
 _MOST_LINES = 12
@@ -50,5 +50,5 @@ def copyable(text: str, name: str) -> QWidget:
     copier = button(tr("Copy"), copy)
     copier.setAccessibleName(tr("Copy: {what}", what=name))
     if "\n" in text:  # code, whose lines should not wrap for want of the button's width
-        return column(text_box(text, name), row(copier, QWidget(), stretch=1))
+        return column(text_box(text, name), from_left(copier))
     return row(text_box(text, name), copier, stretch=0)

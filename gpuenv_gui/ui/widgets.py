@@ -44,13 +44,18 @@ def button(text: str, run: Callable[[], object]) -> QPushButton:
     return made
 
 
-def column(*widgets: QWidget, spacing: int = 6) -> QWidget:
-    holder = QWidget()
+def fill(holder: QWidget, *widgets: QWidget, spacing: int = 6) -> QVBoxLayout:
+    """Puts them one below another."""
     layout = QVBoxLayout(holder)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(spacing)
     for widget in widgets:
         layout.addWidget(widget)
+    return layout
+
+
+def column(*widgets: QWidget, spacing: int = 6) -> QWidget:
+    fill(holder := QWidget(), *widgets, spacing=spacing)
     return holder
 
 
@@ -63,6 +68,11 @@ def row(*widgets: QWidget, stretch: int | None = None, spacing: int = 10) -> QWi
     for index, widget in enumerate(widgets):
         layout.addWidget(widget, int(stretch in (None, index)))
     return holder
+
+
+def from_left(*widgets: QWidget, spacing: int = 10) -> QWidget:
+    """A row in which none is widened."""
+    return row(*widgets, QWidget(), stretch=len(widgets), spacing=spacing)
 
 
 def grid(*stretches: int) -> tuple[QWidget, QGridLayout]:
@@ -81,17 +91,24 @@ def marked(status: str, content: QWidget) -> QWidget:
     return row(Mark(status), content, stretch=1)
 
 
+def fill_as_card(frame: QFrame, *widgets: QWidget, spacing: int = 6, margin: int = 14) -> QVBoxLayout:
+    frame.setProperty("role", "card")
+    layout = fill(frame, *widgets, spacing=spacing)
+    layout.setContentsMargins(margin, 12, margin, 12)
+    layout.addStretch()
+    return layout
+
+
 def card(*widgets: QWidget, status: str = "", spacing: int = 6, margin: int = 14) -> QFrame:
     frame = QFrame()
-    frame.setProperty("role", "card")
     frame.setProperty("tone", theme.TONES.get(status, ""))
-    layout = QVBoxLayout(frame)
-    layout.setContentsMargins(margin, 12, margin, 12)
-    layout.setSpacing(spacing)
-    for widget in widgets:
-        layout.addWidget(widget)
-    layout.addStretch()
+    fill_as_card(frame, *widgets, spacing=spacing, margin=margin)
     return frame
+
+
+def offer(about: QWidget, action: str, run: Callable[[], object], status: str = "") -> QFrame:
+    """A card with a button beside the words for it."""
+    return card(row(about, button(action, run), stretch=0, spacing=16), status=status)
 
 
 def banner(status: str, text: object) -> QFrame:

@@ -6,29 +6,25 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QMargins, QSize, Signal
 from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStackedWidget, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QWidget
 
 from gpuenv_gui.bundled import resource
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.ui import theme
+from gpuenv_gui.ui.footer import Footer
 from gpuenv_gui.ui.language import LanguageSwitch
 from gpuenv_gui.ui.pages.directory import PAGES, PageName
-from gpuenv_gui.ui.pages.page import Action, Page
+from gpuenv_gui.ui.pages.page import Page
 from gpuenv_gui.ui.report_banner import ReportBanner
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.sidebar import Sidebar
-from gpuenv_gui.ui.widgets import column, file_in, label, named
+from gpuenv_gui.ui.widgets import column, file_in
 
 if TYPE_CHECKING:
-    from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QMouseEvent, QPaintEvent
+    from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QPaintEvent
 
 _SIZE = QSize(1060, 700)
 _SCREEN_MARGINS = QMargins(10, 30, 10, 10)
-
-
-class _StepButton(QPushButton):
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        """Ignored: the second click would land on the next page's button, which may be Install."""
 
 
 class _Pages(dict[PageName, Any]):
@@ -57,14 +53,13 @@ class Window(QWidget):
         self.language = LanguageSwitch(session)
         self._painted = self._closing = self._redrawing = False
         self._page: Page | None = None
-        self._actions: dict[QPushButton, Action | None] = {}
         self.setWindowTitle(tr("GPU Env Assistant"))
         self.setAcceptDrops(True)
         self.setWindowIcon(QIcon(str(resource("icons", "gpuenv.svg"))))
         self._stack = QStackedWidget()
         self.pages = _Pages(session, self._stack)
-        self.back, self.secondary, self.primary = map(self._button, ("back", "secondary", "primary"))
-        self._farewell = label("", "muted")
+        self._footer = footer = Footer()
+        self.back, self.secondary, self.primary = footer.back, footer.secondary, footer.primary
         self.side = Sidebar(session, self.language, self.windowIcon())
         self.banner = ReportBanner(session)
         self._report_jobs = session.side_jobs()
@@ -96,7 +91,7 @@ class Window(QWidget):
         if self.session.jobs.busy:
             event.ignore()
             self.session.jobs.abandon()
-            self._farewell.setText(tr("Stopping safely. The window will close in a moment."))
+            self._footer.note.setText(tr("Stopping safely. The window will close in a moment."))
             self.setEnabled(False)
         else:
             self.session.end_all_work()
@@ -119,11 +114,6 @@ class Window(QWidget):
         keyboard.move_focus(self, forward=forward)
         return True
 
-    def _button(self, name: str) -> QPushButton:
-        button = named(_StepButton(), name)
-        button.clicked.connect(lambda: self._run(self._actions[button]))
-        return button
-
     def _connect(self) -> None:
         session = self.session
         session.changed.connect(self._refresh)
@@ -143,20 +133,12 @@ class Window(QWidget):
 
         ReportDialog(self.session, self._report_jobs, self).open()
 
-    def _run(self, action: Action | None) -> None:
-        if action and action.run:
-            action.run()
-
     def _lay_out(self) -> None:
-        buttons = QHBoxLayout(footer := named(QFrame(), "footer"))
-        buttons.setContentsMargins(28, 12, 28, 12)
-        for widget in (self.back, self._farewell, self.secondary, self.primary):
-            buttons.addWidget(widget, int(widget is self._farewell))
         whole = QHBoxLayout(self)
         whole.setContentsMargins(0, 0, 0, 0)
         whole.setSpacing(0)
         whole.addWidget(self.side)
-        whole.addWidget(column(self.banner, self._stack, footer, spacing=0), 1)
+        whole.addWidget(column(self.banner, self._stack, self._footer, spacing=0), 1)
 
     def _refresh(self) -> None:
         session = self.session
@@ -181,11 +163,7 @@ class Window(QWidget):
         self.banner.refresh()
         self._stack.setCurrentWidget(page)
         page.refresh(arrived)
-        self._actions = {self.back: page.back(), self.secondary: page.secondary(), self.primary: page.primary()}
-        for button, action in self._actions.items():
-            button.setVisible(action is not None)
-            button.setEnabled(bool(action and action.run))
-            button.setText(action.text if action else "")
+        self._footer.refresh(page)
 
     def _keyboard_state(self) -> tuple[object, ...]:
         """While it stays the same, the focus is left where the user has put it."""

@@ -15,7 +15,7 @@ from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import copyable
-from gpuenv_gui.ui.widgets import banner, busy, button, card, column, label, marked, row
+from gpuenv_gui.ui.widgets import banner, busy, button, card, column, label, marked, offer, row
 
 
 class DonePage(Page):
@@ -45,7 +45,7 @@ class DonePage(Page):
             yield label(tr("The check found no cause. If you ask for help, include what the page “GPU test” shows."))
         if result and result.passed and not any(each.frameworks for each in session.environments):
             words = label(tr("To use it from Python, you need a framework such as PyTorch."))
-            yield card(row(words, button(tr("Set up a framework"), session.set_up), stretch=0, spacing=16))
+            yield offer(words, tr("Set up a framework"), session.set_up)
         if session.environment:
             yield _usage(session.environment, repaired=session.last_repair is not None)
             yield from self._jupyter(session.environment)
@@ -66,7 +66,7 @@ class DonePage(Page):
             yield card(marked("ok", label(setup_wording.kernel_added(name))))
         elif not environment.not_checked:
             words = column(label(tr("Do you use notebooks?"), "strong"), label(setup_wording.kernel_offer()), spacing=2)
-            yield card(row(words, button(tr("Add to Jupyter"), self._add_kernel), stretch=0, spacing=16))
+            yield offer(words, tr("Add to Jupyter"), self._add_kernel)
 
     def _add_kernel(self) -> None:
         session, options = self.session, self.session.options

@@ -17,8 +17,9 @@ from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import Text, msg, tr
 from gpuenv_gui.ui.advice import Call, with_buttons
 from gpuenv_gui.ui.jobs import Report
-from gpuenv_gui.ui.log_view import PasteBox, marked_log
+from gpuenv_gui.ui.log_view import marked_log
 from gpuenv_gui.ui.pages.page import Action, Page
+from gpuenv_gui.ui.paste_box import PasteBox
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.widgets import banner, busy, column, grid, label
 

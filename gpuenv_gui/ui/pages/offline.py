@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from PySide6.QtWidgets import QComboBox, QFileDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from gpuenv_gui import assistant
 from gpuenv_gui.assistant import packs
@@ -16,6 +16,7 @@ from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import Text, msg, printable, size_text, tr
 from gpuenv_gui.ui.download_view import DownloadView
+from gpuenv_gui.ui.fields import choice_box, line_edit
 from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.pages.page import Action, Page
@@ -28,11 +29,8 @@ class OfflinePage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.folder = QLineEdit(placeholderText=tr("A folder to carry across, such as one on a USB stick"))
-        self.folder.setAccessibleName(tr("The pack's folder"))
-        self.need = QComboBox(minimumContentsLength=20)
-        self.need.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.need.setAccessibleName(tr("What this computer needs"))
+        self.folder = line_edit(tr("The pack's folder"), tr("A folder to carry across, such as one on a USB stick"))
+        self.need = choice_box(tr("What this computer needs"), shrinks=True)
         self._needs: list[tuple[str | None, str]] = []  # an interpreter to repair, or None and a framework to set up
         self._steps = column(
             row(label(tr("Folder"), wrap=False), self.folder, button(tr("Choose…"), self._choose), stretch=1),

@@ -6,13 +6,13 @@ The Start page is one, so what it does not need at first is imported where it is
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
-from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
 from gpuenv_gui.model.errors import Cancelled
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.ui.pages.directory import PAGES, PageName
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import banner, label, named, swap
+from gpuenv_gui.ui.widgets import banner, fill, label, named, swap
 
 if TYPE_CHECKING:
     from gpuenv_gui.model.finding import Finding
@@ -37,9 +37,8 @@ class Page(QScrollArea):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setAccessibleName(str(PAGES[self.name].title))
         body = named(QWidget(), "body")
-        self._layout = QVBoxLayout(body)
+        self._layout = fill(body, spacing=12)
         self._layout.setContentsMargins(28, 22, 28, 18)
-        self._layout.setSpacing(12)
         self._layout.addStretch(1)
         self.setWidget(body)
 

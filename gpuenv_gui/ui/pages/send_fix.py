@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QComboBox, QFileDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from gpuenv_gui.assistant import desk
 from gpuenv_gui.model.errors import Failure
@@ -13,11 +13,12 @@ from gpuenv_gui.model.language import LANGUAGES, current_language
 from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.report.desk.instructions import Instructions
 from gpuenv_gui.report.desk.shells import SHELL_TITLES, Shell, shells_of
+from gpuenv_gui.ui.fields import choice_box
 from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import text_box
-from gpuenv_gui.ui.widgets import banner, label, row
+from gpuenv_gui.ui.widgets import banner, from_left, label
 
 _LINES = 19
 
@@ -30,15 +31,13 @@ class SendFixPage(Page):
         self.written: Instructions | None = None
         self._shell: Shell | None = None  # None until someone chooses
         self._language: str | None = None
-        self.language, self.shell = QComboBox(), QComboBox()
-        self.language.setAccessibleName(tr("Their language"))
-        self.shell.setAccessibleName(tr("Their shell"))
+        self.language, self.shell = choice_box(tr("Their language")), choice_box(tr("Their shell"))
         for code, name in LANGUAGES.items():
             self.language.addItem(name, code)
         self.language.activated.connect(self._on_language)
         self.shell.activated.connect(self._on_shell)
         names = label(tr("Their language"), wrap=False), label(tr("Their shell"), wrap=False)
-        self._choices = row(names[0], self.language, names[1], self.shell, QWidget(), stretch=4)
+        self._choices = from_left(names[0], self.language, names[1], self.shell)
         self.kept.append(self._choices)
         session.computer_changed.connect(self._forget)
 

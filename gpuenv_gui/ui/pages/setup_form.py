@@ -5,11 +5,8 @@ import os
 from msgspec.structs import replace
 from PySide6.QtWidgets import (
     QButtonGroup,
-    QComboBox,
     QFileDialog,
-    QLineEdit,
     QRadioButton,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -21,8 +18,9 @@ from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.plan.setup.goal import PYTHONS
 from gpuenv_gui.plan.wanted import parse_wanted
+from gpuenv_gui.ui.fields import choice_box, line_edit
 from gpuenv_gui.ui.folding import folded
-from gpuenv_gui.ui.widgets import button, card, grid, label, row
+from gpuenv_gui.ui.widgets import button, card, fill, from_left, grid, label, row
 
 PROJECT = "project"
 
@@ -35,26 +33,22 @@ class SetupForm(QWidget):
         self._suggested = ""
         self.choices: dict[str, QRadioButton] = {}
         self._group = QButtonGroup(self)
-        self.version = _field(tr("Version"), tr("The newest that fits. Or type one, such as 2.10"))
-        self.file = _field(tr("The project's requirements file"), "requirements.txt")
-        self.folder = _field(tr("The new environment's folder"), tr("A new or empty folder"))
-        self.python = QComboBox()
-        self.python.setAccessibleName(tr("Python version"))
+        self.version = line_edit(tr("Version"), tr("The newest that fits. Or type one, such as 2.10"))
+        self.file = line_edit(tr("The project's requirements file"), "requirements.txt")
+        self.folder = line_edit(tr("The new environment's folder"), tr("A new or empty folder"))
+        self.python = choice_box(tr("Python version"))
         self.python.addItem(tr("The one that fits best"), None)
         for version in PYTHONS:
             self.python.addItem(version, version)
         self._version_row = row(label(tr("Version"), wrap=False), self.version, stretch=1)
         self._file_row = row(self.file, button(tr("Choose a file…"), self._choose_file), stretch=0)
-        python = row(label(tr("Python version"), wrap=False), self.python, QWidget(), stretch=2)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(12)
+        python = from_left(label(tr("Python version"), wrap=False), self.python)
         what = label(tr("What do you want to use?"), "heading")
-        layout.addWidget(card(what, self._options(), self._version_row, self._file_row, spacing=10))
+        first = card(what, self._options(), self._version_row, self._file_row, spacing=10)
         where = label(tr("Where should its environment go?"), "heading")
         about = label(tr("An environment is a folder with its own Python and packages. Nothing else changes."), "muted")
         place = row(self.folder, button(tr("Choose a folder…"), self._choose_folder), stretch=0)
-        layout.addWidget(card(where, about, place, folded(tr("More choices"), python), spacing=8))
+        fill(self, first, card(where, about, place, folded(tr("More choices"), python), spacing=8), spacing=12)
         self._group.buttonToggled.connect(self.follow_choice)
         self.file.textChanged.connect(self.follow_choice)
         self.choices["torch"].setChecked(True)
@@ -136,9 +130,3 @@ class SetupForm(QWidget):
         if chosen := QFileDialog.getExistingDirectory(self, tr("Choose where the environment goes")):
             name = ".venv" if self._chosen == PROJECT else f"{self._chosen}-env"
             self.folder.setText(os.path.normpath(os.path.join(chosen, name) if children(chosen) else chosen))
-
-
-def _field(name: str, hint: str) -> QLineEdit:
-    field = QLineEdit(placeholderText=hint)
-    field.setAccessibleName(name)
-    return field

@@ -14,7 +14,7 @@ from gpuenv_gui.model.text import nmsg, printable, tr
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.stack_view import stack_view
-from gpuenv_gui.ui.widgets import busy, button, card, column, label, marked, row
+from gpuenv_gui.ui.widgets import busy, button, card, column, label, marked, offer, row
 
 _ROWS_SHOWN = 4
 _UNTELLING_NAMES = (".venv", "venv", "env", ".env", ".conda")
@@ -68,7 +68,7 @@ class StackPage(Page):
                 yield card(marked("info", label(tr("The report holds no Python environment."))))
             elif not session.environments:
                 words = label(tr("No Python environment was found. If you have one, pick its folder."))
-                yield card(row(marked("info", words), button(tr("Set up a framework"), session.set_up), stretch=0))
+                yield offer(marked("info", words), tr("Set up a framework"), session.set_up)
             yield from self.cards(each for each in session.findings if each.code == "no-nvidia-gpu")
             yield from map(stack_view, diagnosis.stacks_for(session.python))
             QTimer.singleShot(0, self, session.think_ahead)  # after the drawing, which it would slow

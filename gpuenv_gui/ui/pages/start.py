@@ -10,7 +10,7 @@ from gpuenv_gui.model.text import nmsg, tr
 from gpuenv_gui.ui.pages.directory import PageName
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import busy, button, card, column, label, marked, row
+from gpuenv_gui.ui.widgets import busy, button, card, column, label, marked, offer, row
 
 if TYPE_CHECKING:
     from gpuenv_gui.model.setup import SetupRequest
@@ -117,8 +117,7 @@ class StartPage(Page):
 
         heading = label(tr("A set-up is waiting"), "heading")
         about = label(tr("You chose {wanted}, to go into {path}", wanted=setup.title_of(request), path=request.folder))
-        forget = button(tr("Forget it"), self._forget)
-        return card(row(marked("info", column(heading, about, spacing=2)), forget, stretch=0), status="warning")
+        return offer(marked("info", column(heading, about, spacing=2)), tr("Forget it"), self._forget, "warning")
 
     def _forget(self) -> None:
         from gpuenv_gui.assistant import setup

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QCheckBox, QComboBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QWidget
 
 from gpuenv_gui import assistant
 from gpuenv_gui.assistant import toolkit as calls
@@ -14,6 +14,7 @@ from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.text import Text, msg, paragraph, printable, tr
 from gpuenv_gui.model.toolkit import StoredToolkit, ToolkitPlan, ToolkitResult
 from gpuenv_gui.model.wording import recovered
+from gpuenv_gui.ui.fields import choice_box
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.pages.toolkit_parts import ArchiveMeter, SourceCard, plan_card, result_cards, stored_card
@@ -29,9 +30,7 @@ class ToolkitPage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.chooser = QComboBox(minimumContentsLength=20)
-        self.chooser.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.chooser.setAccessibleName(tr("Python environment"))
+        self.chooser = choice_box(tr("Python environment"), shrinks=True)
         self.chooser.activated.connect(lambda: session.select(self.chooser.currentData()))
         self._choice = row(label(tr("Environment"), wrap=False), self.chooser, stretch=1)
         self.source, self._meter = SourceCard(), ArchiveMeter()

@@ -3,30 +3,28 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from PySide6.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
 
 from gpuenv_gui.knowledge.toolkits import NVIDIA_IN_CHINA
 from gpuenv_gui.model import toolkit_wording as wording
 from gpuenv_gui.model.progress import Progress
 from gpuenv_gui.model.text import size_text, tr
 from gpuenv_gui.model.toolkit import ArchiveOptions, StoredToolkit, ToolkitPlan, ToolkitResult
+from gpuenv_gui.ui.fields import line_edit
 from gpuenv_gui.ui.meter import Meter
 from gpuenv_gui.ui.pages.page import Page
 from gpuenv_gui.ui.text_boxes import copyable
-from gpuenv_gui.ui.widgets import banner, button, card, column, label, row
+from gpuenv_gui.ui.widgets import banner, button, card, column, fill, from_left, label, row
 
 
 class SourceCard(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.address = QLineEdit(placeholderText=tr("NVIDIA's server"))
-        self.address.setAccessibleName(tr("Address or folder of the archives"))
+        self.address = line_edit(tr("Address or folder of the archives"), tr("NVIDIA's server"))
         self.direct = QCheckBox(tr("Connect directly, whatever proxy is set"))
         china = button(tr("Use NVIDIA's server in China"), lambda: self.address.setText(NVIDIA_IN_CHINA))
-        buttons = row(china, button(tr("Choose a folder…"), self._choose), QWidget(), stretch=2)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(card(label(tr("Download from"), "strong"), self.address, buttons, self.direct, spacing=10))
+        buttons = from_left(china, button(tr("Choose a folder…"), self._choose))
+        fill(self, card(label(tr("Download from"), "strong"), self.address, buttons, self.direct, spacing=10))
 
     @property
     def options(self) -> ArchiveOptions:
