@@ -9,7 +9,7 @@ import pytest
 from packaging.markers import default_environment
 
 from gpuenv_gui.bundled import resource
-from gpuenv_gui.host.system import children
+from gpuenv_gui.host.system import Host, children
 from gpuenv_gui.host.worker import merged_answers, worker_command
 from gpuenv_gui.model.requirements import demands, nvidia_demands
 from gpuenv_gui.model.snapshot import Distribution, Environment
@@ -26,6 +26,21 @@ def test_a_check_imports_no_other_command(tmp_path):
     imported = imported_by([sys.executable, "-m", "gpuenv_gui", "check", "--python", str(tmp_path / "empty")])
     assert "gpuenv_gui.probe.scan" in imported
     assert not imported & {"gpuenv_gui.cli.fix", "gpuenv_gui.logs", "gpuenv_gui.report", "requests", "xml", "PySide6"}
+
+
+def test_the_driver_is_woken_before_the_tables_and_rules_are_imported():
+    imported = imported_by([sys.executable, "-c", "import gpuenv_gui.cli.main"])
+    assert "gpuenv_gui.probe.driver_workers" in imported
+    assert not imported & {"packaging", "gpuenv_gui.knowledge", "gpuenv_gui.assistant"}
+
+
+def test_a_process_that_is_started_ahead_answers_one_run(tmp_path):
+    runs = tmp_path / "runs"
+    command = [sys.executable, "-c", "import sys; f = open(sys.argv[1], 'a'); f.write('x'); print(f.tell())", str(runs)]
+    host = Host()
+    host.run_ahead(command, 60)
+    assert [host.run(command, 60).stdout for _ in range(2)] == ["1\n", "2\n"]
+    assert runs.read_text() == "xx"
 
 
 def test_what_runs_for_each_environment_imports_little():

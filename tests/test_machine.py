@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from gpuenv_gui.probe import driver as driver_probe
+from gpuenv_gui.probe import driver_workers
 from tests.support import stack, standin
 from tests.support.platforms import WINDOWS, linux_only
 from tests.support.wheels import compiler_script
@@ -135,7 +135,7 @@ def test_a_refusal_by_nvml_is_no_fault_while_cuda_works(computer, faults):
 
 
 def test_a_hanging_driver_keeps_what_was_read(computer, monkeypatch):
-    monkeypatch.setattr(driver_probe, "TIME_LIMIT", 8 if WINDOWS else 3)
+    monkeypatch.setattr(driver_workers, "TIME_LIMIT", 8 if WINDOWS else 3)
     computer.play(cuInit="hang")
     run = check(computer)
     assert (run.codes(), run.json["machine"]["gpus"]) == (["not-checked"], [GPU])

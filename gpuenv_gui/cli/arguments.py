@@ -5,13 +5,13 @@ import os
 from typing import NoReturn
 
 from gpuenv_gui import __version__
-from gpuenv_gui.cli import commands
 from gpuenv_gui.cli.options import AddCommand, add_python
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.host.usage import TranslatedParser, add_language_option, translated
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.text import msg, tr
+from gpuenv_gui.probe.driver_workers import wake_driver
 
 
 class _Parser(TranslatedParser):
@@ -64,6 +64,9 @@ def _add_check(command: AddCommand) -> None:
 
 def _check(host: Host, arguments: argparse.Namespace, terminal: Terminal) -> int:
     if arguments.source is None:
+        wake_driver(host)
+        from gpuenv_gui.cli import commands
+
         return commands.check(host, arguments, terminal)
     from gpuenv_gui.cli import desk, report
 

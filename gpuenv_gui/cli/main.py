@@ -10,9 +10,8 @@ from gpuenv_gui.cli.language import choose_language
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.host.usage import language_option
-from gpuenv_gui.model.errors import BadInput, Failure
+from gpuenv_gui.model.errors import AmbiguousGpu, BadInput, Failure
 from gpuenv_gui.model.text import msg, paragraph
-from gpuenv_gui.plan.described import AmbiguousGpu
 
 
 def main(argv: Sequence[str], host: Host | None = None) -> int:

@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from gpuenv_gui.knowledge.mirrors import with_named_mirror
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.text import tr
 
@@ -67,6 +66,8 @@ def add_no_proxy(parser: ArgumentParser) -> None:
 
 
 def index_options(arguments: Namespace) -> IndexOptions:
+    from gpuenv_gui.knowledge.mirrors import with_named_mirror  # a check reads its options before any table
+
     given = IndexOptions(
         arguments.index_url,
         tuple(arguments.find_links),

@@ -10,9 +10,9 @@ import select
 import shutil
 import sys
 import time
+from collections.abc import Mapping
 from typing import TextIO
 
-from gpuenv_gui.cli.documents import Document
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.model.columns import width, wrapped
 from gpuenv_gui.model.errors import BadInput, Cancelled
@@ -62,7 +62,7 @@ class Terminal:
         for line in self.after_failure:
             self.say(line)
 
-    def document(self, fields: Document) -> None:
+    def document(self, fields: Mapping[str, object]) -> None:
         if self.as_json:
             _print(json.dumps({"format": FORMAT, **fields}, indent=2), sys.stdout)
 

@@ -10,6 +10,7 @@ import string
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
@@ -50,6 +51,7 @@ class Host:
         self.shell_variables: Mapping[str, str] | None = None
         self._linker_caches: list[dict[str, list[str]]] = []  # one, shared with the hosts made from this one
         self._listing = threading.Lock()
+        self._ahead: dict[tuple[str, ...], Future[process.Outcome]] = {}
 
     def afresh(self, cancel: Cancel | None = None) -> "Host":
         """The same machine, with nothing cached."""
@@ -59,7 +61,7 @@ class Host:
         """The same machine, for a program started with these variables. `settings` are added to those known."""
         changed = copy.copy(self)
         changed.environ, changed.settings = _by_name(environ), (*self.settings, *settings)
-        changed.terminal = None
+        changed.terminal, changed._ahead = None, {}
         return changed
 
     def system_path(self, absolute: str) -> Path:
@@ -109,8 +111,17 @@ class Host:
         environ: Mapping[str, str] | None = None,
         on_line: Callable[[str], None] | None = None,
     ) -> process.Outcome:
+        if environ is None and on_line is None and (ahead := self._ahead.pop(tuple(command), None)):
+            return ahead.result()
         environ = self.environ if environ is None else environ
         return process.run(command, environ=environ, timeout=timeout, cancel=self.cancel, on_line=on_line)
+
+    def run_ahead(self, command: Sequence[str], timeout: float) -> None:
+        """Starts it now, for the next `run` of the same command to wait for."""
+        pool = ThreadPoolExecutor(1)
+        started = pool.submit(process.run, command, environ=self.environ, timeout=timeout, cancel=self.cancel)
+        self._ahead[tuple(command)] = started
+        pool.shutdown(wait=False)
 
     def search_path(self, variable: str = "PATH") -> list[str]:
         entries = self.environ.get(variable, "").split(os.pathsep)

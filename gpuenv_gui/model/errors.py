@@ -16,6 +16,15 @@ class BadInput(Failure):
     """The request itself is wrong: an option, a path, or consent that can't be asked for."""
 
 
+class AmbiguousGpu(BadInput):
+    """The name fits GPUs that need different builds."""
+
+    def __init__(self, name: str, choices: tuple[str, ...]) -> None:
+        text = msg("“{name}” could be any of these GPUs: {models}; which is it?", name=name, models=", ".join(choices))
+        super().__init__(text)
+        self.choices = choices
+
+
 class IndexFailure(Failure):
     """The package index could not supply the packages; another might."""
 

@@ -8,21 +8,13 @@ from msgspec.structs import replace
 from gpuenv_gui.knowledge.cuda import JETSONS, cuda_of_driver
 from gpuenv_gui.knowledge.drivers import nvidia_version
 from gpuenv_gui.knowledge.gpus import capability_of, is_from_other_maker, models_named, processor_with
+from gpuenv_gui.model.errors import AmbiguousGpu as AmbiguousGpu
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.snapshot import ApiStatus, Driver, Gpu, Machine, System
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import release
 
 _LONGEST_NAME = 200
-
-
-class AmbiguousGpu(BadInput):
-    """The name fits GPUs that need different builds."""
-
-    def __init__(self, name: str, choices: tuple[str, ...]) -> None:
-        text = msg("“{name}” could be any of these GPUs: {models}; which is it?", name=name, models=", ".join(choices))
-        super().__init__(text)
-        self.choices = choices
 
 
 def describe(machine: Machine, gpu: str | None, driver: str | None) -> Machine:
