@@ -38,6 +38,7 @@ def test_a_pasted_log_is_answered_with_its_lines_marked(open_page):
 def test_an_undecided_log_asks_one_question(open_page):
     text = open_page(NO_IMAGE).text
     assert all(words in text for words in ("does not decide", "gpu-too-new", "gpu-too-old", "To settle it: Which GPU"))
+    assert "press Back and add the answer" in text
 
 
 def test_nothing_pasted_is_said(open_page):

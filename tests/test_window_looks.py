@@ -4,6 +4,7 @@ import pytest
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication, QFrame, QLabel, QPlainTextEdit
 
+from gpuenv_gui.model.sensors import Reading
 from gpuenv_gui.ui import theme
 from gpuenv_gui.ui.text_boxes import text_box
 from tests.support.log_cases import ASSERT
@@ -36,12 +37,24 @@ def test_the_chain_cuts_no_name_and_the_three_numbers_line_up(wizard):
     assert len({each.mapTo(wizard.page, each.rect().topLeft()).y() for each in numbers if each.isVisible()}) == 1
 
 
-def test_the_deciding_line_is_at_the_top_of_its_box(wizard):
-    wizard.explain(
-        "".join(f"step {n}\n" for n in range(20)) + ASSERT + "".join(f"after {'x' * n}\n" for n in range(30))
-    )
+@pytest.mark.parametrize("between", ["\n", " "])
+def test_the_deciding_line_is_at_the_top_of_its_box_at_any_width(wizard, between):
+    others = [f"2024-01-01 10:00:00.000000: I step {'x' * number}" for number in range(30)]
+    wizard.explain(between.join([*others, ASSERT.strip(), *others]))
     box = next(each for each in wizard.page.findChildren(QPlainTextEdit) if "[Deciding]" in each.toPlainText())
-    wizard.until(lambda: "[Deciding]" in box.firstVisibleBlock().text())
+    for width in (1100, 800):
+        wizard.window.resize(width, 430)
+        wizard.settle()
+        wizard.until(lambda: 0 <= box.cursorRect().top() < box.fontMetrics().lineSpacing())
+
+
+def test_the_first_reading_of_the_sensors_is_drawn_whole(wizard):
+    wizard.session.go("test")
+    panel = wizard.page.sensors
+    panel.stop()
+    panel._on_readings((Reading("RTX 3090"),))
+    figures = [each for each in panel.findChildren(QLabel) if each.isVisible() and not each.wordWrap()]
+    assert [each.width() >= each.sizeHint().width() for each in figures] == [True] * 4
 
 
 def test_the_language_comes_back_into_view_with_the_first_steps(wizard):

@@ -1,13 +1,12 @@
 """A log, with its lines marked."""
 
-from PySide6.QtCore import QTimer
-from PySide6.QtGui import QFont, QTextCharFormat, QTextCursor
+from PySide6.QtGui import QFont, QResizeEvent, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit
 
 from gpuenv_gui.model.explanation import Explanation, Role, role_name
 from gpuenv_gui.model.text import printable, tr
 from gpuenv_gui.ui import theme
-from gpuenv_gui.ui.text_boxes import text_box
+from gpuenv_gui.ui.text_boxes import as_code
 
 _MOST_TO_SHOW = 20_000
 _AROUND_A_MARK = 300
@@ -20,11 +19,24 @@ _COLOURS: dict[Role, tuple[str, str]] = {
 }
 
 
+class _MarkedLog(QPlainTextEdit):
+    def __init__(self, lines: int) -> None:
+        super().__init__(readOnly=True, tabChangesFocus=True)
+        self.setAccessibleName(tr("The log, with its lines marked"))
+        as_code(self, lines)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Scrolls to the cursor from below, which leaves its line at the top: a low window shows only that much."""
+        super().resizeEvent(event)
+        self.verticalScrollBar().setValue(self.verticalScrollBar().maximum())
+        self.ensureCursorVisible()
+
+
 def marked_log(explanation: Explanation) -> QPlainTextEdit:
     """Each mark has its role in words before it, so that colour is never the only sign."""
     text = explanation.excerpt
     lines = min(text.count("\n") + len(text) // 60 + 2, 13)
-    box = text_box("", tr("The log, with its lines marked"), lines)
+    box = _MarkedLog(lines)
     cursor = box.textCursor()
     marks = explanation.marks
     if len(text) > _MOST_TO_SHOW:
@@ -49,14 +61,7 @@ def marked_log(explanation: Explanation) -> QPlainTextEdit:
     cursor.endEditBlock()
     cursor.setPosition(first_of.get("cause", first_of.get("unrecognised", 0)))
     box.setTextCursor(cursor)
-    QTimer.singleShot(0, box, lambda: _scroll_to_cursor(box))  # once it has its width
     return box
-
-
-def _scroll_to_cursor(box: QPlainTextEdit) -> None:
-    """From below, which leaves its line at the top: a low window shows only the box's first lines."""
-    box.verticalScrollBar().setValue(box.verticalScrollBar().maximum())
-    box.ensureCursorVisible()
 
 
 def _between(text: str, start: int, end: int) -> str:

@@ -13,7 +13,7 @@ from gpuenv_gui.model.text import nmsg, printable, tr
 from gpuenv_gui.ui import theme
 from gpuenv_gui.ui.fields import choice_box
 from gpuenv_gui.ui.jobs import Jobs
-from gpuenv_gui.ui.widgets import column, fill_as_card, label, row
+from gpuenv_gui.ui.widgets import column, fill_as_card, label, lay_out_now, row
 
 _POINTS = 120  # a minute
 _MOST_PROCESSES = 4
@@ -50,7 +50,6 @@ class SensorPanel(QFrame):
 
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
-        self.setFixedWidth(self.fontMetrics().averageCharWidth() * 38)
         self._jobs = jobs
         self._history: deque[tuple[Reading, ...]] = deque(maxlen=_POINTS)
         self._watching = False
@@ -90,6 +89,7 @@ class SensorPanel(QFrame):
             self.choice.addItems([printable(each.name) for each in readings])
         self._history.append(readings)
         self._redraw()
+        lay_out_now()
 
     def _on_ended(self, _: object) -> None:
         self._watching = False

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from PySide6.QtCore import QMimeData
+from PySide6.QtCore import QCoreApplication, QEvent, QMimeData
 from PySide6.QtWidgets import QFrame, QGridLayout, QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 
 from gpuenv_gui.model.text import printable
@@ -13,6 +13,7 @@ from gpuenv_gui.ui.marks import Mark
 from gpuenv_gui.ui.qt import with_enums
 
 W = TypeVar("W", bound=QWidget)
+_DEEPEST_NESTING = 8
 _LONG_WINDOWS_PATH = re.compile(r"\\[^\s/]{56}")
 
 
@@ -59,14 +60,14 @@ def column(*widgets: QWidget, spacing: int = 6) -> QWidget:
     return holder
 
 
-def row(*widgets: QWidget, stretch: int | None = None, spacing: int = 10) -> QWidget:
-    """The widget at index `stretch` takes the spare width; with None they share it equally."""
+def row(*widgets: QWidget, stretch: int | Sequence[int], spacing: int = 10) -> QWidget:
+    """`stretch` is the index of the widget that takes the spare width, or each one's share."""
     holder = QWidget()
     layout = QHBoxLayout(holder)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(spacing)
     for index, widget in enumerate(widgets):
-        layout.addWidget(widget, int(stretch in (None, index)))
+        layout.addWidget(widget, int(index == stretch) if isinstance(stretch, int) else stretch[index])
     return holder
 
 
@@ -134,6 +135,12 @@ def swap(layout: QVBoxLayout, old: Sequence[QWidget], new: Sequence[QWidget], ke
             widget.show()
     layout.setEnabled(True)
     layout.invalidate()
+
+
+def lay_out_now() -> None:
+    """A change of size climbs one parent with each turn of the event loop, and is painted squeezed meanwhile."""
+    for _ in range(_DEEPEST_NESTING):
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
 
 
 def file_in(source: QMimeData) -> str | None:

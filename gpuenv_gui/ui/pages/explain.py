@@ -34,6 +34,7 @@ class ExplainPage(Page):
         super().__init__(session)
         self.explanation: Explanation | None = None
         self._log: Excerpt | None = None
+        self._pasted = False  # so that Back leads to its text
         self._checked = False  # against this computer, or the report's
         self._own: tuple[Explanation | None, Excerpt | None, bool] | None = None  # while a report is open
         session.computer_changed.connect(self._on_computer_changed)
@@ -112,6 +113,8 @@ class ExplainPage(Page):
             yield banner("ok" if explanation.verdict == "harmless" else "warning", explanation.summary)
         if explanation.question:
             yield banner("info", tr("To settle it: {question}", question=self._worded(explanation.question)))
+            if self._pasted and not self._checked:
+                yield label(tr("If you know, press Back and add the answer to the text."), "muted")
         groups = with_consequences(explanation.findings)
         leading = max(len(without_notes([finding for finding, _ in groups])), int(explanation.certain))
         cards = self.cards(explanation.findings)
@@ -158,6 +161,7 @@ class ExplainPage(Page):
             self.session.log = saved_log(self._log, checked=False, python=None)
 
         self.explanation, self._log, self._checked = None, None, False
+        self._pasted = source == self.box.toPlainText()
         self.session.log = None
         self.bar.setRange(0, _STEPS)
         self.bar.setValue(0)

@@ -11,7 +11,7 @@ from gpuenv_gui.ui.gputest_steps import TestStepList
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.sensor_panel import SensorPanel
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import banner, button, label, row
+from gpuenv_gui.ui.widgets import banner, button, label, lay_out_now, row
 
 _ENDURANCE = TestOptions(repeat=120)
 
@@ -23,8 +23,12 @@ class GpuTestPage(Page):
         super().__init__(session)
         self.sensors = SensorPanel(session.side_jobs())
         self._steps = TestStepList()
-        self._both = row(self._steps, self.sensors, stretch=0, spacing=12)
+        self._both = row(self._steps, self.sensors, stretch=(3, 2), spacing=12)
         self.kept.append(self._both)
+
+    def refresh(self, arrived: bool) -> None:
+        super().refresh(arrived)
+        lay_out_now()
 
     def content(self) -> Iterator[QWidget]:
         session, result = self.session, self.session.result
