@@ -28,7 +28,8 @@ class GpuTestPage(Page):
 
     def refresh(self, arrived: bool) -> None:
         super().refresh(arrived)
-        lay_out_now()
+        if self.session.activity and not arrived:  # a whole new page would stall the window for too long
+            lay_out_now()
 
     def content(self) -> Iterator[QWidget]:
         session, result = self.session, self.session.result
