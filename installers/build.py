@@ -47,6 +47,7 @@ def for_windows(folder: Path, into: Path) -> list[Path]:
             "FOLDER": folder,
             "KILOBYTES": sum(path.stat().st_size for path in folder.rglob("*")) // 1024,
             "ICON": windows_resources.write_icon(Path(work, "gpuenv.ico")),
+            "PICTURE": windows_resources.write_side_picture(Path(work, "side.bmp")),
             "OUTPUT": setup,
             # NSIS for Windows comes with 32-bit parts alone, and 64-bit Wine runs only the others.
             "TARGET": "x86-unicode" if sys.platform == "win32" else "amd64-unicode",

@@ -24,16 +24,31 @@ BrandingText "${APP} ${VERSION}"
 !define MUI_ICON "${ICON}"
 !define MUI_UNICON "${ICON}"
 !define MUI_FINISHPAGE_RUN "$INSTDIR\gpuenv-gui.exe"
+!define MUI_FINISHPAGE_TEXT "$(Installed)"
+!define MUI_WELCOMEFINISHPAGE_BITMAP "${PICTURE}"
+; The usual text tells people to close their programs, and one of those may be training.
+!define MUI_WELCOMEPAGE_TEXT "$(Welcome)"
 !define MUI_COMPONENTSPAGE_NODESC
+SpaceTexts none
 !insertmacro MUI_PAGE_WELCOME
 !insertmacro MUI_PAGE_INSTFILES
 !insertmacro MUI_PAGE_FINISH
+!define MUI_COMPONENTSPAGE_TEXT_TOP "$(RepairsStay)"
 !insertmacro MUI_UNPAGE_COMPONENTS
 !insertmacro MUI_UNPAGE_INSTFILES
 !insertmacro MUI_LANGUAGE English
 !insertmacro MUI_LANGUAGE SimpChinese
 !insertmacro MUI_LANGUAGE TradChinese
 
+LangString Welcome ${LANG_ENGLISH} "${APP} finds out why your code does not use your NVIDIA GPU, and offers a repair.$\n$\nIt is installed for you alone. Installing it changes neither your driver nor any Python, and other programs can stay open.$\n$\n$_CLICK"
+LangString Welcome ${LANG_SIMPCHINESE} "${APP} 会查明你的代码为何没有使用 NVIDIA GPU，并提供修复。$\n$\n它只为你本人安装。安装不会改动驱动或任何 Python，其他程序也无需关闭。$\n$\n$_CLICK"
+LangString Welcome ${LANG_TRADCHINESE} "${APP} 會查明你的程式碼為何沒有使用 NVIDIA GPU，並提供修復。$\n$\n它只為你本人安裝。安裝不會變更驅動程式或任何 Python，其他程式也不必關閉。$\n$\n$_CLICK"
+LangString Installed ${LANG_ENGLISH} "It is installed. You will find it in the Start menu as ${APP}."
+LangString Installed ${LANG_SIMPCHINESE} "安装完成。可以在“开始”菜单中找到 ${APP}。"
+LangString Installed ${LANG_TRADCHINESE} "安裝完成。可以在「開始」功能表中找到 ${APP}。"
+LangString RepairsStay ${LANG_ENGLISH} "The environments that it has made or repaired stay, and go on working."
+LangString RepairsStay ${LANG_SIMPCHINESE} "它创建或修复过的环境都会保留，并可继续使用。"
+LangString RepairsStay ${LANG_TRADCHINESE} "它建立或修復過的環境都會保留，並可繼續使用。"
 LangString TooOld ${LANG_ENGLISH} "${APP} needs 64-bit Windows 10, version 1809 or later."
 LangString TooOld ${LANG_SIMPCHINESE} "${APP} 需要 64 位 Windows 10 1809 或更高版本。"
 LangString TooOld ${LANG_TRADCHINESE} "${APP} 需要 64 位元 Windows 10 1809 或更新版本。"

@@ -1,4 +1,4 @@
-"""The icon and the version details of the Windows programs."""
+"""The icon, the set-up program's picture and the version details of the Windows programs."""
 
 import struct
 from pathlib import Path
@@ -45,14 +45,24 @@ def write_icon(path: Path) -> Path:
 
 
 def _png(size: int) -> bytes:
-    from PySide6.QtCore import QBuffer, Qt
-    from PySide6.QtGui import QImage, QImageWriter, QPainter
+    return _drawn(b"png", (size, size), "transparent", (0, 0, size, size))
+
+
+def write_side_picture(path: Path) -> Path:
+    """Twice the 164 by 314 that it is shown at, for screens that are scaled."""
+    path.write_bytes(_drawn(b"bmp", (328, 628), "#e9edf3", (64, 120, 200, 200)))
+    return path
+
+
+def _drawn(form: bytes, size: tuple[int, int], background: str, icon_at: tuple[int, int, int, int]) -> bytes:
+    from PySide6.QtCore import QBuffer, QRectF
+    from PySide6.QtGui import QColor, QImage, QImageWriter, QPainter
     from PySide6.QtSvg import QSvgRenderer
 
-    image = QImage(size, size, QImage.Format.Format_ARGB32)
-    image.fill(Qt.GlobalColor.transparent)
+    image = QImage(*size, QImage.Format.Format_ARGB32)
+    image.fill(QColor(background))
     with QPainter(image) as painter:
-        QSvgRenderer(str(PROJECT / "resources/icons/gpuenv.svg")).render(painter)
+        QSvgRenderer(str(PROJECT / "resources/icons/gpuenv.svg")).render(painter, QRectF(*icon_at))
     buffer = QBuffer()
-    QImageWriter(buffer, b"png").write(image)
+    QImageWriter(buffer, form).write(image)
     return bytes(buffer.data().data())
