@@ -13,6 +13,7 @@ from typing import IO, Literal
 
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.host.crashes import crash_cause, is_crash
+from gpuenv_gui.host.inherited import user_environment as user_environment
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text, msg
 
@@ -23,7 +24,6 @@ _SECONDS_TO_DIE = 2
 _TICK = 0.02
 _KEPT_LINES = 50_000
 _LONGEST_LINE = 1 << 20
-_BUNDLE_SEARCH_PATHS = ("PATH", "QT_PLUGIN_PATH", "QML2_IMPORT_PATH")
 _spawning = threading.Lock()
 
 
@@ -64,23 +64,6 @@ class Deadline:
     @property
     def passed(self) -> bool:
         return time.monotonic() >= self._at
-
-
-def user_environment() -> dict[str, str]:
-    """The environment as the user set it, without what a frozen program's loader added."""
-    environ = dict(os.environ)
-    bundle = getattr(sys, "_MEIPASS", None)
-    if bundle is None:
-        return environ
-    environ.pop("LD_LIBRARY_PATH", None)
-    if (original := environ.pop("LD_LIBRARY_PATH_ORIG", None)) is not None:
-        environ["LD_LIBRARY_PATH"] = original
-    for name in _BUNDLE_SEARCH_PATHS:
-        entries = environ.pop(name, "").split(os.pathsep)
-        kept = os.pathsep.join(entry for entry in entries if not (entry + os.sep).startswith(bundle + os.sep))
-        if kept:
-            environ[name] = kept
-    return {name: value for name, value in environ.items() if not name.startswith("_PYI_")}
 
 
 def run(

@@ -1,5 +1,7 @@
 """The machine that the program runs on, as one replaceable object."""
 
+from __future__ import annotations
+
 import codecs
 import copy
 import ctypes
@@ -10,17 +12,23 @@ import string
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
 
-from gpuenv_gui.host import process
 from gpuenv_gui.host.cancel import Cancel
+from gpuenv_gui.host.inherited import user_environment
 from gpuenv_gui.host.registry import NoRegistry, Registry, this_registry
-from gpuenv_gui.model.machine import System
 from gpuenv_gui.model.setting import Setting, windows_folder
+
+# The window's first paint waits for this module, and needs none of these.
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from gpuenv_gui.host import process
+    from gpuenv_gui.model.machine import System
 
 _APP = "gpuenv"
 _DRIVE_FIXED = 3
@@ -40,7 +48,7 @@ class Host:
         cancel: Cancel | None = None,
         registry: Registry | None = None,
     ) -> None:
-        self.environ = _by_name(process.user_environment() if environ is None else environ)
+        self.environ = _by_name(user_environment() if environ is None else environ)
         self.root = root
         self.registry = registry or (this_registry() if root == Path("/") else NoRegistry())
         self.cancel = cancel or Cancel()
@@ -111,6 +119,8 @@ class Host:
         environ: Mapping[str, str] | None = None,
         on_line: Callable[[str], None] | None = None,
     ) -> process.Outcome:
+        from gpuenv_gui.host import process
+
         if environ is None and on_line is None and (ahead := self._ahead.pop(tuple(command), None)):
             return ahead.result()
         environ = self.environ if environ is None else environ
@@ -118,9 +128,10 @@ class Host:
 
     def run_ahead(self, command: Sequence[str], timeout: float) -> None:
         """Starts it now, for the next `run` of the same command to wait for."""
+        from concurrent.futures import ThreadPoolExecutor
+
         pool = ThreadPoolExecutor(1)
-        started = pool.submit(process.run, command, environ=self.environ, timeout=timeout, cancel=self.cancel)
-        self._ahead[tuple(command)] = started
+        self._ahead[tuple(command)] = pool.submit(self.run, command, timeout, environ=self.environ)
         pool.shutdown(wait=False)
 
     def search_path(self, variable: str = "PATH") -> list[str]:

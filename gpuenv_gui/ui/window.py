@@ -49,6 +49,7 @@ class Window(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.setObjectName("window")
+        self._restyle()  # first, or every widget would be styled and measured twice
         self.session = session
         self.language = LanguageSwitch(session)
         self._painted = self._closing = self._redrawing = False
@@ -68,7 +69,6 @@ class Window(QWidget):
         self.resize(self.screen().availableSize().shrunkBy(_SCREEN_MARGINS).boundedTo(_SIZE))
         self._connect()
         self._refresh()
-        self._restyle()
 
     def open_file(self, path: str) -> None:
         self.session.core.then(lambda: self.pages["explain"].open_file(path))
