@@ -36,7 +36,8 @@ def test_the_first_paint_is_the_start_page_without_the_core(computer):
     assert {"My code does not use the GPU", "Looking at this computer…"} <= set(words)
     layers = {name.split(".")[1] for name in modules if name.startswith("gpuenv_gui.")}
     assert layers == {"launch", "bundled", "model", "host", "ui"}
-    assert not {"gpuenv_gui.model.snapshot", "logging.handlers", "Qt"} & set(modules)  # each is slow to load
+    slow_to_load = {"gpuenv_gui.model.snapshot", "gpuenv_gui.host.usage", "logging.handlers", "subprocess", "Qt"}
+    assert not slow_to_load & set(modules)
     assert scanned
 
 
@@ -59,3 +60,10 @@ def test_a_file_given_at_the_start_is_opened_once_the_core_is_loaded(qtbot, comp
     session.core.start()
     qtbot.waitUntil(lambda: session.log is not None and not session.jobs.busy, timeout=60_000)
     assert window.pages["explain"].explanation.findings[0].code == "out-of-memory"
+
+
+def test_the_start_pages_buttons_line_up(qtbot, computer):
+    qtbot.addWidget(window := Window(Session(computer.host())))
+    window.show()
+    qtbot.waitExposed(window)
+    assert len({button.width() for button in window.pages["start"].choices.values()}) == 1

@@ -1,6 +1,5 @@
 """Runs one command, and turns what goes wrong into a sentence and an exit code."""
 
-import io
 import os
 import sys
 from collections.abc import Sequence
@@ -9,15 +8,14 @@ from gpuenv_gui.cli.arguments import build_parser
 from gpuenv_gui.cli.language import choose_language
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.host.usage import language_option
+from gpuenv_gui.host.usage import escape_unprintable_help, language_option
 from gpuenv_gui.model.errors import AmbiguousGpu, BadInput, Failure
 from gpuenv_gui.model.text import msg, paragraph
 
 
 def main(argv: Sequence[str], host: Host | None = None) -> int:
     host = host or Host()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for --help, in a language that the code page lacks
+    escape_unprintable_help()
     terminal = Terminal("--json" in argv, colour=not host.environ.get("NO_COLOR") and host.system != "windows")
     try:
         choose_language(host, language_option(argv), terminal)

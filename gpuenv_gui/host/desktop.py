@@ -6,13 +6,14 @@ import shutil
 import sys
 from collections.abc import Sequence
 
+_FONTCONFIG = "libfontconfig.so.1"
 # soname: (Debian and Ubuntu package, Fedora package). PySide6's wheel links these without bundling them.
 _QT = {
     "libEGL.so.1": ("libegl1", "libglvnd-egl"),
     "libGL.so.1": ("libgl1", "libglvnd-glx"),
     "libX11.so.6": ("libx11-6", "libX11"),
     "libdbus-1.so.3": ("libdbus-1-3", "dbus-libs"),
-    "libfontconfig.so.1": ("libfontconfig1", "fontconfig"),
+    _FONTCONFIG: ("libfontconfig1", "fontconfig"),
     "libglib-2.0.so.0": ("libglib2.0-0", "glib2"),
     "libxkbcommon.so.0": ("libxkbcommon0", "libxkbcommon"),
     "libzstd.so.1": ("libzstd1", "libzstd"),
@@ -51,6 +52,12 @@ def missing_qt_packages(x11: bool) -> list[Package]:
         return []
     libraries = {**_QT, **_QT_ON_X11} if x11 else _QT
     return [package for soname, package in libraries.items() if not _loads(soname)]
+
+
+def read_fonts() -> None:
+    """Has fontconfig read its settings and caches, which Qt would do at its first text. Other threads run meanwhile."""
+    if sys.platform.startswith("linux") and _loads(_FONTCONFIG):
+        ctypes.CDLL(_FONTCONFIG).FcInit()
 
 
 def install_command(packages: Sequence[Package]) -> str:

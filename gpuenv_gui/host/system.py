@@ -61,11 +61,11 @@ class Host:
         self._listing = threading.Lock()
         self._ahead: dict[tuple[str, ...], Future[process.Outcome]] = {}
 
-    def afresh(self, cancel: Cancel | None = None) -> "Host":
+    def afresh(self, cancel: Cancel | None = None) -> Host:
         """The same machine, with nothing cached."""
         return Host(self.environ, self.root, cancel, self.registry)
 
-    def with_variables(self, environ: Mapping[str, str], settings: Sequence[Setting]) -> "Host":
+    def with_variables(self, environ: Mapping[str, str], settings: Sequence[Setting]) -> Host:
         """The same machine, for a program started with these variables. `settings` are added to those known."""
         changed = copy.copy(self)
         changed.environ, changed.settings = _by_name(environ), (*self.settings, *settings)

@@ -1,7 +1,9 @@
 """argparse in the current language. Python ships no translation of its words, and wraps help only at spaces."""
 
 import argparse
+import io
 import re
+import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -51,6 +53,12 @@ class _Formatter(argparse.HelpFormatter):
 
     def _fill_text(self, text: str, width: int, indent: str) -> str:
         return "\n".join(indent + line for line in wrapped(text, width - len(indent)))
+
+
+def escape_unprintable_help() -> None:
+    """--help may be in a language that the output's code page lacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def add_language_option(parser: argparse.ArgumentParser) -> None:

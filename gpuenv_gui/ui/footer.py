@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton
 
 from gpuenv_gui.ui.pages.page import Action, Page
-from gpuenv_gui.ui.widgets import label
+from gpuenv_gui.ui.widgets import caption
 
 if TYPE_CHECKING:
     from PySide6.QtGui import QMouseEvent
@@ -37,7 +37,7 @@ class Footer(QFrame):
         super().__init__()
         self.setObjectName("footer")
         self.back, self.secondary, self.primary = map(_StepButton, ("back", "secondary", "primary"))
-        self.note = label("", "muted")
+        self.note = caption("", "muted")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(28, 12, 28, 12)
         for widget in (self.back, self.note, self.secondary, self.primary):

@@ -5,15 +5,18 @@ form, is found among the widgets and reworded in place, so input, focus and runn
 """
 
 from itertools import islice
+from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QLibraryInfo, QObject, QTranslator, Signal
-from PySide6.QtGui import QWheelEvent
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QApplication, QComboBox
 
 from gpuenv_gui.host.preferences import remember_language
-from gpuenv_gui.model.language import LANGUAGES, current_language, set_language
+from gpuenv_gui.model.language import ENGLISH, LANGUAGES, current_language, set_language
 from gpuenv_gui.model.text import Text, msg, printable, tr, watch_wording
 from gpuenv_gui.ui.session import Session
+
+if TYPE_CHECKING:
+    from PySide6.QtGui import QWheelEvent
 
 _MOST_REMEMBERED = 5000  # a download's figures are new words several times a second
 _QT_WORDS = "qt-words"
@@ -33,14 +36,15 @@ class LanguageSwitch(QComboBox):
         self._session = session
         self.setObjectName("language")
         watch_wording(_remember)
-        _translate_qt()
+        if current_language() != ENGLISH:
+            _translate_qt()
         self.setAccessibleName(tr("Language"))
         for code, name in LANGUAGES.items():
             self.addItem(name, code)
         self.setCurrentIndex(self.findData(current_language()))
         self.currentIndexChanged.connect(self._on_chosen)
 
-    def wheelEvent(self, event: QWheelEvent) -> None:
+    def wheelEvent(self, event: "QWheelEvent") -> None:
         """Scrolling the list of steps must not land the user in a language that they can't read."""
         event.ignore()
 
@@ -79,6 +83,8 @@ def _remember(words: str, message: Text) -> None:
 
 def _translate_qt() -> None:
     """Its own words: the buttons of stock dialogs, and the menus of text fields."""
+    from PySide6.QtCore import QLibraryInfo, QTranslator
+
     application: QObject | None = QApplication.instance()
     assert application is not None
     translator = application.findChild(QTranslator, _QT_WORDS) or QTranslator(application)

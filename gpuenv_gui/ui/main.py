@@ -2,16 +2,15 @@
 
 import contextlib
 import gc
-import io
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 
 from gpuenv_gui import __version__
 from gpuenv_gui.host import desktop
 from gpuenv_gui.host.preferences import preferred_language
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.host.usage import TranslatedParser, add_language_option, language_option
 from gpuenv_gui.model.language import set_language
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.ui.qt import load_enums
@@ -21,9 +20,30 @@ _TURN_SECONDS = 0.0002
 
 
 def main(argv: Sequence[str]) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for --help, in a language that the code page lacks
-    set_language(language_option(argv) or preferred_language(Host()))
+    set_language(preferred_language(Host()))
+    python, file = _parsed(argv) if argv else (None, None)  # a double click need not wait for argparse
+    if obstacle := _obstacle():
+        desktop.tell(obstacle)
+        return 1
+    sys.setswitchinterval(_TURN_SECONDS)
+    try:
+        return _show(python, file)
+    except Exception as error:  # before there is a window to show it in
+        from gpuenv_gui.host.own_log import log, own_error, start_logging
+
+        start_logging(Host())
+        log.exception("Unexpected error")
+        desktop.tell(str(own_error(error)))
+        return 1
+
+
+def _parsed(argv: Sequence[str]) -> tuple[str | None, str | None]:
+    """The environment and the file. Also sets the language that is asked for."""
+    from gpuenv_gui.host.usage import TranslatedParser, add_language_option, escape_unprintable_help, language_option
+
+    escape_unprintable_help()
+    if asked := language_option(argv):
+        set_language(asked)
     parser = TranslatedParser(prog="gpuenv-gui", description=tr("The GPU Env Assistant wizard."))
     parser.add_argument("--version", action="version", version=f"gpuenv-gui {__version__}")
     parser.add_argument(
@@ -32,19 +52,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--python", metavar="P", help=tr("the environment to select at first"))
     add_language_option(parser)
     arguments = parser.parse_args(argv)
-    if obstacle := _obstacle():
-        desktop.tell(obstacle)
-        return 1
-    sys.setswitchinterval(_TURN_SECONDS)
-    try:
-        return _show(arguments.python, arguments.file)
-    except Exception as error:  # before there is a window to show it in
-        from gpuenv_gui.host.own_log import log, own_error, start_logging
-
-        start_logging(Host())
-        log.exception("Unexpected error")
-        desktop.tell(str(own_error(error)))
-        return 1
+    return arguments.python, arguments.file
 
 
 def _obstacle() -> str | None:
@@ -62,12 +70,14 @@ def _obstacle() -> str | None:
 
 
 def _show(python: str | None, file: str | None) -> int:
+    (fonts := threading.Thread(target=desktop.read_fonts)).start()
     from PySide6.QtCore import QTimer
     from PySide6.QtWidgets import QApplication
 
     from gpuenv_gui.ui.session import Session
     from gpuenv_gui.ui.window import Window
 
+    fonts.join()  # before Qt sets the locale, which fontconfig reads
     # The native styles ignore parts of a style sheet. setStyle would cost 15 ms more, to wrap what it returns.
     application = QApplication(["gpuenv-gui", "-style", "Fusion"])
     application.setDesktopFileName("gpuenv-gui")  # Wayland takes the window's icon from that entry

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtGui import QFontMetrics, QIcon
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QFrame, QLabel, QScrollArea, QVBoxLayout, QWidget
 
 from gpuenv_gui import __version__
@@ -11,21 +11,21 @@ from gpuenv_gui.ui.language import LanguageSwitch
 from gpuenv_gui.ui.pages.directory import STEPS, TOOLS, PageName
 from gpuenv_gui.ui.qt import with_enums
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import button, fill, label, named, row
+from gpuenv_gui.ui.widgets import button, caption, fill, named, row
 
 
 class Sidebar(QFrame):
-    def __init__(self, session: Session, language: LanguageSwitch, logo: QIcon) -> None:
-        super().__init__()
+    def __init__(self, session: Session, language: LanguageSwitch, logo: QIcon, window: QWidget) -> None:
+        super().__init__(window)
         self.setObjectName("side")
         self._session, self._language = session, language
-        self._steps = {name: label("", "step") for name in STEPS}
+        self._steps = {name: caption("", "step", wrap=False) for name in STEPS}
         self.tools = {
             name: named(button(str(entry.title), partial(session.go, name)), "tool") for name, entry in TOOLS.items()
         }
         self.save_report = named(button(tr("Save report…"), session.report_asked.emit), "tool")
         # A laptop's screen at 150% is too low for every step and tool.
-        self._scrolled = named(QScrollArea(widgetResizable=True), "side")
+        self._scrolled = named(QScrollArea(self, widgetResizable=True), "side")
         self._scrolled.setFrameShape(QFrame.Shape.NoFrame)
         with_enums(self._scrolled, focusPolicy="NoFocus", horizontalScrollBarPolicy="ScrollBarAlwaysOff")
         self._lay_out(logo)
@@ -54,7 +54,7 @@ class Sidebar(QFrame):
         entries.addStretch()
         for tool in self.tools.values():
             entries.addWidget(tool)
-        entries.addWidget(label(tr("Version {version}", version=__version__), "step"))
+        entries.addWidget(caption(tr("Version {version}", version=__version__), "step", wrap=False))
         self._scrolled.setWidget(holder)
         # Never scrolled away: it is what a helper asks for first.
         fill(foot := named(QFrame(), "footer"), self.save_report).setContentsMargins(12, 14, 12, 14)
@@ -63,9 +63,8 @@ class Sidebar(QFrame):
     def _name_steps(self) -> None:
         for number, (name, step) in enumerate(self._steps.items(), 1):
             step.setText(f"{number}.  {STEPS[name].title}")
-        bold = self.font()
-        bold.setBold(True)
+        self.ensurePolished()
         names = (*(step.text() for step in self._steps.values()), *(tool.text() for tool in self.tools.values()))
-        widest = max(map(QFontMetrics(bold).horizontalAdvance, names))
-        # The style sheet's font is a little larger, and the logo and a scroll bar share the switch's row.
+        widest = max(map(self.fontMetrics().horizontalAdvance, names))
+        # The current one is bold, and the logo and a scroll bar share the switch's row.
         self.setFixedWidth(max(round(widest * 1.15) + 56, self._language.sizeHint().width() + 110))

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from PySide6.QtGui import QColor, QFontInfo, QGuiApplication
+from PySide6.QtGui import QColor, QGuiApplication
+from PySide6.QtWidgets import QWidget
 
 from gpuenv_gui.model.language import current_language
 
@@ -82,6 +83,7 @@ QPushButton, QTreeWidget, QPlainTextEdit, QLineEdit {{
     color: {text}; background: {card}; border: 1px solid {line}; border-radius: 6px; padding: 4px; outline: 0;
 }}
 QPushButton {{ padding: 8px 18px; }}
+QPushButton#choice {{ min-width: 10em; }}
 QPushButton:hover {{ border-color: {accent}; }}
 QPushButton#primary {{ color: {on_accent}; background: {accent}; border-color: {accent}; font-weight: 600; }}
 QPushButton:focus, QPushButton#primary:focus {{ border: 2px solid {text}; padding: 7px 17px; }}
@@ -120,16 +122,17 @@ def on_change(call: Callable[[], None]) -> None:
 
 
 def style_sheet() -> str:
-    base = max(QGuiApplication.font().pointSizeF(), _SMALLEST_POINT_SIZE)
+    desktops = QWidget().fontInfo()  # not a QFont, whose enums are slow to build
+    base = max(desktops.pointSizeF(), _SMALLEST_POINT_SIZE)
     sizes = {"base": base, "title": round(base * 1.8), "heading": round(base * 1.25)}
-    return _SHEET.format(families=_families(), **sizes, **_colours())
+    return _SHEET.format(families=_families(desktops.family()), **sizes, **_colours())
 
 
-def _families() -> str:
+def _families(own: str) -> str:
     """The desktop's own font, and then those for the characters that it lacks."""
     if not (fonts := _FONTS.get(current_language())):
         return ""
-    names = ", ".join(f'"{name}"' for name in (QFontInfo(QGuiApplication.font()).family(), *fonts))
+    names = ", ".join(f'"{name}"' for name in (own, *fonts))
     return f"font-family: {names};"
 
 

@@ -23,13 +23,19 @@ def named(widget: W, name: str) -> W:
     return widget
 
 
-def label(text: object, role: str = "", *, wrap: bool = True) -> QLabel:
+def caption(text: object, role: str = "", *, wrap: bool = True) -> QLabel:
+    """Words that nobody needs to copy. It is laid out several times faster than a label."""
     made = with_enums(QLabel(wordWrap=wrap), textFormat="PlainText")
     made.setText(printable(str(text)))
     made.setProperty("role", role)
-    with_enums(made, textInteractionFlags="TextSelectableByMouse", focusPolicy="NoFocus")
     if wrap:
         made.setMinimumWidth(1)  # or one long path would widen the whole page
+    return made
+
+
+def label(text: object, role: str = "", *, wrap: bool = True) -> QLabel:
+    made = caption(text, role, wrap=wrap)
+    with_enums(made, textInteractionFlags="TextSelectableByMouse", focusPolicy="NoFocus")
     return breakable(made) if wrap and _LONG_WINDOWS_PATH.search(made.text()) else made
 
 
@@ -117,7 +123,7 @@ def banner(status: str, text: object) -> QFrame:
 
 
 def busy(doing: str) -> QFrame:
-    return card(marked("running", label(doing)))
+    return card(marked("running", caption(doing)))
 
 
 def swap(layout: QVBoxLayout, old: Sequence[QWidget], new: Sequence[QWidget], kept: Sequence[QWidget] = ()) -> None:

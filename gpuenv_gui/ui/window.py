@@ -57,11 +57,11 @@ class Window(QWidget):
         self.setWindowTitle(tr("GPU Env Assistant"))
         self.setAcceptDrops(True)
         self.setWindowIcon(QIcon(str(resource("icons", "gpuenv.svg"))))
-        self._stack = QStackedWidget()
+        self._stack = QStackedWidget(self)
         self.pages = _Pages(session, self._stack)
         self._footer = footer = Footer()
         self.back, self.secondary, self.primary = footer.back, footer.secondary, footer.primary
-        self.side = Sidebar(session, self.language, self.windowIcon())
+        self.side = Sidebar(session, self.language, self.windowIcon(), self)
         self.banner = ReportBanner(session)
         self._report_jobs = session.side_jobs()
         self._lay_out()

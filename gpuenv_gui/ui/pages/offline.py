@@ -21,7 +21,7 @@ from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import banner, busy, button, card, column, label, row
+from gpuenv_gui.ui.widgets import banner, busy, button, card, column, label, named, row
 
 
 class OfflinePage(Page):
@@ -91,8 +91,7 @@ class OfflinePage(Page):
         return Action(tr("Back"), self._drop_plan) if self._plan else self.back_to("start")
 
     def _step(self, heading: str, about: QWidget, action: str, run: Callable[[], None]) -> QWidget:
-        starter = button(action, run)
-        starter.setMinimumWidth(self.fontMetrics().averageCharWidth() * 24)
+        starter = named(button(action, run), "choice")
         return card(label(heading, "heading"), row(about, starter, stretch=0, spacing=16))
 
     def _list_needs(self) -> None:

@@ -12,7 +12,7 @@ from gpuenv_gui.model.errors import Cancelled
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.ui.pages.directory import PAGES, PageName
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import banner, fill, label, named, swap
+from gpuenv_gui.ui.widgets import banner, caption, fill, named, swap
 
 if TYPE_CHECKING:
     from gpuenv_gui.model.finding import Finding
@@ -94,10 +94,10 @@ class Page(QScrollArea):
             self.session.go(_PAGE_FOR[call.command])
 
     def refresh(self, arrived: bool) -> None:
-        widgets = [label(self.title, "title"), *self._outcome(), *self.content()]
+        widgets = [caption(self.title, "title"), *self._outcome(), *self.content()]
         swap(self._layout, self._shown, widgets, self.kept)
         self._shown = widgets
-        if arrived:
+        if arrived and self.isVisible():
             self.verticalScrollBar().setValue(0)
 
     def ask(self, lines: Iterable[object], yes: Action, no: str) -> None:

@@ -10,7 +10,7 @@ from gpuenv_gui.model.text import nmsg, tr
 from gpuenv_gui.ui.pages.directory import PageName
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import busy, button, card, column, label, marked, offer, row
+from gpuenv_gui.ui.widgets import busy, button, caption, card, column, label, marked, named, offer, row
 
 if TYPE_CHECKING:
     from gpuenv_gui.model.setup import SetupRequest
@@ -66,13 +66,13 @@ class StartPage(Page):
             yield from self._welcome()
 
     def _welcome(self) -> Iterator[QWidget]:
-        yield label(
+        yield caption(
             tr("This assistant gets TensorFlow, PyTorch, JAX, ONNX Runtime, CuPy or Paddle to use your NVIDIA GPU.")
         )
         if waiting := self._waiting_setup():
             yield self._waiting_card(waiting)
         yield self._choices
-        yield label(
+        yield caption(
             tr("You see every change first. It never changes your driver, and needs no administrator's password."),
             "muted",
         )
@@ -132,7 +132,6 @@ class StartPage(Page):
         def choose() -> None:
             self.session.core.then(self._choose_report) if page == "report" else self.session.go(page)
 
-        chooser = self.choices[page] = button(action, choose)
+        chooser = self.choices[page] = named(button(action, choose), "choice")
         chooser.setAccessibleDescription(about)
-        chooser.setMinimumWidth(self.fontMetrics().averageCharWidth() * 24)
-        return card(row(column(label(heading, "heading"), label(about), spacing=2), chooser, stretch=0, spacing=16))
+        return card(row(column(caption(heading, "heading"), caption(about), spacing=2), chooser, stretch=0, spacing=16))
