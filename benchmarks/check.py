@@ -22,6 +22,7 @@ import uv
 from benchmarks.measuring import WITHOUT_NETWORK, Variables, median_seconds, peak_mebibytes
 
 GPUENV = [*WITHOUT_NETWORK, str(Path(sysconfig.get_path("scripts"), "gpuenv"))]
+DOCTOR = ["env-doctor", "check"]
 MANY = (5, 50)
 
 
@@ -56,16 +57,18 @@ def require_real_work(command: list[str], variables: Variables, count: int) -> N
         sys.exit(f"{command} did not examine {count} environments with CUDA's libraries.")
 
 
-def beside_a_peer(title: str, prefix: Path, peer: list[str], variables: Variables, rounds: int) -> float:
-    """Returns the peer's time."""
-    variables = {**variables, "VIRTUAL_ENV": str(prefix), "PATH": f"{prefix}/bin:{variables['PATH']}"}
+def activation(prefix: Path, variables: Variables) -> dict[str, str]:
+    return {"VIRTUAL_ENV": str(prefix), "PATH": f"{prefix}/bin:{variables['PATH']}"}
+
+
+def beside_a_peer(title: str, prefix: Path, peer: list[str], variables: Variables, rounds: int) -> None:
+    variables = {**variables, **activation(prefix, variables)}
     commands = [[*GPUENV, "check"], [*WITHOUT_NETWORK, *peer]]
     require_real_work(commands[0], variables, 1)
     ours, theirs = median_seconds(commands, variables, rounds)
     small, large = (peak_mebibytes(each, variables) for each in commands)
     print(f"{title}: {ours:.2f} s and {small:.0f} MiB against {theirs:.2f} s and {large:.0f} MiB", end="; ")
     print(f"{theirs / ours:.1f} times as fast", flush=True)
-    return theirs
 
 
 def main() -> None:
@@ -78,13 +81,20 @@ def main() -> None:
         tensorflow = environment(folder / "tensorflow", "tensorflow[and-cuda]==2.19.1", "env-doctor==0.3.5")
         torch = environment(folder / "torch", "torch==2.7.1")
         variables, rounds = on_the_stand_in(folder), arguments.rounds
-        doctor = beside_a_peer("TensorFlow, env-doctor", tensorflow, ["env-doctor", "check"], variables, rounds)
+        beside_a_peer("TensorFlow, env-doctor", tensorflow, DOCTOR, variables, rounds)
         beside_a_peer("PyTorch, collect_env", torch, ["python", "-m", "torch.utils.collect_env"], variables, rounds)
+        # In turns with the peer here too: a shared machine's speed drifts within a minute.
+        as_before = {"HOME": variables["HOME"], **activation(tensorflow, variables)}
+        # From the empty folder: it takes far longer in one that holds environments.
+        peer = [*WITHOUT_NETWORK, "env", "--chdir", variables["HOME"], *map("=".join, as_before.items()), *DOCTOR]
         for count in MANY:
             many = {**variables, "HOME": str(with_copies(folder, [tensorflow, torch], count))}
             require_real_work([*GPUENV, "check", "--all"], many, count)
-            [took] = median_seconds([[*GPUENV, "check", "--all"]], many, rounds)
-            print(f"{count} environments: {took:.2f} s, {took / doctor:.2f} of one env-doctor run", flush=True)
+            took, doctor = median_seconds([[*GPUENV, "check", "--all"], peer], many, rounds)
+            print(
+                f"{count} environments: {took:.2f} s, {took / doctor:.2f} of one env-doctor run's {doctor:.2f} s",
+                flush=True,
+            )
         print("Load:", Path("/proc/loadavg").read_text().split()[0])
 
 

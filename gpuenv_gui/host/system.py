@@ -247,7 +247,7 @@ def read_text(path: str | Path) -> str | None:
     try:
         if not os.path.isfile(path):  # opening a named pipe would block
             return None
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             data = file.read()
     except OSError:
         return None

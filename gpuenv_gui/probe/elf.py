@@ -101,7 +101,7 @@ def _text_at(data: mmap.mmap, start: int) -> bytes:
 
 @contextlib.contextmanager
 def mapped(path: str) -> Iterator[mmap.mmap]:
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+    with open(path, "rb", buffering=0) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         yield data
 
 

@@ -24,7 +24,7 @@ def scan(host: Host, python: str | None = None, *, everything: bool = False) -> 
     except OSError:
         raise BadInput(msg("The working folder no longer exists: change to another one, and try again.")) from None
     host = as_in_terminal(host)
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(3) as pool:  # enough to overlap child processes; more only contend for the interpreter
         machine = pool.submit(probe_machine, host)
         if python is not None:
             environments = [named_environment(host, python)]
