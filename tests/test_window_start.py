@@ -62,8 +62,9 @@ def test_a_file_given_at_the_start_is_opened_once_the_core_is_loaded(qtbot, comp
     assert window.pages["explain"].explanation.findings[0].code == "out-of-memory"
 
 
-def test_the_start_pages_buttons_line_up(qtbot, computer):
+def test_the_start_page_gets_its_logo_and_its_buttons_line_up(qtbot, computer):
     qtbot.addWidget(window := Window(Session(computer.host())))
     window.show()
-    qtbot.waitExposed(window)
+    qtbot.waitUntil(lambda: not window.side.logo.pixmap().isNull())
+    assert not window.windowIcon().isNull()
     assert len({button.width() for button in window.pages["start"].choices.values()}) == 1

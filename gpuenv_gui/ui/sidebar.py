@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QFrame, QLabel, QScrollArea, QVBoxLayout, QWidget
 
 from gpuenv_gui import __version__
@@ -13,12 +12,16 @@ from gpuenv_gui.ui.qt import with_enums
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.widgets import button, caption, fill, named, row
 
+LOGO_SIZE = 44
+
 
 class Sidebar(QFrame):
-    def __init__(self, session: Session, language: LanguageSwitch, logo: QIcon, window: QWidget) -> None:
+    def __init__(self, session: Session, language: LanguageSwitch, window: QWidget) -> None:
         super().__init__(window)
         self.setObjectName("side")
         self._session, self._language = session, language
+        self.logo = QLabel(margin=8)
+        self.logo.setFixedSize(LOGO_SIZE + 16, LOGO_SIZE + 16)
         self._steps = {name: caption("", "step", wrap=False) for name in STEPS}
         self.tools = {
             name: named(button(str(entry.title), partial(session.go, name)), "tool") for name, entry in TOOLS.items()
@@ -28,7 +31,7 @@ class Sidebar(QFrame):
         self._scrolled = named(QScrollArea(self, widgetResizable=True), "side")
         self._scrolled.setFrameShape(QFrame.Shape.NoFrame)
         with_enums(self._scrolled, focusPolicy="NoFocus", horizontalScrollBarPolicy="ScrollBarAlwaysOff")
-        self._lay_out(logo)
+        self._lay_out()
         self._name_steps()
         language.switched.connect(self._name_steps)
 
@@ -44,11 +47,11 @@ class Sidebar(QFrame):
         for tool in self.tools.values():
             tool.setEnabled(self._session.can_leave)
 
-    def _lay_out(self, logo: QIcon) -> None:
+    def _lay_out(self) -> None:
         entries = QVBoxLayout(holder := named(QWidget(), "side"))
         entries.setContentsMargins(12, 16, 12, 0)
         entries.setSpacing(2)
-        entries.addWidget(row(QLabel(pixmap=logo.pixmap(44), margin=8), self._language, stretch=1, spacing=0))
+        entries.addWidget(row(self.logo, self._language, stretch=1, spacing=0))
         for step in self._steps.values():
             entries.addWidget(step)
         entries.addStretch()

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QMargins, QSize, Signal
-from PySide6.QtGui import QIcon
+from PySide6.QtCore import QMargins, QSize, QTimer, Signal
 from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QWidget
 
 from gpuenv_gui.bundled import resource
@@ -17,7 +16,7 @@ from gpuenv_gui.ui.pages.directory import PAGES, PageName
 from gpuenv_gui.ui.pages.page import Page
 from gpuenv_gui.ui.report_banner import ReportBanner
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.sidebar import Sidebar
+from gpuenv_gui.ui.sidebar import LOGO_SIZE, Sidebar
 from gpuenv_gui.ui.widgets import column, file_in
 
 if TYPE_CHECKING:
@@ -56,12 +55,11 @@ class Window(QWidget):
         self._page: Page | None = None
         self.setWindowTitle(tr("GPU Env Assistant"))
         self.setAcceptDrops(True)
-        self.setWindowIcon(QIcon(str(resource("icons", "gpuenv.svg"))))
         self._stack = QStackedWidget(self)
         self.pages = _Pages(session, self._stack)
         self._footer = footer = Footer()
         self.back, self.secondary, self.primary = footer.back, footer.secondary, footer.primary
-        self.side = Sidebar(session, self.language, self.windowIcon(), self)
+        self.side = Sidebar(session, self.language, self)
         self.banner = ReportBanner(session)
         self._report_jobs = session.side_jobs()
         self._lay_out()
@@ -76,6 +74,7 @@ class Window(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self._painted:
             self._painted = True
+            QTimer.singleShot(0, self, self._show_icon)
             self.first_painted.emit()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -124,6 +123,13 @@ class Window(QWidget):
         session.report_asked.connect(self._on_report_asked)
         self.language.switched.connect(self._restyle)
         theme.on_change(self._restyle)
+
+    def _show_icon(self) -> None:
+        """A turn after the first paint, which need not wait for Qt's SVG plug-in."""
+        from PySide6.QtGui import QIcon
+
+        self.setWindowIcon(icon := QIcon(str(resource("icons", "gpuenv.svg"))))
+        self.side.logo.setPixmap(icon.pixmap(LOGO_SIZE))
 
     def _on_report_asked(self) -> None:
         self.session.core.then(self._offer_report)
