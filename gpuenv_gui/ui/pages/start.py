@@ -10,7 +10,7 @@ from gpuenv_gui.model.text import nmsg, tr
 from gpuenv_gui.ui.pages.directory import PageName
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import busy, button, caption, card, column, label, marked, named, offer, row
+from gpuenv_gui.ui.widgets import busy, button, caption, card, column, label, marked, offer, row
 
 if TYPE_CHECKING:
     from gpuenv_gui.model.setup import SetupRequest
@@ -54,6 +54,12 @@ class StartPage(Page):
     @property
     def title(self) -> str:
         return tr("A report from another computer") if self.session.opened else tr("Let's get your GPU working")
+
+    def refresh(self, arrived: bool) -> None:
+        super().refresh(arrived)
+        widest = max(each.sizeHint().width() for each in self.choices.values())
+        for each in self.choices.values():
+            each.setMinimumWidth(widest)
 
     def content(self) -> Iterator[QWidget]:
         if self.session.activity == "report":
@@ -132,6 +138,6 @@ class StartPage(Page):
         def choose() -> None:
             self.session.core.then(self._choose_report) if page == "report" else self.session.go(page)
 
-        chooser = self.choices[page] = named(button(action, choose), "choice")
+        chooser = self.choices[page] = button(action, choose)
         chooser.setAccessibleDescription(about)
         return card(row(column(caption(heading, "heading"), caption(about), spacing=2), chooser, stretch=0, spacing=16))
