@@ -8,7 +8,7 @@ from gpuenv_gui.host.worker import serve_if_asked
 
 def command_line() -> int:
     serve_if_asked(sys.argv[1:])
-    gc.set_threshold(200_000)  # more objects than imports and a check make; collecting them took a tenth of its time
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
     from gpuenv_gui.cli.main import main
 
     code = main(sys.argv[1:])

@@ -82,7 +82,7 @@ def demands(environment: Environment) -> dict[str, list[Demand]]:
 
 
 def nvidia_demands(environment: Environment) -> dict[str, list[Demand]]:
-    """The demands for NVIDIA's packages, at a tenth of the cost: only lines that can lead to one are parsed."""
+    """The demands for NVIDIA's packages. Parsing is slow, so only lines that can lead to one are parsed."""
     trimmed = tuple(
         replace(each, requires=tuple(line for line in each.requires if "[" in line or "nvidia" in line.lower()))
         for each in environment.distributions

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from gpuenv_gui.host.system import Host
+from gpuenv_gui.host.system import Host, real_key
 from gpuenv_gui.host.worker import merged_answers, worker_command
 from gpuenv_gui.knowledge.components import components, split_cuda_suffix
 from gpuenv_gui.model.setting import Setting
@@ -59,7 +59,7 @@ def _with_origin(library: Library, wheels: list[tuple[Distribution, str, int | N
     if library.path is None:
         return replace(library, unreachable_copy=next((path for _, path in copies), None))
     real = os.path.realpath(library.path)
-    if owner := next((wheel for wheel, path in copies if path == real or _is_same(path, real)), None):
+    if owner := next((wheel for wheel, path in copies if _is_same(path, real)), None):
         return replace(library, owner=owner.name, version=owner.version)
     return replace(library, version=_stated_version(real) or _version_of_foreign_wheel(library, real))
 
@@ -70,7 +70,7 @@ def _answers_to(path: str, name: str) -> bool:
 
 
 def _is_same(path: str, other: str) -> bool:
-    return os.path.normcase(os.path.realpath(path)) == os.path.normcase(os.path.realpath(other))
+    return path == other or real_key(path) == real_key(other)
 
 
 def _stated_version(path: str) -> str | None:

@@ -97,7 +97,7 @@ class Loader:
         """Whether the framework, asking by name, would get a library at this path if it were there."""
         loaded = self._loaded.get(os.path.basename(path))
         if loaded and loaded.found_by in ("LD_PRELOAD", "hook"):
-            return loaded.path == tidy(path)
+            return loaded.path == self.search.tidy(path)
         return self.search.reaches(path, (self.opener,))
 
     def _load(self, name: str, chain: Chain, first: Place | None) -> None:

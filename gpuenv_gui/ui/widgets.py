@@ -24,7 +24,7 @@ def named(widget: W, name: str) -> W:
 
 
 def caption(text: object, role: str = "", *, wrap: bool = True) -> QLabel:
-    """Words that nobody needs to copy. It is laid out several times faster than a label."""
+    """Words that nobody needs to copy. It is quicker to lay out than a label."""
     made = with_enums(QLabel(wordWrap=wrap), textFormat="PlainText")
     made.setText(printable(str(text)))
     made.setProperty("role", role)

@@ -11,7 +11,7 @@ from gpuenv_gui.assistant.report import is_page, is_report
 from gpuenv_gui.assistant.reporting import saved_log
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.explanation import Explanation, fact_name
-from gpuenv_gui.model.finding import Diagnosis, with_consequences, without_notes
+from gpuenv_gui.model.finding import Diagnosis, root_causes, without_notes
 from gpuenv_gui.model.report_wording import SYSTEM_TITLES
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import Text, msg, tr
@@ -115,8 +115,7 @@ class ExplainPage(Page):
             yield banner("info", tr("To settle it: {question}", question=self._worded(explanation.question)))
             if self._pasted and not self._checked:
                 yield label(tr("If you know, press Back and add the answer to the text."), "muted")
-        groups = with_consequences(explanation.findings)
-        leading = max(len(without_notes([finding for finding, _ in groups])), int(explanation.certain))
+        leading = max(len(root_causes(explanation.findings)), int(explanation.certain))
         cards = self.cards(explanation.findings)
         yield from cards[:leading]
         if not (self._checked or self.session.opened) and explanation.verdict != "harmless":
