@@ -12,6 +12,7 @@ from tests.support.computer import Computer
 from tests.support.index import Index
 from tests.support.miniatures import Miniatures
 from tests.support.platforms import UNDER_WINE, WINDOWS
+from tests.support.recording import Recording
 from tests.support.setups import torch_wheels
 from tests.support.wheels import Wheels
 from tests.support.windows_wheels import WindowsWheels
@@ -27,6 +28,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the full tests, which download gigabytes")
+    parser.addoption("--record", metavar="FOLDER", type=os.path.abspath, help="save what each command printed")
 
 
 def pytest_sessionstart():
@@ -70,9 +72,11 @@ def miniatures(wheels):
 
 
 @pytest.fixture
-def computer(tmp_path, driver, monkeypatch):
+def computer(tmp_path, tmp_path_factory, driver, monkeypatch, request):
     """Has an RTX 3090 on driver 535 (536 on Windows), and no toolkit."""
     made = Computer(tmp_path, driver)
+    if folder := request.config.getoption("--record"):
+        made.recording = Recording(folder, request.node.name, [tmp_path, tmp_path_factory.getbasetemp()])
     monkeypatch.chdir(made.home)
     yield made
     if made.registry:

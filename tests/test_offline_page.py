@@ -28,7 +28,7 @@ def open_page(qtbot, stick):  # noqa: F811
         wizard.close()
 
 
-def test_a_repair_by_way_of_another_computer(computer, connected, broken, wheels, index, stick, open_page):  # noqa: F811
+def test_the_page_repairs_by_way_of_another_computer(computer, connected, broken, wheels, index, stick, open_page):  # noqa: F811
     witness = Witness(computer, broken)
     computer.environment(wheels.tensorflow(), wheels.wheel("other", "1", {}), name="another/.venv")
     here = open_page(computer)

@@ -87,6 +87,7 @@ class Computer:
         for made in (self.root / "sys/bus/pci/devices", self.home, self.bin):
             made.mkdir(parents=True)
         self.driver = driver
+        self.recording = None
         self.environ = {"PATH": str(self.bin), "HOME": str(self.home), "GPUENV_HOME": str(folder / "state")}
         self.environ["LANGUAGE"] = "en"  # whatever Windows' own is
         self.environ["UV_HTTP_RETRIES"] = "0"  # uv would spend ten seconds on a closed port
@@ -202,6 +203,8 @@ class Computer:
             code = main([str(each) for each in arguments], self.host())
         run = Run(code, *(stream.detach().getvalue().decode() for stream in (out, err)))
         assert "an error of its own" not in run.out + run.err, run
+        if self.recording:
+            self.recording.add(arguments, run)
         return run
 
     def on(self, environment, command, *arguments):
