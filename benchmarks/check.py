@@ -66,7 +66,7 @@ def beside_a_peer(title: str, prefix: Path, peer: list[str], variables: Variable
     commands = [[*GPUENV, "check"], [*WITHOUT_NETWORK, *peer]]
     require_real_work(commands[0], variables, 1)
     ours, theirs = median_seconds(commands, variables, rounds)
-    small, large = (peak_mebibytes(each, variables) for each in commands)
+    small, large = (peak_mebibytes(command, variables) for command in commands)
     print(f"{title}: {ours:.2f} s and {small:.0f} MiB against {theirs:.2f} s and {large:.0f} MiB", end="; ")
     print(f"{theirs / ours:.1f} times as fast", flush=True)
 

@@ -44,7 +44,7 @@ def _seconds(command: Command, variables: Variables) -> float:
 
 def _resident_kibibytes(pid: int) -> int:
     with contextlib.suppress(OSError, IndexError):
-        children = [each for task in Path(f"/proc/{pid}/task").iterdir() for each in _children(task)]
+        children = [child for task in Path(f"/proc/{pid}/task").iterdir() for child in _children(task)]
         own = int(Path(f"/proc/{pid}/status").read_text().partition("VmRSS:")[2].split()[0])
         return own + sum(map(_resident_kibibytes, children))
     return 0

@@ -75,7 +75,7 @@ def fresh_copy(start: Path) -> str:
 
 
 def packages(python: str) -> set[str]:
-    return {each.name.lower() for each in Path(python).parents[1].glob("lib/*/site-packages/*.dist-info")}
+    return {path.name.lower() for path in Path(python).parents[1].glob("lib/*/site-packages/*.dist-info")}
 
 
 def gpuenv(python: str, option: str, variables: Mapping[str, str]) -> Timing:

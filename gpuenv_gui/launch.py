@@ -1,7 +1,10 @@
-"""The entry points `gpuenv` and `gpuenv-gui`."""
+"""The entry points `gpuenv` and `gpuenv-gui`.
 
-import gc
+The program is imported only once the process is prepared, and never by a worker.
+"""
+
 import os
+import signal
 import sys
 
 from gpuenv_gui.host.worker import serve_if_asked
@@ -13,33 +16,22 @@ def command_line() -> int:
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # closed, as by >&-
             setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115 - open until the end
-    gc.set_threshold(200_000)  # imports make many objects and no garbage
     from gpuenv_gui.cli.main import main
     from gpuenv_gui.host.watchdog import exit_if_stuck
 
-    code = main(sys.argv[1:])
-    gc.freeze()  # nor are they gone through on the way out
-    return exit_if_stuck(code)
+    return exit_if_stuck(main(sys.argv[1:]))
 
 
 def wizard() -> int:
     serve_if_asked(sys.argv[1:])
     _prepare_process()
-    gc.disable()  # imports make no garbage. The window's first job turns it on again
-    from gpuenv_gui.ui.qt import import_qt
-
-    import_qt()
+    from gpuenv_gui.host.watchdog import exit_if_stuck
     from gpuenv_gui.ui.main import main
 
-    code = main(sys.argv[1:])
-    from gpuenv_gui.host.watchdog import exit_if_stuck
-
-    return exit_if_stuck(code)
+    return exit_if_stuck(main(sys.argv[1:]))
 
 
 def _prepare_process() -> None:
-    import signal  # only now, since a worker does without it
-
     # Until there is work to stop safely, Ctrl+C ends the program at once, and not with a traceback.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)

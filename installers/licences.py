@@ -62,7 +62,7 @@ def _terms(package: metadata.Distribution) -> str:
     files = [
         each for each in package.files or () if re.search(r"(?i)dist-info/.*(licen[sc]e|copying|notice)", str(each))
     ]
-    return "\n\n".join([f"{package.name} {package.version}", *named, *(each.read_text("utf-8") for each in files)])
+    return "\n\n".join([f"{package.name} {package.version}", *named, *(file.read_text("utf-8") for file in files)])
 
 
 def _pythons_licence() -> Path:
@@ -72,10 +72,10 @@ def _pythons_licence() -> Path:
 
 
 def _system_packages(libraries: list[str]) -> Iterator[str]:
-    if not (names := [f"*/{Path(each).name}" for each in libraries if each.startswith(("/lib", "/usr/lib"))]):
+    if not (names := [f"*/{Path(library).name}" for library in libraries if library.startswith(("/lib", "/usr/lib"))]):
         return
     if not shutil.which("dpkg-query"):
         sys.exit("Build on Debian or Ubuntu: the licences of the system's libraries are found with dpkg.")
     owners = subprocess.run(["dpkg-query", "--search", *names], capture_output=True, text=True, check=False).stdout
     packages = {line.partition(":")[0] for line in owners.splitlines()}
-    yield from sorted(each for each in packages if Path(f"/usr/share/doc/{each}/copyright").exists())
+    yield from sorted(package for package in packages if Path(f"/usr/share/doc/{package}/copyright").exists())

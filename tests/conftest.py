@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from gpuenv_gui.model.language import set_language
+from gpuenv_gui.i18n.language import set_language
 from tests.support import machine_toolkit, standin
-from tests.support.computer import Computer
+from tests.support.computer import Computer, closed_port_url
 from tests.support.index import Index
 from tests.support.miniatures import Miniatures
 from tests.support.platforms import UNDER_WINE, WINDOWS
@@ -132,3 +132,19 @@ def open_wizard(qtbot, computer):
     for wizard in opened:
         wizard.close()
         wizard.window.deleteLater()
+
+
+@pytest.fixture
+def stick(computer):
+    return computer.folder / "U 盘, #1"
+
+
+@pytest.fixture
+def connected(computer, driver, index):
+    """Another computer, without a GPU. The test's own is cut off."""
+    other = Computer(computer.folder / "other", driver)
+    other.remove_driver()
+    other.environ["PIP_INDEX_URL"], computer.environ["PIP_INDEX_URL"] = index.url, closed_port_url()
+    yield other
+    if other.registry:
+        other.registry.remove()

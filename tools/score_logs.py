@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gpuenv_gui.assistant.explain import explain, read_file
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.explanation import Explanation
+from gpuenv_gui.operations.explain import explain, read_file
 
 
 def faults(result: Explanation, expected: dict[str, Any]) -> Iterator[str]:
-    problems = [each.code for each in result.findings if each.severity != "info"]
+    problems = [finding.code for finding in result.findings if finding.severity != "info"]
     if expected["cause"] == "none":
         if problems or result.verdict != "harmless":
             yield f"{result.verdict} with {problems}, and not harmless"
@@ -25,7 +25,7 @@ def faults(result: Explanation, expected: dict[str, Any]) -> Iterator[str]:
         yield f"{result.verdict} with {problems}, and not {expected['cause']}"
     elif result.verdict != "cause":
         yield f"{problems[0]} is first, but the verdict is {result.verdict}"
-    for code in set(expected.get("must_also", ())).difference(each.code for each in result.findings):
+    for code in set(expected.get("must_also", ())).difference(finding.code for finding in result.findings):
         yield f"{code} is missing"
 
 
@@ -47,7 +47,7 @@ def _same_gpu(found: str, expected: str) -> bool:
 
 
 def score(folder: Path, *, quiet: bool) -> bool:
-    cases = sorted(each.parent for each in folder.rglob("expect.json"))
+    cases = sorted(path.parent for path in folder.rglob("expect.json"))
     right = with_facts = false_alarms = confidently_wrong = 0
     for case in cases:
         expected = json.loads((case / "expect.json").read_bytes())
@@ -59,7 +59,7 @@ def score(folder: Path, *, quiet: bool) -> bool:
         missed, facts = list(faults(result, expected)), list(wrong_facts(result, expected))
         right += not missed
         with_facts += not (missed or facts)
-        false_alarms += expected["cause"] == "none" and any(each.severity != "info" for each in result.findings)
+        false_alarms += expected["cause"] == "none" and any(finding.severity != "info" for finding in result.findings)
         confidently_wrong += result.certain and any("and not" in each for each in missed)
         if (missed or facts) and not quiet:
             print(f"{case.name}: {'; '.join([*missed, *facts])}")

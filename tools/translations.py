@@ -11,10 +11,10 @@ from babel.messages.catalog import Catalog, Message
 from babel.messages.pofile import read_po, write_po
 
 from gpuenv_gui.bundled import PACKAGE
+from gpuenv_gui.i18n.language import ENGLISH, LANGUAGES
+from gpuenv_gui.i18n.translations import catalogue_file
 from gpuenv_gui.knowledge.mirrors import mirrors
 from gpuenv_gui.logs import catalogue as logs
-from gpuenv_gui.model.language import ENGLISH, LANGUAGES
-from gpuenv_gui.model.translations import catalogue_file
 
 TRANSLATED = [language for language in LANGUAGES if language != ENGLISH]
 _FORMS = {"msg": 1, "tr": 1, "nmsg": 2}

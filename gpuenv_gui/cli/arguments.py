@@ -1,17 +1,13 @@
 """The commands and their options."""
 
 import argparse
-import os
 from typing import NoReturn
 
 from gpuenv_gui import __version__
-from gpuenv_gui.cli.options import AddCommand, add_python
-from gpuenv_gui.cli.terminal import Terminal
-from gpuenv_gui.host.system import Host
+from gpuenv_gui.cli import check, explain, fix, gputest, history, pack, recommend, report, setup, support, toolkit
 from gpuenv_gui.host.usage import TranslatedParser, add_language_option, translated
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.text import msg, tr
-from gpuenv_gui.probe.driver_workers import wake_driver
 
 
 class _Parser(TranslatedParser):
@@ -27,8 +23,7 @@ def common_options() -> _Parser:
     return parser
 
 
-def build_parser(*, only_check: bool = False) -> argparse.ArgumentParser:
-    """A check is spared the other commands' imports."""
+def build_parser() -> argparse.ArgumentParser:
     description = tr("Finds out why a framework can't use your NVIDIA GPU, and repairs it.")
     parser = _Parser(prog="gpuenv", description=description, parents=[common_options()], allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"gpuenv {__version__}")
@@ -39,35 +34,6 @@ def build_parser(*, only_check: bool = False) -> argparse.ArgumentParser:
             name, help=summary, description=summary, parents=[common_options()], allow_abbrev=False
         )
 
-    _add_check(command)
-    if not only_check:
-        from gpuenv_gui.cli import desk_options, explain, fix, gputest, history, pack, recommend, report, setup, toolkit
-
-        for module in (explain, recommend, fix, setup, toolkit, pack, history, gputest, report, desk_options):
-            module.add_commands(command)
+    for module in (check, explain, recommend, fix, setup, toolkit, pack, history, gputest, report, support):
+        module.add_commands(command)
     return parser
-
-
-def _add_check(command: AddCommand) -> None:
-    check = command("check", tr("show what is wrong; changes nothing"))
-    which = check.add_mutually_exclusive_group()
-    add_python(which)
-    which.add_argument("--all", action="store_true", help=tr("check every environment that can be found"))
-    check.add_argument(
-        "--from",
-        dest="source",
-        metavar="REPORT",
-        help=tr("check a saved report, or a folder of them, and not this computer"),
-    )
-    check.set_defaults(run=_check)
-
-
-def _check(host: Host, arguments: argparse.Namespace, terminal: Terminal) -> int:
-    if arguments.source is None:
-        wake_driver(host)
-        from gpuenv_gui.cli import commands
-
-        return commands.check(host, arguments, terminal)
-    from gpuenv_gui.cli import desk, report
-
-    return (desk.check_lab if os.path.isdir(arguments.source) else report.check_report)(host, arguments, terminal)

@@ -13,7 +13,7 @@ from gpuenv_gui.model.history import History
 from gpuenv_gui.model.hosts import sources_of
 from gpuenv_gui.model.journal import Journal
 from gpuenv_gui.model.machine import CudnnCopy, Toolkit, Windows, Wsl
-from gpuenv_gui.model.offers import InTheWay
+from gpuenv_gui.model.offers import RepairBlocked
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.results import Attempt, TestResult, TestStep
 from gpuenv_gui.model.snapshot import Environment, Machine
@@ -65,7 +65,7 @@ def fix_document(plan: Plan | None, findings: Iterable[Finding]) -> Document:
 
 
 def failure_document(failure: Failure) -> Document:
-    if not isinstance(failure, InTheWay):
+    if not isinstance(failure, RepairBlocked):
         return {"error": str(failure.text)}
     return {
         "error": str(failure.text),
@@ -77,18 +77,18 @@ def failure_document(failure: Failure) -> Document:
 def history_document(history: History) -> Document:
     repairs = [
         {
-            "id": each.journal.id,
-            "created": each.journal.created,
-            "environment": each.journal.prefix,
-            "python": each.journal.python,
-            "state": each.standing,
-            "requirements": list(each.journal.packages),
-            "changes": [str(change) for change in history_wording.changes(each.journal)],
-            "backup_bytes": each.backup_bytes,
-            "can_undo": each.can_undo,
-            "reason": str(each.refusal) if each.refusal else None,
+            "id": repair.journal.id,
+            "created": repair.journal.created,
+            "environment": repair.journal.prefix,
+            "python": repair.journal.python,
+            "state": repair.standing,
+            "requirements": list(repair.journal.packages),
+            "changes": [str(change) for change in history_wording.changes(repair.journal)],
+            "backup_bytes": repair.backup_bytes,
+            "can_undo": repair.can_undo,
+            "reason": str(repair.refusal) if repair.refusal else None,
         }
-        for each in history.repairs
+        for repair in history.repairs
     ]
     return {
         "findings": [],
@@ -112,8 +112,8 @@ def test_document(result: TestResult) -> Document:
             **_outcome(step),
             "libraries": msgspec.to_builtins(step.libraries),
             "gpus": [
-                {"device": each.device, "name": each.gpu, **_outcome(each), "figures": each.figures}
-                for each in step.attempts
+                {"device": attempt.device, "name": attempt.gpu, **_outcome(attempt), "figures": attempt.figures}
+                for attempt in step.attempts
             ],
         }
         for step in result.steps
@@ -127,7 +127,7 @@ def _outcome(of: TestStep | Attempt) -> Document:
 
 def _changes(plan: Plan) -> list[Document]:
     changes = [(wheel.name, wheel.replaces, wheel.version) for wheel in plan.wheels]
-    removals = [(each.name, each.version, None) for each in plan.removals]
+    removals = [(removal.name, removal.version, None) for removal in plan.removals]
     return [{"name": name, "before": before, "after": after} for name, before, after in (*changes, *removals)]
 
 
@@ -162,13 +162,13 @@ def _windows(machine: Machine, windows: Windows) -> Document:
         "driver_models": [gpu.driver_model for gpu in machine.gpus],
         "adapters": [
             {
-                "name": each.name,
-                "pci_id": f"{each.pci.vendor:04x}:{each.pci.device:04x}",
-                "present": each.present,
-                "problem": each.problem,
-                "driver": each.driver_version,
+                "name": adapter.name,
+                "pci_id": f"{adapter.pci.vendor:04x}:{adapter.pci.device:04x}",
+                "present": adapter.present,
+                "problem": adapter.problem,
+                "driver": adapter.driver_version,
             }
-            for each in windows.adapters
+            for adapter in windows.adapters
         ],
         "tdr_seconds": windows.watchdog_seconds,
         "page_file_bytes": windows.page_file_bytes,
@@ -184,7 +184,8 @@ def _wsl(wsl: Wsl) -> Document:
 def _installs(toolkits: Iterable[Toolkit], cudnn: Iterable[CudnnCopy]) -> Document:
     return {
         "toolkits": [
-            {"nvcc": each.nvcc, "version": each.version, "root": each.root, "origin": each.origin} for each in toolkits
+            {"nvcc": toolkit.nvcc, "version": toolkit.version, "root": toolkit.root, "origin": toolkit.origin}
+            for toolkit in toolkits
         ],
         "cudnn": [{"path": each.path, "version": each.version, "origin": each.origin} for each in cudnn],
     }
@@ -195,8 +196,8 @@ def _environment(environment: Environment) -> Document:
         "python": environment.python,
         "python_version": environment.python_version,
         "frameworks": [
-            {"name": each.name, "version": each.version, "cuda": each.cuda, "cudnn": each.cudnn}
-            for each in environment.frameworks
+            {"name": framework.name, "version": framework.version, "cuda": framework.cuda, "cudnn": framework.cudnn}
+            for framework in environment.frameworks
         ],
         **_installs(environment.toolkits, environment.cudnn_copies),
         "libraries": [

@@ -2,23 +2,20 @@
 
 import sys
 from argparse import Namespace
-from typing import TYPE_CHECKING
 
-from gpuenv_gui import assistant
+from gpuenv_gui import operations
 from gpuenv_gui.cli import documents, views
-from gpuenv_gui.cli.commands import command_for, first_environment
 from gpuenv_gui.cli.documents import Document
-from gpuenv_gui.cli.options import AddCommand
+from gpuenv_gui.cli.options import AddCommand, command_for, first_environment
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.model.columns import padded
+from gpuenv_gui.i18n.columns import padded
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.explanation import Explanation, fact_name, role_name
 from gpuenv_gui.model.progress import Progress
 from gpuenv_gui.model.text import msg, nmsg, tr
-
-if TYPE_CHECKING:
-    from gpuenv_gui.assistant.explain import Excerpt
+from gpuenv_gui.operations import explain as logs
+from gpuenv_gui.operations.explain import Excerpt
 
 _LONG_LOG = 20_000_000
 _MOST_LINES = 3
@@ -32,16 +29,14 @@ def add_commands(command: AddCommand) -> None:
 
 
 def explain(host: Host, arguments: Namespace, terminal: Terminal) -> int:
-    from gpuenv_gui.assistant import explain as logs
-
-    diagnosis = assistant.check(host, arguments.python) if arguments.python is not None else None
+    diagnosis = operations.check(host, arguments.python) if arguments.python is not None else None
     environment = first_environment(diagnosis) if diagnosis else None
     log = read_log(host, arguments.file, terminal)
     with host.cancel.interrupting():
         result = logs.explain(log, diagnosis, environment)
     terminal.document(explanation_document(result))
     show_explanation(terminal, result)
-    if diagnosis and environment and assistant.can_repair(diagnosis, environment):
+    if diagnosis and environment and operations.can_repair(diagnosis, environment):
         terminal.say(tr("To see the repair: {command}", command=command_for("fix", environment)))
     elif not diagnosis and result.verdict != "harmless":
         terminal.say(tr("If the log is from this computer, add --python and its environment to check it here."))
@@ -49,8 +44,6 @@ def explain(host: Host, arguments: Namespace, terminal: Terminal) -> int:
 
 
 def read_log(host: Host, file: str, terminal: Terminal, *, quietly: bool = False) -> "Excerpt":
-    from gpuenv_gui.assistant import explain as logs
-
     def on_read(done: int, total: int | None) -> None:
         if (total or done) > _LONG_LOG and not quietly:
             terminal.progress(Progress("read", done, total))

@@ -3,12 +3,17 @@
 from argparse import Namespace
 from functools import partial
 
-from gpuenv_gui import assistant
-from gpuenv_gui.assistant.downloads import rerouted
-from gpuenv_gui.cli import desk_options, documents, views
-from gpuenv_gui.cli.commands import command_for, first_environment
-from gpuenv_gui.cli.detours import Route
-from gpuenv_gui.cli.options import AddCommand, add_install_options, add_python, index_options
+from gpuenv_gui import operations
+from gpuenv_gui.cli import documents, support, views
+from gpuenv_gui.cli.mirror_fallback import Route
+from gpuenv_gui.cli.options import (
+    AddCommand,
+    add_install_options,
+    add_python,
+    command_for,
+    first_environment,
+    index_options,
+)
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import wording
@@ -17,6 +22,7 @@ from gpuenv_gui.model.finding import Diagnosis, without_notes
 from gpuenv_gui.model.plan import IndexOptions, Plan
 from gpuenv_gui.model.progress import OnProgress
 from gpuenv_gui.model.text import msg, tr
+from gpuenv_gui.operations.downloads import rerouted
 
 
 def add_commands(command: AddCommand) -> None:
@@ -24,16 +30,16 @@ def add_commands(command: AddCommand) -> None:
     add_python(parser)
     add_install_options(parser)
     parser.add_argument("--remove-hook", action="store_true", help=tr("only remove the start-up hooks"))
-    desk_options.add_to_fix(parser)
+    support.add_to_fix(parser)
     parser.set_defaults(run=fix)
 
 
 def fix(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     if arguments.source is not None:
-        return desk_options.run("steps", host, arguments, terminal)
+        return support.steps(host, arguments, terminal)
     if arguments.shell:
         raise BadInput(msg("--shell is for the steps that --from writes."))
-    diagnosis = assistant.check(host, arguments.python, gpu=arguments.gpu, driver=arguments.driver)
+    diagnosis = operations.check(host, arguments.python, gpu=arguments.gpu, driver=arguments.driver)
     prefix = first_environment(diagnosis).prefix
     route = Route(host, terminal, index_options(arguments), asking=not arguments.yes, prefix=prefix)
     plan = None
@@ -67,7 +73,7 @@ def fix(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     terminal.say()
     views.show_findings(terminal, without_notes(diagnosis.findings))
     terminal.say(tr("The plan was carried out. {tally}", tally=wording.tally(diagnosis.findings)), style="bold")
-    if assistant.can_repair(diagnosis, diagnosis.environment(plan.environment.python)):
+    if operations.can_repair(diagnosis, diagnosis.environment(plan.environment.python)):
         terminal.say(tr("To see the repair for what is left: {command}", command=command_for("fix", plan.environment)))
     terminal.say(tr("To prove that the GPU works: {command}", command=command_for("test", plan.environment)))
     terminal.say(tr("To take the repair back: {command}", command=command_for("undo", plan.environment)))
@@ -77,16 +83,16 @@ def fix(host: Host, arguments: Namespace, terminal: Terminal) -> int:
 def _plan(host: Host, diagnosis: Diagnosis, remove_hook: bool, options: IndexOptions, _: OnProgress) -> Plan:
     environment = first_environment(diagnosis)
     if remove_hook and not environment.unfinished_repair:
-        return assistant.hook_removal(environment)
-    return assistant.make_plan(host, diagnosis, environment, options)
+        return operations.hook_removal(environment)
+    return operations.make_plan(host, diagnosis, environment, options)
 
 
 def _carry_out(host: Host, diagnosis: Diagnosis, plan: Plan, options: IndexOptions, report: OnProgress) -> Diagnosis:
-    return assistant.fix(host, diagnosis, rerouted(host, plan, options), report)
+    return operations.fix(host, diagnosis, rerouted(host, plan, options), report)
 
 
 def _nothing_to_install(terminal: Terminal, diagnosis: Diagnosis, plan: Plan) -> int:
-    findings = [*plan.obstacles, *(each for each in diagnosis.findings if each not in plan.obstacles)]
+    findings = [*plan.obstacles, *(finding for finding in diagnosis.findings if finding not in plan.obstacles)]
     terminal.document(documents.fix_document(plan, findings))
     views.show_findings(terminal, plan.obstacles or without_notes(findings))
     unmended = bool(plan.obstacles) or diagnosis.has_errors

@@ -6,20 +6,20 @@ from argparse import ArgumentTypeError, Namespace
 
 import msgspec
 
-from gpuenv_gui import __version__, assistant
-from gpuenv_gui.assistant.named_files import making
+from gpuenv_gui import __version__, operations
 from gpuenv_gui.cli import documents, views
-from gpuenv_gui.cli.commands import command_for
-from gpuenv_gui.cli.options import AddCommand, add_python
+from gpuenv_gui.cli.options import AddCommand, add_python, command_for
 from gpuenv_gui.cli.terminal import Terminal
+from gpuenv_gui.gputest.watching import peaks
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.i18n.columns import padded
 from gpuenv_gui.model import sensors
-from gpuenv_gui.model.columns import padded
 from gpuenv_gui.model.finding import without_notes
 from gpuenv_gui.model.record import FORMAT
 from gpuenv_gui.model.results import LONGEST_REPEAT, TestOptions, TestStep
 from gpuenv_gui.model.sensors import Reading
 from gpuenv_gui.model.text import tr
+from gpuenv_gui.operations.named_files import making
 
 _MOST_PROCESSES = 8
 
@@ -35,16 +35,14 @@ def add_commands(command: AddCommand) -> None:
 
 
 def test(host: Host, arguments: Namespace, terminal: Terminal) -> int:
-    from gpuenv_gui.gputest.watching import peaks
-
     if arguments.save is not None:
         _save(arguments.save, "")  # a bad name is refused before minutes of testing
         os.remove(arguments.save)
-    diagnosis = assistant.check(host, arguments.python)
+    diagnosis = operations.check(host, arguments.python)
     environment = next(iter(diagnosis.snapshot.environments), None)
     options = TestOptions(arguments.device, arguments.repeat)
     with peaks(host) as readings:
-        result = assistant.test(host, diagnosis, environment, StepPrinter(terminal), options)
+        result = operations.test(host, diagnosis, environment, StepPrinter(terminal), options)
     document = {**documents.test_document(result), "sensors": msgspec.to_builtins(readings)}
     if arguments.save is not None:
         both = {
@@ -58,10 +56,10 @@ def test(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     terminal.say()
     for reading in readings:
         _show_peaks(terminal, reading)
-    news = [each for each in result.findings if not result.passed or each not in diagnosis.findings]
+    news = [finding for finding in result.findings if not result.passed or finding not in diagnosis.findings]
     views.show_findings(terminal, without_notes(news))
     terminal.say(result.verdict, style="green" if result.passed else "red")
-    if environment and not result.passed and assistant.can_repair(diagnosis, environment):
+    if environment and not result.passed and operations.can_repair(diagnosis, environment):
         terminal.say(tr("To see the repair: {command}", command=command_for("fix", environment)))
     if arguments.save is not None:
         terminal.say(tr("The results are saved in {path}.", path=arguments.save))

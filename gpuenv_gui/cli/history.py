@@ -2,17 +2,16 @@
 
 from argparse import Namespace
 
-from gpuenv_gui import assistant
-from gpuenv_gui.assistant import history as earlier
+from gpuenv_gui import operations
 from gpuenv_gui.cli import documents, views
-from gpuenv_gui.cli.commands import first_environment
-from gpuenv_gui.cli.options import AddCommand, add_python, add_yes
+from gpuenv_gui.cli.options import AddCommand, add_python, add_yes, first_environment
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import history_wording, wording
 from gpuenv_gui.model.history import History
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.text import size_text, tr
+from gpuenv_gui.operations import history as earlier
 
 
 def add_commands(command: AddCommand) -> None:
@@ -28,16 +27,16 @@ def add_commands(command: AddCommand) -> None:
 
 
 def undo(host: Host, arguments: Namespace, terminal: Terminal) -> int:
-    diagnosis = assistant.check(host, arguments.python)
+    diagnosis = operations.check(host, arguments.python)
     environment = first_environment(diagnosis)
-    journal = assistant.last_repair(host, environment)
+    journal = operations.last_repair(host, environment)
     if journal:
         terminal.say(wording.undo_summary(journal), prompting=not arguments.yes)
         if not arguments.yes:
             terminal.require_consent(host.cancel, tr("Undo it?"))
-    journal = assistant.undo(host, environment, journal.id if journal else "")
+    journal = operations.undo(host, environment, journal.id if journal else "")
     # With a new Host, so that a late Ctrl+C can't report a finished undo as stopped.
-    findings = assistant.recheck(host.afresh(), diagnosis, environment).findings if terminal.as_json else ()
+    findings = operations.recheck(host.afresh(), diagnosis, environment).findings if terminal.as_json else ()
     terminal.document(documents.undo_document(journal, findings))
     terminal.say(tr("The repair was undone.") if journal else tr("There is no repair to undo in this environment."))
     return 0
@@ -55,7 +54,7 @@ def history(host: Host, arguments: Namespace, terminal: Terminal) -> int:
         return int(bool(listed.unreadable))
     terminal.document(documents.history_document(listed))
     views.show_history(terminal, listed)
-    for journal in (each.journal for each in listed.repairs if each.can_undo):
+    for journal in (repair.journal for repair in listed.repairs if repair.can_undo):
         command = command_line(["gpuenv", "undo", "--python", journal.python], host.system == "windows")
         terminal.say(tr("To take the latest repair back: {command}", command=command))
     if listed.backups or listed.download_bytes:

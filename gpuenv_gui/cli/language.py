@@ -7,7 +7,7 @@ from typing import TextIO
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.preferences import preferred_language
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.model.language import ENGLISH, LANGUAGES, language_of, set_language
+from gpuenv_gui.i18n.language import ENGLISH, LANGUAGES, language_of, set_language
 from gpuenv_gui.model.text import tr
 
 

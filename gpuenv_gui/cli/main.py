@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from gpuenv_gui.cli.arguments import build_parser
 from gpuenv_gui.cli.language import choose_language
 from gpuenv_gui.cli.terminal import OutputError, Terminal
+from gpuenv_gui.host.own_log import log, log_file, own_error, start_logging
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.host.usage import escape_unprintable_help, language_option
 from gpuenv_gui.model.errors import AmbiguousGpu, BadInput, Failure
@@ -35,7 +36,7 @@ def main(argv: Sequence[str], host: Host | None = None) -> int:
 def _run(host: Host, argv: Sequence[str], terminal: Terminal) -> int:
     try:
         choose_language(host, language_option(argv), terminal)
-        arguments = build_parser(only_check=list(argv[:1]) == ["check"]).parse_args(argv)
+        arguments = build_parser().parse_args(argv)
         with host.cancel.on_signals():
             return int(arguments.run(host, arguments, terminal))
     except Failure as failure:
@@ -53,8 +54,6 @@ def _run(host: Host, argv: Sequence[str], terminal: Terminal) -> int:
 
 def _report_own_error(host: Host, terminal: Terminal, error: Exception) -> None:
     """The log is opened only now, so that a check writes nothing."""
-    from gpuenv_gui.host.own_log import log, log_file, own_error, start_logging
-
     handler = start_logging(host)
     log.error("Unexpected error", exc_info=error)
     log.removeHandler(handler)

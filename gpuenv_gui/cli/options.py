@@ -4,8 +4,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from gpuenv_gui.knowledge.mirrors import with_named_mirror
+from gpuenv_gui.model.errors import BadInput
+from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.plan import IndexOptions
-from gpuenv_gui.model.text import tr
+from gpuenv_gui.model.quoting import command_line
+from gpuenv_gui.model.snapshot import Environment
+from gpuenv_gui.model.text import msg, tr
 
 if TYPE_CHECKING:
     from argparse import _ActionsContainer  # a parser, or a group of its options
@@ -66,8 +71,6 @@ def add_no_proxy(parser: ArgumentParser) -> None:
 
 
 def index_options(arguments: Namespace) -> IndexOptions:
-    from gpuenv_gui.knowledge.mirrors import with_named_mirror  # a check reads its options before any table
-
     given = IndexOptions(
         arguments.index_url,
         tuple(arguments.find_links),
@@ -77,3 +80,16 @@ def index_options(arguments: Namespace) -> IndexOptions:
         arguments.conda_mirror,
     )
     return given if arguments.mirror is None else with_named_mirror(given, arguments.mirror)
+
+
+def first_environment(diagnosis: Diagnosis) -> Environment:
+    if not diagnosis.snapshot.environments:
+        raise BadInput(msg("No Python environment was found. Name one with --python."))
+    environment = diagnosis.snapshot.environments[0]
+    if environment.not_checked:
+        raise BadInput(environment.why_not_checked)
+    return environment
+
+
+def command_for(name: str, environment: Environment) -> str:
+    return command_line(["gpuenv", name, "--python", environment.python], environment.on_windows)

@@ -5,12 +5,9 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
-from gpuenv_gui import assistant
-from gpuenv_gui.assistant import packs
-from gpuenv_gui.assistant.downloads import rerouted_pack
-from gpuenv_gui.cli.commands import first_environment
-from gpuenv_gui.cli.detours import Route
+from gpuenv_gui import operations
 from gpuenv_gui.cli.documents import Document
+from gpuenv_gui.cli.mirror_fallback import Route
 from gpuenv_gui.cli.options import (
     AddCommand,
     add_described_gpu,
@@ -18,6 +15,7 @@ from gpuenv_gui.cli.options import (
     add_source_options,
     add_system,
     add_yes,
+    first_environment,
     index_options,
 )
 from gpuenv_gui.cli.terminal import Terminal
@@ -27,6 +25,8 @@ from gpuenv_gui.model.hosts import sources_of
 from gpuenv_gui.model.pack import PackPlan, PackRequest
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.text import msg, tr
+from gpuenv_gui.operations import packs
+from gpuenv_gui.operations.downloads import rerouted_pack
 
 
 def add_commands(command: AddCommand) -> None:
@@ -76,7 +76,7 @@ def _request(host: Host, arguments: Namespace, folder: Path) -> PackRequest:
     gpu, driver = arguments.gpu, arguments.driver
     options = replace(index_options(arguments), offline=arguments.request)
     if arguments.name is not None:
-        chosen = assistant.recommend(
+        chosen = operations.recommend(
             host,
             arguments.name,
             gpu=gpu,
@@ -91,7 +91,7 @@ def _request(host: Host, arguments: Namespace, folder: Path) -> PackRequest:
         raise BadInput(msg("To describe another computer, also name a framework, as in “gpuenv pack torch DIR”."))
     if not of_this_computer:
         return packs.saved_request(folder)
-    diagnosis = assistant.check(host, arguments.python, gpu=gpu, driver=driver)
+    diagnosis = operations.check(host, arguments.python, gpu=gpu, driver=driver)
     return packs.repair_request(host, diagnosis, first_environment(diagnosis), options)
 
 

@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 
-from gpuenv_gui import assistant
+from gpuenv_gui import operations
 from gpuenv_gui.cli import documents, views
 from gpuenv_gui.cli.documents import Document
 from gpuenv_gui.cli.options import AddCommand, add_system
@@ -33,7 +33,7 @@ def add_commands(command: AddCommand) -> None:
 
 def recommend(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     def for_gpu(gpu: str | None) -> Recommendation:
-        return assistant.recommend(
+        return operations.recommend(
             host,
             arguments.name,
             gpu=gpu,

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from msgspec.structs import replace
 
-from gpuenv_gui import assistant
+from gpuenv_gui import operations
 from gpuenv_gui.cli import documents, explain, views
 from gpuenv_gui.cli.gputest import StepPrinter
 from gpuenv_gui.cli.options import AddCommand, add_python, add_yes
@@ -17,6 +17,8 @@ from gpuenv_gui.model.history_wording import standing_name
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.report import OpenedReport, Report, SavedTest
 from gpuenv_gui.model.text import msg, nmsg, tr
+from gpuenv_gui.operations import reporting
+from gpuenv_gui.operations.report import environment_in, open_report
 
 _FORMS = ("json", "html", "md")
 
@@ -44,8 +46,6 @@ def add_commands(command: AddCommand) -> None:
 
 
 def report(host: Host, arguments: Namespace, terminal: Terminal) -> int:
-    from gpuenv_gui.assistant import reporting
-
     path, printed = arguments.output, arguments.preview or arguments.output == "-"
     if path is None and not printed:
         raise BadInput(msg("Name the file to save with -o, as in “gpuenv report -o report.json”, or add --preview."))
@@ -102,17 +102,15 @@ def check_report(host: Host, arguments: Namespace, terminal: Terminal) -> int:
 
 
 def _made(host: Host, arguments: Namespace, terminal: Terminal, printed: bool) -> OpenedReport:
-    from gpuenv_gui.assistant import reporting
-
     excerpt = explain.read_log(host, arguments.log, terminal, quietly=printed) if arguments.log is not None else None
-    diagnosis = assistant.check(host, arguments.python, everything=arguments.all)
+    diagnosis = operations.check(host, arguments.python, everything=arguments.all)
     environment = max(diagnosis.snapshot.environments, key=lambda each: bool(each.frameworks), default=None)
     python = environment.python if environment else None
     log = reporting.saved_log(excerpt, checked=True, python=python) if excerpt else None
     test = None
     if arguments.test:
         on_steps = (lambda _: None) if printed else StepPrinter(terminal)
-        test = SavedTest(python, assistant.test(host, diagnosis, environment, on_steps))
+        test = SavedTest(python, operations.test(host, diagnosis, environment, on_steps))
     hiding = {"redact": not arguments.no_redact, "whole_log": arguments.whole_log}
     return reporting.make_report(host, diagnosis.snapshot, python, log=log, test=test, **hiding)
 
@@ -139,16 +137,12 @@ def _ask_about_the_log(host: Host, terminal: Terminal, opened: OpenedReport) -> 
 
 
 def _converted(arguments: Namespace) -> OpenedReport:
-    from gpuenv_gui.assistant import reporting
-
     if arguments.log is not None or arguments.test or arguments.no_redact:
         raise BadInput(msg("--log, --test and --no-redact are for this computer, and can't go with --from."))
     return reporting.fitted(_chosen(arguments))
 
 
 def _chosen(arguments: Namespace) -> OpenedReport:
-    from gpuenv_gui.assistant.report import environment_in, open_report
-
     opened = open_report(arguments.source)
     if arguments.python is None:
         return opened
@@ -156,7 +150,7 @@ def _chosen(arguments: Namespace) -> OpenedReport:
 
 
 def _only(diagnosis: Diagnosis, python: str | None) -> Diagnosis:
-    environments = tuple(each for each in diagnosis.snapshot.environments if each.python == python)
+    environments = tuple(environment for environment in diagnosis.snapshot.environments if environment.python == python)
     snapshot = replace(diagnosis.snapshot, environments=environments)
     return Diagnosis(snapshot, diagnosis.findings_for(python), diagnosis.stacks_for(python))
 
@@ -175,12 +169,12 @@ def _document(opened: OpenedReport) -> documents.Document:
         "test": documents.test_document(opened.result) if opened.result else None,
         "repairs": [
             {
-                "created": each.created,
-                "environment": each.prefix,
-                "state": each.standing,
-                "changes": [*map(str, each.changes)],
+                "created": repair.created,
+                "environment": repair.prefix,
+                "state": repair.standing,
+                "changes": [*map(str, repair.changes)],
             }
-            for each in report.repairs
+            for repair in report.repairs
         ],
     }
 
@@ -212,7 +206,9 @@ def _show_the_rest(terminal: Terminal, opened: OpenedReport) -> None:
         heading(tr("GPU test"))
         for step in result.steps:
             views.show_test_step(terminal, step)
-        views.show_findings(terminal, [each for each in result.findings if each not in opened.diagnosis.findings])
+        views.show_findings(
+            terminal, [finding for finding in result.findings if finding not in opened.diagnosis.findings]
+        )
         terminal.say(result.verdict, style="green" if result.passed else "red")
     if opened.report.repairs:
         heading(tr("History"))

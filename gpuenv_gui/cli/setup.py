@@ -4,14 +4,11 @@ from argparse import Namespace
 
 from msgspec.structs import asdict, replace
 
-from gpuenv_gui import assistant
-from gpuenv_gui.assistant import setup as calls
-from gpuenv_gui.assistant.downloads import rerouted
+from gpuenv_gui import operations
 from gpuenv_gui.cli import documents, setup_views, views
-from gpuenv_gui.cli.commands import command_for, first_environment
-from gpuenv_gui.cli.detours import Route
 from gpuenv_gui.cli.documents import Document
 from gpuenv_gui.cli.gputest import StepPrinter
+from gpuenv_gui.cli.mirror_fallback import Route
 from gpuenv_gui.cli.options import (
     AddCommand,
     add_install_options,
@@ -19,6 +16,8 @@ from gpuenv_gui.cli.options import (
     add_python,
     add_source_options,
     add_yes,
+    command_for,
+    first_environment,
     index_options,
 )
 from gpuenv_gui.cli.terminal import Terminal
@@ -31,6 +30,8 @@ from gpuenv_gui.model.results import TestResult
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Environment
 from gpuenv_gui.model.text import msg, tr
+from gpuenv_gui.operations import setup as calls
+from gpuenv_gui.operations.downloads import rerouted
 
 
 def add_commands(command: AddCommand) -> None:
@@ -90,7 +91,7 @@ def setup(host: Host, arguments: Namespace, terminal: Terminal) -> int:
 
 
 def kernel(host: Host, arguments: Namespace, terminal: Terminal) -> int:
-    diagnosis = assistant.check(host, arguments.python)
+    diagnosis = operations.check(host, arguments.python)
     environment = first_environment(diagnosis)
     route = Route(host, terminal, index_options(arguments), asking=not arguments.yes, prefix=environment.prefix)
     plan = route.run(lambda options, _: calls.kernel_plan(host, environment, options))
@@ -178,7 +179,7 @@ def _finish(
 
 def _test(host: Host, terminal: Terminal, diagnosis: Diagnosis, environment: Environment) -> TestResult:
     terminal.say(tr("Testing the GPU from {path}", path=environment.prefix), style="bold")
-    result = assistant.test(host, diagnosis, environment, StepPrinter(terminal))
+    result = operations.test(host, diagnosis, environment, StepPrinter(terminal))
     terminal.say(result.verdict, style="green" if result.passed else "red")
     return result
 

@@ -5,7 +5,6 @@ from itertools import zip_longest
 
 from msgspec.structs import asdict
 
-from gpuenv_gui.assistant.setup import Blocked, SetupPlan
 from gpuenv_gui.cli import documents, views
 from gpuenv_gui.cli.documents import Document
 from gpuenv_gui.cli.terminal import Terminal
@@ -15,6 +14,7 @@ from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import tr
+from gpuenv_gui.operations.setup import Blocked, SetupPlan
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan
 
 _RESUME = "gpuenv setup --resume"
@@ -24,12 +24,12 @@ def show_plan(terminal: Terminal, plan: SetupPlan, *, prompting: bool) -> None:
     def say(text: object = "", indent: int = 0, style: str = "") -> None:
         terminal.say(text, indent, style, prompting=prompting)
 
-    for each in plan.environments:
-        say(tr("Recommended: {stack}", stack=each.title), style="green")
-        for reason in each.reasons(plan.machine):
+    for environment in plan.environments:
+        say(tr("Recommended: {stack}", stack=environment.title), style="green")
+        for reason in environment.reasons(plan.machine):
             say(f"- {reason}", 2)
-        say(tr("Plan for {path}", path=each.folder), style="bold")
-        for step in each.steps:
+        say(tr("Plan for {path}", path=environment.folder), style="bold")
+        for step in environment.steps:
             say(f"- {step.title}", 2)
         say()
     for finding in without_notes(plan.findings):
@@ -55,7 +55,7 @@ def show_blocked(
         options = [f"--{name}={value}" for name in ("gpu", "driver") if (value := getattr(request, name))]
         words = ["gpuenv", "setup", f"{build.framework}=={build.version}", request.folder, *options]
         terminal.say(f"    {command_line(words, windows)}")
-    if any(each.code == "no-nvidia-gpu" for each in blocked.findings):
+    if any(finding.code == "no-nvidia-gpu" for finding in blocked.findings):
         terminal.say(tr("To plan for a GPU that is not in this computer, describe it with --gpu and --driver."))
 
 
@@ -99,7 +99,9 @@ def _environment(whole: SetupPlan, plan: EnvironmentPlan, made: Environment | No
         "python": plan.packages.environment.python,
         "python_version": stack.python_version,
         "base_python": stack.base.path if stack.base else None,
-        "frameworks": [{"name": each.framework, "version": each.version, "cuda": each.cuda} for each in stack.builds],
+        "frameworks": [
+            {"name": build.framework, "version": build.version, "cuda": build.cuda} for build in stack.builds
+        ],
         "reasons": [str(reason) for reason in plan.reasons(whole.machine)],
         "conda": list(stack.conda),
         "requirements": [wheel.requirement for wheel in plan.packages.wheels],

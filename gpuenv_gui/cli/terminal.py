@@ -1,6 +1,7 @@
 """Writing to the terminal and asking it questions. Paths and other programs' output stay plain text."""
 
 import contextlib
+import ctypes
 import errno
 import io
 import json
@@ -14,7 +15,7 @@ from collections.abc import Mapping
 from typing import TextIO
 
 from gpuenv_gui.host.cancel import Cancel
-from gpuenv_gui.model.columns import width, wrapped
+from gpuenv_gui.i18n.columns import width, wrapped
 from gpuenv_gui.model.errors import BadInput, Cancelled
 from gpuenv_gui.model.progress import Progress
 from gpuenv_gui.model.record import FORMAT
@@ -170,7 +171,6 @@ def _print(text: str, stream: TextIO, end: str = "\n") -> None:
 
 def _is_terminal(stream: TextIO) -> bool:
     if sys.platform == "win32" and stream.isatty():  # which it also says of NUL
-        import ctypes
         import msvcrt
 
         handle = ctypes.c_void_p(msvcrt.get_osfhandle(stream.fileno()))

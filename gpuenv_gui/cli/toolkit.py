@@ -4,11 +4,10 @@ from argparse import Namespace
 
 from msgspec.structs import replace
 
-from gpuenv_gui import assistant
+from gpuenv_gui import operations
 from gpuenv_gui.cli import toolkit_views as views
-from gpuenv_gui.cli.commands import first_environment
-from gpuenv_gui.cli.detours import Route
-from gpuenv_gui.cli.options import AddCommand, add_dry_run, add_no_proxy, add_python, add_yes
+from gpuenv_gui.cli.mirror_fallback import Route
+from gpuenv_gui.cli.options import AddCommand, add_dry_run, add_no_proxy, add_python, add_yes, first_environment
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.toolkits import NVIDIA_IN_CHINA
@@ -18,6 +17,7 @@ from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.progress import OnProgress
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.model.toolkit import ArchiveOptions, ToolkitPlan, ToolkitResult
+from gpuenv_gui.operations import toolkit as calls
 
 
 def add_commands(command: AddCommand) -> None:
@@ -40,8 +40,6 @@ def add_commands(command: AddCommand) -> None:
 
 
 def toolkit(host: Host, arguments: Namespace, terminal: Terminal) -> int:
-    from gpuenv_gui.assistant import toolkit as calls
-
     if arguments.list:
         views.show_stored(terminal, calls.stored(host), calls.leftover_bytes(host))
         return 0
@@ -49,9 +47,7 @@ def toolkit(host: Host, arguments: Namespace, terminal: Terminal) -> int:
 
 
 def _provide(host: Host, arguments: Namespace, terminal: Terminal) -> int:
-    from gpuenv_gui.assistant import toolkit as calls
-
-    result = ToolkitResult(assistant.check(host, arguments.python))
+    result = ToolkitResult(operations.check(host, arguments.python))
     route = Route(host, terminal, IndexOptions(no_proxy=arguments.no_proxy), asking=not arguments.yes)
     only_showing = arguments.dry_run or arguments.licence
     asking = not (arguments.yes or only_showing)
@@ -104,8 +100,6 @@ def _provide(host: Host, arguments: Namespace, terminal: Terminal) -> int:
 
 
 def _remove(host: Host, arguments: Namespace, terminal: Terminal) -> int:
-    from gpuenv_gui.assistant import toolkit as calls
-
     doomed = calls.named(host, arguments.remove)
     asking = bool(doomed) and not (arguments.yes or arguments.dry_run)
     for each in doomed:

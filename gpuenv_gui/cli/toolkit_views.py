@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from gpuenv_gui.cli.commands import command_for
 from gpuenv_gui.cli.documents import Document, findings_document
+from gpuenv_gui.cli.options import command_for
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.cli.views import show_findings
 from gpuenv_gui.model import toolkit_wording as wording
@@ -20,7 +20,7 @@ def document(plan: ToolkitPlan | None, result: ToolkitResult) -> Document:
         **findings,
         "verdict": plan.verdict,
         "notes": [str(each) for each in plan.reasons],
-        "warnings": [str(each) for each in plan.warnings],
+        "warnings": [str(warning) for warning in plan.warnings],
         "steps": [
             {"kind": kind, "title": str(title)} for kind, title in wording.steps(plan) if plan.root or kind == "recover"
         ],
@@ -30,24 +30,25 @@ def document(plan: ToolkitPlan | None, result: ToolkitResult) -> Document:
         "source": plan.source or None,
         "archives": [
             {
-                "component": each.component,
-                "version": each.version,
-                "path": each.path,
-                "sha256": each.sha256,
-                "bytes": each.size,
+                "component": archive.component,
+                "version": archive.version,
+                "path": archive.path,
+                "sha256": archive.sha256,
+                "bytes": archive.size,
             }
-            for each in plan.archives
+            for archive in plan.archives
         ],
         "download_bytes": plan.download_bytes,
         "disk_bytes": plan.disk_bytes,
-        "licences": [{"name": each.name, "text": each.text} for each in plan.licences],
+        "licences": [{"name": licence.name, "text": licence.text} for licence in plan.licences],
         "trial": {"status": trial.status, "detail": str(trial.detail)} if trial else None,
     }
 
 
 def stored_documents(toolkits: Sequence[StoredToolkit]) -> list[Document]:
     return [
-        {"release": each.label, "root": each.root, "bytes": each.size, "tied": list(each.tied)} for each in toolkits
+        {"release": toolkit.label, "root": toolkit.root, "bytes": toolkit.size, "tied": list(toolkit.tied)}
+        for toolkit in toolkits
     ]
 
 
@@ -94,9 +95,9 @@ def show_result(terminal: Terminal, plan: ToolkitPlan, result: ToolkitResult) ->
 
 def show_stored(terminal: Terminal, toolkits: Sequence[StoredToolkit], leftover: int) -> None:
     terminal.document({"findings": [], "toolkits": stored_documents(toolkits), "leftover_bytes": leftover})
-    for each in toolkits:
-        terminal.say(f"CUDA {each.label:<8}  {size_text(each.size):>8}  {each.root}")
-        for site in each.tied:
+    for toolkit in toolkits:
+        terminal.say(f"CUDA {toolkit.label:<8}  {size_text(toolkit.size):>8}  {toolkit.root}")
+        for site in toolkit.tied:
             terminal.say(tr("used by {path}", path=site), 2)
     if not toolkits:
         terminal.say(tr("This program has installed no toolkit."))

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from gpuenv_gui.cli.terminal import Terminal
+from gpuenv_gui.i18n.columns import padded
 from gpuenv_gui.model import history_wording as words
 from gpuenv_gui.model import wording
-from gpuenv_gui.model.columns import padded
 from gpuenv_gui.model.finding import Diagnosis, Finding, Stack, with_consequences, without_notes
 from gpuenv_gui.model.history import History
 from gpuenv_gui.model.plan import Plan
@@ -31,7 +31,7 @@ def show_diagnosis(terminal: Terminal, diagnosis: Diagnosis) -> None:
         terminal.say(environment.python, style="bold")
         for stack in diagnosis.stacks_for(environment.python):
             _show_stack(terminal, stack)
-        show_findings(terminal, [each for each in diagnosis.findings if each.python == environment.python])
+        show_findings(terminal, [finding for finding in diagnosis.findings if finding.python == environment.python])
     if not diagnosis.snapshot.environments:
         _show_stack(terminal, diagnosis.stacks[0])
         terminal.say(tr("No Python environment was found. Name one with --python."))
@@ -48,8 +48,10 @@ def show_findings(terminal: Terminal, findings: Iterable[Finding]) -> None:
         # The three numbers' explanation has just been shown beside them.
         for line in finding.evidence if finding.code != "cuda-versions-explained" else ():
             terminal.say(f"- {line}", 2)
-        for each in consequences:
-            terminal.say(tr("- Following from this: {title} [{code}]", title=each.title, code=each.code), 2)
+        for consequence in consequences:
+            terminal.say(
+                tr("- Following from this: {title} [{code}]", title=consequence.title, code=consequence.code), 2
+            )
         terminal.say(finding.advice, 2)
         for command in finding.commands:
             terminal.say(f"    {command}")

@@ -21,11 +21,11 @@ def chain(machine: Machine, framework: Framework | None, findings: Sequence[Find
             ("ok", verbatim(framework.title)) if framework else ("absent", msg("None installed")),
         ),
     }
-    if framework is None and any(each.code == "not-checked" and each.python for each in findings):
+    if framework is None and any(finding.code == "not-checked" and finding.python for finding in findings):
         for name in list(readings)[2:]:
             readings[name] = (readings[name][0], ("unknown", msg("Unknown")))
     return tuple(
-        Link(name, title, _worst([each for each in findings if each.link == name]) or status, summary)
+        Link(name, title, _worst([finding for finding in findings if finding.link == name]) or status, summary)
         for name, (title, (status, summary)) in readings.items()
     )
 
@@ -65,7 +65,7 @@ def _unexamined(framework: Framework | None) -> Reading:
 
 
 def _cuda(framework: Framework | None, findings: Sequence[Finding]) -> Reading:
-    libraries = [each for each in framework.libraries if each.component != "cudnn"] if framework else []
+    libraries = [library for library in framework.libraries if library.component != "cudnn"] if framework else []
     if not libraries:
         return _unexamined(framework)
     if missing := sum(library.state == "missing" for library in libraries):

@@ -74,5 +74,5 @@ def _stack(
 ) -> Stack:
     python = environment.python if environment else None
     name = framework.name if framework else None
-    own = [each for each in findings if each.python in (None, python) and each.framework in (None, name)]
+    own = [finding for finding in findings if finding.python in (None, python) and finding.framework in (None, name)]
     return Stack(python, name, chain(machine, framework, own), cuda_numbers(machine, framework, environment, own))

@@ -110,7 +110,7 @@ def _driver_verdict(machine: Machine, driver: str | None, built_for: str | None)
 
 
 def _toolkit_verdict(toolkit: Toolkit | None, framework: Framework | None) -> Text:
-    outside = [each for each in framework.libraries if each.path and not each.owner] if framework else []
+    outside = [library for library in framework.libraries if library.path and not library.owner] if framework else []
     if framework and any(not (each.path or "").startswith(framework.site) for each in outside):
         return msg("This framework loads some CUDA libraries from outside its packages, so their versions matter.")
     if toolkit is None:

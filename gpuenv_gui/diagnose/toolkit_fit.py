@@ -29,12 +29,12 @@ def suits(machine: Machine, cuda: str, toolkit: Toolkit) -> bool:
 def untargeted(machine: Machine, cuda: str, version: str) -> str | None:
     """The compute capability of a GPU that `cuda` knows, and a toolkit of `version` does not."""
     capabilities = (gpu.capability for gpu in machine.usable_gpus if gpu.capability)
-    known = (each for each in capabilities if compiler_targets(cuda, each))
+    known = (capability for capability in capabilities if compiler_targets(cuda, capability))
     return next((each for each in known if not compiler_targets(version, each)), None)
 
 
 def compiling_packages(environment: Environment) -> list[str]:
-    installed = {each.name for each in environment.distributions}
+    installed = {distribution.name for distribution in environment.distributions}
     return [
         name for name, spared_by in _COMPILE_WHILE_RUNNING.items() if name in installed and spared_by not in installed
     ]

@@ -42,15 +42,16 @@ class Board:
 
     def status(self, name: str, gpu: Device) -> StepStatus:
         step = self._steps[name]
-        return next((each.status for each in step.attempts if each.device == gpu.device), step.status)
+        return next((attempt.status for attempt in step.attempts if attempt.device == gpu.device), step.status)
 
     def set(self, name: str, gpu: Device, **fields: object) -> None:
         attempts = [
-            replace(each, **fields) if each.device == gpu.device else each for each in self._steps[name].attempts
+            replace(attempt, **fields) if attempt.device == gpu.device else attempt
+            for attempt in self._steps[name].attempts
         ]
         worst = min(attempts, key=lambda each: _WORST_FIRST.index(each.status))
         detail = worst.detail
-        if len(attempts) > 1 and detail and any(each.detail != detail for each in attempts):
+        if len(attempts) > 1 and detail and any(attempt.detail != detail for attempt in attempts):
             detail = msg("{gpu}: {detail}", gpu=worst.title, detail=detail)
         if name == "driver" and worst.status == "passed":
             detail = self._seen

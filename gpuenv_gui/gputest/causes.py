@@ -11,7 +11,7 @@ from gpuenv_gui.gputest.child import Ending
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.explaining import explain
 from gpuenv_gui.logs.facts.gathered import Known
-from gpuenv_gui.logs.sifting import sifted
+from gpuenv_gui.logs.log_filter import sifted
 from gpuenv_gui.model.finding import Finding, LinkName, without_notes
 from gpuenv_gui.model.snapshot import Framework, Machine
 from gpuenv_gui.model.text import Text, msg
@@ -38,9 +38,11 @@ def findings_of(fault: Fault, machine: Machine, checked: Sequence[Finding]) -> l
     """The check's own finding stands in for one of the same code, since it knows the repair."""
     framework = fault.framework.name if fault.framework else None
     related = [
-        each
-        for each in without_notes(checked)
-        if each.python in (None, fault.python) and each.framework in (None, framework) and each.code != "not-checked"
+        finding
+        for finding in without_notes(checked)
+        if finding.python in (None, fault.python)
+        and finding.framework in (None, framework)
+        and finding.code != "not-checked"
     ]
     found, certain = _from_output(fault, machine)
     if not certain and (seen := _seen_by_the_test(fault)):
@@ -51,7 +53,7 @@ def findings_of(fault: Fault, machine: Machine, checked: Sequence[Finding]) -> l
     known = {each.code: each for each in reversed(related)}
     # The check looks deeper into a driver or a framework that does not start than its message does.
     if errors and (fault.ending.check in ("driver", "start") or not certain):
-        confirmed = [each for each in errors if certain and each.code == found[0].code]
+        confirmed = [error for error in errors if certain and error.code == found[0].code]
         if confirmed or not (certain and fault.python):
             return (confirmed or errors)[:1]
     if suspected := [known[each.code] for each in found if each.code in known]:
@@ -75,7 +77,7 @@ def _from_output(fault: Fault, machine: Machine) -> tuple[list[Finding], bool]:
     explanation = explain(Excerpt(sifted([output])), known=_known(fault, machine))
     # The program is ours, and these are the versions that ran.
     impossible = ("application-bug", "environment-mismatch")
-    found = [each for each in without_notes(explanation.findings) if each.code not in impossible]
+    found = [finding for finding in without_notes(explanation.findings) if finding.code not in impossible]
     certain = explanation.certain and found[:1] == without_notes(explanation.findings)[:1] and bool(found)
     return found[:1] if certain else found, certain
 

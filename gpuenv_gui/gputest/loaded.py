@@ -12,12 +12,12 @@ from gpuenv_gui.model.text import msg
 
 def compared(framework: Framework | None, paths: Sequence[str]) -> tuple[LoadedLibrary, ...]:
     """Linux names a loaded file with its links followed, and so with its whole version."""
-    expected = [(each.name, each.path) for each in framework.libraries if each.path] if framework else []
+    expected = [(library.name, library.path) for library in framework.libraries if library.path] if framework else []
 
     def instead_of(path: str) -> str | None:
         name = os.path.basename(path)
         rivals = [file for soname, file in expected if re.fullmatch(rf"(?i){re.escape(soname)}[.\d]*", name)]
-        return None if any(_is_same(path, each) for each in rivals) else next(iter(rivals), None)
+        return None if any(_is_same(path, rival) for rival in rivals) else next(iter(rivals), None)
 
     return tuple(LoadedLibrary(path, instead_of(path)) for path in paths)
 

@@ -58,7 +58,9 @@ def peaks(host: Host) -> Iterator[list[Reading]]:
 def _of_others(reading: Reading) -> Reading:
     if reading.processes is None:
         return reading
-    return replace(reading, processes=tuple(each for each in reading.processes if each.pid not in OWN_PROCESSES))
+    return replace(
+        reading, processes=tuple(process for process in reading.processes if process.pid not in OWN_PROCESSES)
+    )
 
 
 def _higher(earlier: Reading, now: Reading) -> Reading:

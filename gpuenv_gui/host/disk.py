@@ -3,6 +3,7 @@
 A path that leads into such a mount is treated as one that can't be read, and the mount is noted for the diagnosis.
 """
 
+import ctypes
 import errno
 import os
 import sys
@@ -211,8 +212,6 @@ def stat(path: StrPath) -> os.stat_result:
 def windows_attributes(path: StrPath) -> int:
     """Return the file's FILE_ATTRIBUTE flags, or 0. Unlike `stat`, this does not open it."""
     if sys.platform == "win32" and not dead_folder(path):
-        import ctypes
-
         return max(int(timed(ctypes.windll.kernel32.GetFileAttributesW, os.fspath(path))), 0)
     return 0
 

@@ -1,6 +1,7 @@
 """Asks a mount whether it answers, in a child process: a thread that waits for a dead FUSE mount can't be ended."""
 
 import errno
+import faulthandler
 import os
 import sys
 
@@ -25,8 +26,6 @@ def answers(folder: str) -> bool:
 
 
 def main(folder: str, seconds: str) -> None:
-    import faulthandler
-
     faulthandler.dump_traceback_later(float(seconds), exit=True, file=2)  # in case the parent has left by then
     os.write(1, f"{ASKING}\n".encode())
     if answers(folder):

@@ -1,11 +1,12 @@
 """The mounts that depend on a server or a daemon, and whether they still answer."""
 
+import ctypes
 import os
 import re
 import sys
 import threading
 
-from gpuenv_gui.host import mount_worker
+from gpuenv_gui.host import mount_worker, process
 from gpuenv_gui.host.inherited import user_environment
 from gpuenv_gui.host.worker import worker_command
 
@@ -41,8 +42,6 @@ def parse_mounts(mountinfo: bytes) -> dict[str, bool]:
 def is_network_drive(top: str) -> bool:
     r"""Return whether the top of a path, such as Z:\ or \\server\share\, is on the network. Nothing is sent."""
     if sys.platform == "win32":
-        import ctypes
-
         drive = top.rstrip("\\")
         if drive.endswith(":"):
             return bool(ctypes.WinDLL("kernel32").GetDriveTypeW(f"{drive[-2:]}\\") == _DRIVE_REMOTE)
@@ -68,8 +67,6 @@ class Probe:
         return self._alive
 
     def _ask(self, folder: str) -> None:
-        from gpuenv_gui.host import process
-
         deadline = process.Deadline(_SECONDS_TO_START)
         try:
             said = process.run(

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.locales import system_locales
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.model.language import best_language
+from gpuenv_gui.i18n.language import best_language
 from gpuenv_gui.model.record import Record, UnreadableRecord, decode, encode
 
 _MOST_BYTES = 2 << 20

@@ -1,6 +1,7 @@
 """The one launcher of child processes. It is safe in a frozen program, and leaves no process behind."""
 
 import contextlib
+import ctypes
 import os
 import signal
 import subprocess
@@ -122,8 +123,6 @@ def _spawn(command: Sequence[str], environ: Mapping[str, str]) -> subprocess.Pop
 def _without_bundle_dlls() -> Iterator[None]:
     """On Windows children inherit the bundle's DLL folder, a process-wide setting outside the environment."""
     if sys.platform == "win32" and hasattr(sys, "_MEIPASS"):
-        import ctypes
-
         with _spawning:
             ctypes.windll.kernel32.SetDllDirectoryW(None)
             try:

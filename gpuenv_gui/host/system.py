@@ -15,23 +15,17 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import platformdirs
 
-from gpuenv_gui.host import disk
+from gpuenv_gui.host import disk, process
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.host.inherited import user_environment
 from gpuenv_gui.host.registry import NoRegistry, Registry, this_registry
+from gpuenv_gui.model.machine import System
 from gpuenv_gui.model.setting import Setting, windows_folder
 
 # The window's first paint waits for this module, and needs none of these.
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-    from gpuenv_gui.host import process
-    from gpuenv_gui.model.machine import System
-
 _APP = "gpuenv"
 _DRIVE_FIXED = 3
 _PROGRAMS = (".exe", ".bat", ".cmd")
@@ -65,7 +59,6 @@ class Host:
         self.shell_variables: Mapping[str, str] | None = None
         self._linker_caches: list[dict[str, list[str]]] = []  # one, shared with the hosts made from this one
         self._listing = threading.Lock()
-        self._ahead: dict[tuple[str, ...], Future[process.Outcome]] = {}
         self._made_at = time.monotonic()
         disk.forget_mounts()
 
@@ -77,7 +70,7 @@ class Host:
         """The same machine, for a program started with these variables. `settings` are added to those known."""
         changed = copy.copy(self)
         changed.environ, changed.settings = _without_dead_folders(_by_name(environ)), (*self.settings, *settings)
-        changed.terminal, changed._ahead = None, {}
+        changed.terminal = None
         return changed
 
     @property
@@ -132,22 +125,10 @@ class Host:
         environ: Mapping[str, str] | None = None,
         on_line: Callable[[str], None] | None = None,
     ) -> process.Outcome:
-        from gpuenv_gui.host import process
-
-        if environ is None and on_line is None and (ahead := self._ahead.pop(tuple(command), None)):
-            return ahead.result()
         if folder := disk.dead_folder(command[0]):
             return process.Outcome("not-started", stderr=str(disk.Unreachable(folder)))
         environ = _without_dead_folders(self.environ if environ is None else environ)
         return process.run(command, environ=environ, timeout=timeout, cancel=self.cancel, on_line=on_line)
-
-    def run_ahead(self, command: Sequence[str], timeout: float) -> None:
-        """Starts it now, for the next `run` of the same command to wait for."""
-        from concurrent.futures import ThreadPoolExecutor
-
-        pool = ThreadPoolExecutor(1)
-        self._ahead[tuple(command)] = pool.submit(self.run, command, timeout, environ=self.environ)
-        pool.shutdown(wait=False)
 
     def search_path(self, variable: str = "PATH") -> list[str]:
         entries = self.environ.get(variable, "").split(os.pathsep)

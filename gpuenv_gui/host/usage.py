@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from gpuenv_gui.model.columns import padded, wrapped
-from gpuenv_gui.model.language import LANGUAGES
+from gpuenv_gui.i18n.columns import padded, wrapped
+from gpuenv_gui.i18n.language import LANGUAGES
 from gpuenv_gui.model.text import PLACEHOLDER, Text, msg, tr
 
 _USAGE = "usage: "

@@ -1,16 +1,11 @@
-"""Running one of our own modules in a child process, frozen or not, and the lines it answers with.
-
-Every worker imports this, so it imports next to nothing: typing, pathlib and json would double a short one's time.
-"""
+"""Running one of our own modules in a child process, frozen or not, and the lines it answers with."""
 
 import importlib
+import json
 import os
 import sys
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Any
+from collections.abc import Sequence
+from typing import Any
 
 FLAG = "--gpuenv-worker"
 # Drivers and frameworks print to stdout too, so answers carry a marker. resources/scripts uses the same one.
@@ -27,7 +22,7 @@ _BOOTSTRAP = (
     "from gpuenv_gui.host.worker import serve_if_asked; serve_if_asked(sys.argv[1:])"
 )
 
-Answer = dict[str, "Any"]
+Answer = dict[str, Any]
 
 
 def worker_command(name: str, *arguments: str) -> list[str]:
@@ -39,7 +34,7 @@ def worker_command(name: str, *arguments: str) -> list[str]:
     return [sys.executable, "-I", "-S", "-c", bootstrap, FLAG, name, *arguments]
 
 
-def serve_if_asked(arguments: "Sequence[str]") -> None:
+def serve_if_asked(arguments: Sequence[str]) -> None:
     """In a worker process, do the work and exit; otherwise return."""
     if len(arguments) >= 2 and arguments[0] == FLAG and arguments[1] in WORKERS:
         importlib.import_module(WORKERS[arguments[1]]).main(*arguments[2:])
@@ -47,8 +42,6 @@ def serve_if_asked(arguments: "Sequence[str]") -> None:
 
 
 def answer(**fields: object) -> None:
-    import json
-
     answer_json(json.dumps(fields))
 
 
@@ -59,8 +52,6 @@ def answer_json(document: str) -> None:
 
 
 def answers(output: str) -> list[Answer]:
-    import json
-
     found = []
     for line in output.splitlines():
         if line.startswith(MARKER):

@@ -25,7 +25,9 @@ def fitting_builds(
 
     What is unknown does not limit the choice, except the GPU: without one whose capability is known, nothing fits.
     """
-    builds = [each for each in candidates(framework, version) if not obstacles(each, machine, python_version)]
+    builds = [
+        candidate for candidate in candidates(framework, version) if not obstacles(candidate, machine, python_version)
+    ]
     coverage = [_coverage(build, machine) for build in builds]
     best = max(coverage, default=None)
     builds = [build for build, served in zip(builds, coverage, strict=True) if served == best]
@@ -53,7 +55,7 @@ def obstacles(build: Build, machine: Machine, python_version: str | None) -> set
     if platform is None:
         return {"platform"}
     found: set[Obstacle] = set()
-    with_code = [each for each in capabilities(machine) if gpu_fit(build, machine, each) in _WORTH]
+    with_code = [capability for capability in capabilities(machine) if gpu_fit(build, machine, capability) in _WORTH]
     if not with_code:
         found.add("gpu")
     if not (_driver_runs(build, machine) and (not with_code or any(_worth(build, machine, c) for c in with_code))):

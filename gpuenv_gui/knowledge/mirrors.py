@@ -42,4 +42,4 @@ def with_named_mirror(options: IndexOptions, name: str) -> IndexOptions:
 
 
 def is_flat(torch_mirror: str) -> bool:
-    return any(each.flat and each.url == torch_mirror.rstrip("/") for each in mirrors())
+    return any(mirror.flat and mirror.url == torch_mirror.rstrip("/") for mirror in mirrors())

@@ -119,7 +119,10 @@ def _libraries(build: Build, machine: Machine) -> tuple[list[str] | None, tuple[
     wheels = [default_wheel(component, build.cuda) for component in _COMPONENTS[build.framework]]
     if not all(wheels):
         return None, ()
-    return [*(each.package + each.specifier for each in wheels if each), *([cudnn["requirement"]] if cudnn else [])], ()
+    return [
+        *(wheel.package + wheel.specifier for wheel in wheels if wheel),
+        *([cudnn["requirement"]] if cudnn else []),
+    ], ()
 
 
 def _cudnn_package(build: Build, machine: Machine) -> dict[str, str] | None:

@@ -21,7 +21,9 @@ def default_wheel(component: str, cuda: str, cudnn: str | None = None) -> CudaWh
         if row["component"] == component and major(row["cuda"]) == major(cuda) and release(row["cuda"]) <= release(cuda)
     ]
     if component == "cudnn":
-        versions = [max(each, cudnn, key=release) for each in versions if cudnn and major(each) == major(cudnn)]
+        versions = [
+            max(version, cudnn, key=release) for version in versions if cudnn and major(version) == major(cudnn)
+        ]
     if not versions:
         return None
     lowest, known = versions[0], components()[component]

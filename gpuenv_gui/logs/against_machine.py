@@ -50,7 +50,9 @@ def mismatch(facts: Facts, here: Here) -> Finding | None:
 def confronted(found: list[Candidate], facts: Facts, here: Here, trouble: bool) -> list[Candidate]:
     framework = here.framework(facts)
     related = [
-        each for each in here.problems() if each.framework is None or (framework and each.framework == framework.name)
+        problem
+        for problem in here.problems()
+        if problem.framework is None or (framework and problem.framework == framework.name)
     ]
     live = {each.code: each for each in reversed(related) if each.code != "not-checked"}
     # A CPU build that came with another package is only a note, until a log shows that it is wanted on the GPU.
@@ -112,5 +114,5 @@ def ran_in(environment: Environment, prefix: str) -> bool:
     def plain(path: str) -> str:
         return "/".join(filter(None, path.replace("\\", "/").lower().split("/"))) + "/"
 
-    places = (environment.site, f"{environment.prefix}/lib", *(each.site for each in environment.frameworks))
+    places = (environment.site, f"{environment.prefix}/lib", *(framework.site for framework in environment.frameworks))
     return any(plain(prefix) + "lib" in plain(place) for place in places)

@@ -63,7 +63,9 @@ def _other_differences(facts: Facts) -> Iterator[Finding]:
 def _by_versions(facts: Facts, title: str | None) -> Text | None:
     if facts.framework == "jax":
         return None
-    shown = list({release(each.value): each.value for each in reversed(facts.versions) if each.shown}.values())
+    shown = list(
+        {release(version.value): version.value for version in reversed(facts.versions) if version.shown}.values()
+    )
     if len(shown) > 1 and facts.framework == "torch":
         return msg("The text shows both {framework} {one} and {other}.", framework=title, one=shown[0], other=shown[1])
     if (pair := _differing(facts.versions, 2)) is None:
@@ -94,6 +96,6 @@ def _by_libraries(facts: Facts) -> Text | None:
 
 def _differing(claims: list[Claim], depth: int) -> tuple[Claim, Claim] | None:
     """What is said and what is shown, if nothing that is said agrees with anything that is shown."""
-    shown, said = [each for each in claims if each.shown], [each for each in claims if not each.shown]
+    shown, said = [claim for claim in claims if claim.shown], [claim for claim in claims if not claim.shown]
     agree = {release(each.value)[:depth] for each in shown} & {release(each.value)[:depth] for each in said}
     return (said[0], shown[0]) if shown and said and not agree else None

@@ -8,13 +8,13 @@ from gpuenv_gui.diagnose.numbers import VERSION_FAULTS
 from gpuenv_gui.logs import against_machine
 from gpuenv_gui.logs.against_machine import Here
 from gpuenv_gui.logs.alarms import alarms_beside
+from gpuenv_gui.logs.conditions import Situation
 from gpuenv_gui.logs.consequences import explains
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.facts.gathered import Facts, Known
 from gpuenv_gui.logs.marking import marks, quoted
 from gpuenv_gui.logs.matching import Hit
 from gpuenv_gui.logs.observing import observe
-from gpuenv_gui.logs.situation import Situation
 from gpuenv_gui.logs.tidying import squeezed
 from gpuenv_gui.logs.weighing import CERTAIN, LIKELY, POSSIBLE, Candidate, candidates
 from gpuenv_gui.model.explanation import Explanation, Role, Span
@@ -46,7 +46,7 @@ def explain(excerpt: Excerpt, here: Here | None = None, known: Known | None = No
     alarms = alarms_beside(excerpt, _spans(noise))
     trouble = bool(symptoms or alarms)
     by_choice = not trouble and not situation.holds("nvidia-gpu|driver-works") and bool(noise)
-    rulings = [each for each in judgement.rulings if not (by_choice and each.finding.code in _OF_CHOICE)]
+    rulings = [ruling for ruling in judgement.rulings if not (by_choice and ruling.finding.code in _OF_CHOICE)]
     found = candidates(symptoms, rulings, facts, situation, trouble)
     if trouble and all(each.weight < LIKELY for each in found):
         found = candidates([*symptoms, *seen.hunches], rulings, facts, situation, trouble)
@@ -59,8 +59,8 @@ def explain(excerpt: Excerpt, here: Here | None = None, known: Known | None = No
     kept = _with_other_problems(found) if certain else found[:_MOST_CANDIDATES]
     findings = [*_findings(excerpt, kept, certain, decided), *seen.contradictions, *([elsewhere] if elsewhere else [])]
     if here:
-        listed = {(each.code, each.framework) for each in findings if each.python or not each.framework}
-        findings += [each for each in here.problems() if (each.code, each.framework) not in listed]
+        listed = {(finding.code, finding.framework) for finding in findings if finding.python or not finding.framework}
+        findings += [problem for problem in here.problems() if (problem.code, problem.framework) not in listed]
     versions_at_fault = any(candidate.finding.code in _OF_VERSIONS for candidate in (kept if decided else ()))
     notes = [*map(_spelt_out, () if versions_at_fault else judgement.notes), *_harmless(excerpt, noise)]
     calm = not (found or trouble or without_notes(seen.contradictions)) and bool(
@@ -140,7 +140,7 @@ def _shows_health(excerpt: Excerpt, facts: Facts, situation: Situation) -> bool:
     before, _, rest = excerpt.spaceless.text.partition("NVIDIA-SMI")
     only_the_table = bool(facts.gpus and rest) and len(squeezed(before + rest.rpartition("|")[2])) <= _PROMPT_AND_DATE
     return situation.holds("healthy") or (
-        situation.holds("driver-works") and (only_the_table or any(each.shown for each in facts.toolkits))
+        situation.holds("driver-works") and (only_the_table or any(toolkit.shown for toolkit in facts.toolkits))
     )
 
 

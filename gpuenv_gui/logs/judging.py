@@ -65,7 +65,9 @@ def judge(facts: Facts) -> Judgement:
     doubts = {each.code for found in verdicts for each in found} & {"gpu-too-new", "gpu-too-old", "not-checked"}
     gpu_fits = bool(subjects and settled and facts.capability and not doubts)
     notes = list(explain_numbers(subjects[:1]) if settled and len(builds) == 1 else explain_toolkit(machine))
-    explained = facts.driver_cudas and not any(each.finding.code == "driver-too-old" for each in rulings if each.sure)
+    explained = facts.driver_cudas and not any(
+        ruling.finding.code == "driver-too-old" for ruling in rulings if ruling.sure
+    )
     return Judgement(rulings, notes if explained else [], gpu_fits)
 
 

@@ -90,14 +90,14 @@ def library_mentions(excerpt: Excerpt, hits: list[Hit]) -> list[Mention]:
 
 def missing_hits(mentions: list[Mention]) -> list[Hit]:
     """A library that failed under one name and loaded under another is not missing."""
-    loaded = {each.name.lower() for each in mentions if not each.missing}
-    loaded_kinds = {each.kind.name for each in mentions if not each.missing}
+    loaded = {mention.name.lower() for mention in mentions if not mention.missing}
+    loaded_kinds = {mention.kind.name for mention in mentions if not mention.missing}
     missing = [
-        each
-        for each in mentions
-        if each.missing
-        and each.name.lower() not in loaded
-        and not (each.kind.name in loaded_kinds and each.name.endswith(".so"))
+        mention
+        for mention in mentions
+        if mention.missing
+        and mention.name.lower() not in loaded
+        and not (mention.kind.name in loaded_kinds and mention.name.endswith(".so"))
     ]
     return [
         Hit(kind.signature, spans)

@@ -40,12 +40,14 @@ def phrase_hits(excerpt: Excerpt) -> list[Hit]:
         name: [span for phrase in its_phrases if phrase.anchor in letters for span in _spans(excerpt, phrase)]
         for name, its_phrases in phrases().items()
     }
-    for each in signatures():
-        spans[each.name] += [found.span for source in each.patterns for found in excerpt.search(pattern(source))]
+    for signature in signatures():
+        spans[signature.name] += [
+            found.span for source in signature.patterns for found in excerpt.search(pattern(source))
+        ]
     _drop_parts_of_longer_codes(spans)
     for found, code in numbered_codes(excerpt):
         spans[code.name] += [] if overlaps(found.span, spans[code.name]) else [found.span]
-    return [Hit(each, tuple(sorted(spans[each.name]))) for each in signatures() if spans[each.name]]
+    return [Hit(signature, tuple(sorted(spans[signature.name]))) for signature in signatures() if spans[signature.name]]
 
 
 def numbered_codes(excerpt: Excerpt) -> Iterator[tuple[Found, Signature]]:

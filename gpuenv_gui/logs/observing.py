@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from gpuenv_gui.logs import contradictions
 from gpuenv_gui.logs.catalogue import error_codes, signatures
+from gpuenv_gui.logs.conditions import Situation
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.facts.claims import overlaps
 from gpuenv_gui.logs.facts.gathered import Facts, Known, gather
 from gpuenv_gui.logs.judging import Judgement, judge
 from gpuenv_gui.logs.libraries import library_mentions, missing_hits
 from gpuenv_gui.logs.matching import Hit, phrase_hits
-from gpuenv_gui.logs.situation import Situation
 from gpuenv_gui.model.explanation import Span
 from gpuenv_gui.model.finding import Finding
 
@@ -88,7 +88,11 @@ def _inside(span: Span, others: list[Span]) -> bool:
 
 def _holding(hits: list[Hit], situation: Situation) -> list[Hit]:
     """Twice, since a signature may rest on the tags of one that has conditions itself."""
-    combinations = [Hit(each, ()) for each in signatures() if each.when and not (each.says or each.patterns)]
+    combinations = [
+        Hit(signature, ())
+        for signature in signatures()
+        if signature.when and not (signature.says or signature.patterns)
+    ]
     held: list[Hit] = []
     for _ in range(2):
         held = [hit for hit in (*hits, *combinations) if situation.all_hold(hit.signature.when)]

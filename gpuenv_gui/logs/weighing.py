@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.rules.guidance import driver_guidance
 from gpuenv_gui.logs.catalogue import Meaning, meanings
+from gpuenv_gui.logs.conditions import Situation
 from gpuenv_gui.logs.consequences import makes_moot
 from gpuenv_gui.logs.facts.gathered import Facts
 from gpuenv_gui.logs.judging import Ruling, machine_of
 from gpuenv_gui.logs.matching import Hit
-from gpuenv_gui.logs.situation import Situation
 from gpuenv_gui.model.explanation import Span
 from gpuenv_gui.model.finding import Finding, LinkName
 from gpuenv_gui.model.text import Text, msg, paragraph
@@ -100,7 +100,7 @@ def _finding(meaning: Meaning, facts: Facts, spans: tuple[Span, ...]) -> Finding
         )
     link = _LINKS.get(meaning.code.partition("-")[0], "framework")
     finding = Finding(meaning.code, "error", link, Text(meaning.title), advice, commands=commands)
-    missing = {each.name: each for each in facts.libraries if each.missing and each.span in spans}
+    missing = {library.name: library for library in facts.libraries if library.missing and library.span in spans}
     seen = [
         msg("{library} is a file of CUDA {cuda}.", library=name, cuda=each.cuda)
         for name, each in missing.items()

@@ -18,7 +18,7 @@ class Breakage(Record, frozen=True):
 def broken_by(plan: Plan) -> list[Breakage]:
     """One that is unmet already is not the plan's doing."""
     environment = plan.environment
-    after: dict[str, str | None] = dict.fromkeys(each.name for each in plan.removals)
+    after: dict[str, str | None] = dict.fromkeys(removal.name for removal in plan.removals)
     after |= {wheel.name: wheel.version for wheel in plan.wheels if environment.distribution(wheel.name)}
     found = [
         Breakage(installed.name, installed.version, f"{needed.name}{needed.specifier}", after[needed.name])

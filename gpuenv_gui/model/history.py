@@ -33,19 +33,19 @@ class History(Record, frozen=True):
 
     @property
     def backups(self) -> list[Repair]:
-        return [each for each in self.repairs if each.has_backup]
+        return [repair for repair in self.repairs if repair.has_backup]
 
     @property
     def backup_bytes(self) -> int:
-        return sum(each.backup_bytes for each in self.backups)
+        return sum(backup.backup_bytes for backup in self.backups)
 
     @property
     def given_up(self) -> list[Repair]:
         """Those that clearing the backups makes final. Repairs are undone in order, so that includes earlier ones."""
-        final = [each.journal for each in self.backups if each.standing == "done"]
+        final = [backup.journal for backup in self.backups if backup.standing == "done"]
         return [
-            each
-            for each in self.repairs
-            if each.standing == "done"
-            and any(each.journal.prefix == later.prefix and each.journal.id <= later.id for later in final)
+            repair
+            for repair in self.repairs
+            if repair.standing == "done"
+            and any(repair.journal.prefix == later.prefix and repair.journal.id <= later.id for later in final)
         ]

@@ -41,5 +41,5 @@ class Journal(Record, frozen=True):
 
     @property
     def paths(self) -> list[str]:
-        folders = [*self.created_folders, *(each.path for each in self.removed_folders)]
+        folders = [*self.created_folders, *(folder.path for folder in self.removed_folders)]
         return [*self.set_aside, *(each.path for each in self.added), *folders]

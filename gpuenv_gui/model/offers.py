@@ -28,7 +28,7 @@ class NewEnvironment(Record, frozen=True):
         return command_line(["gpuenv", "setup", self.wanted, f"{self.framework}-env", *self.options], self.on_windows)
 
 
-class InTheWay(Failure):
+class RepairBlocked(Failure):
     """Something that is not ours to change. `commands` are for the user to run, before repairing again."""
 
     def __init__(self, text: Text, commands: Iterable[str] = (), instead: Iterable[NewEnvironment] = ()) -> None:

@@ -82,7 +82,7 @@ class Plan(Record, frozen=True):
 
     @property
     def changed_packages(self) -> set[str]:
-        return {wheel.name for wheel in self.wheels} | {each.name for each in self.removals}
+        return {wheel.name for wheel in self.wheels} | {removal.name for removal in self.removals}
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -90,8 +90,8 @@ class Plan(Record, frozen=True):
             return (Step("recover", msg("Reverse the repair that was interrupted, then plan again")),)
         steps = [_wheel_step(wheel) for wheel in self.wheels]
         steps += [
-            Step("remove", msg("Remove {name} {version}", name=each.name, version=each.version))
-            for each in self.removals
+            Step("remove", msg("Remove {name} {version}", name=removal.name, version=removal.version))
+            for removal in self.removals
         ]
         for hook in self.hooks:
             title = msg(

@@ -30,7 +30,7 @@ def origin(opened: OpenedReport) -> Text:
 
 def rediagnosed(opened: OpenedReport) -> Text | None:
     """None where this version finds what the user was shown."""
-    then, now = (sorted(each.code for each in held.findings) for held in (opened.report, opened.diagnosis))
+    then, now = (sorted(finding.code for finding in held.findings) for held in (opened.report, opened.diagnosis))
     if then == now:
         return None
     return msg(

@@ -84,8 +84,11 @@ def demands(environment: Environment) -> dict[str, list[Demand]]:
 def nvidia_demands(environment: Environment) -> dict[str, list[Demand]]:
     """The demands for NVIDIA's packages. Parsing is slow, so only lines that can lead to one are parsed."""
     trimmed = tuple(
-        replace(each, requires=tuple(line for line in each.requires if "[" in line or "nvidia" in line.lower()))
-        for each in environment.distributions
+        replace(
+            distribution,
+            requires=tuple(line for line in distribution.requires if "[" in line or "nvidia" in line.lower()),
+        )
+        for distribution in environment.distributions
     )
     found = demands(replace(environment, distributions=trimmed))
     return {name: demanded for name, demanded in found.items() if name.startswith("nvidia")}
@@ -95,7 +98,11 @@ def _met_cuda_extras(distribution: Distribution, environment: Environment) -> It
     """Nothing records which extras were asked for, so one whose NVIDIA wheels are all there counts as in use."""
     lines = "\n".join(line for line in distribution.requires if line.startswith("nvidia"))
     for extra in sorted(set(_EXTRA.findall(lines))):
-        wheels = [each for each in requirements_of(distribution, environment, extra) if each.name.startswith("nvidia-")]
+        wheels = [
+            requirement
+            for requirement in requirements_of(distribution, environment, extra)
+            if requirement.name.startswith("nvidia-")
+        ]
         if all(is_met(wheel, environment) for wheel in wheels):
             yield from wheels
 

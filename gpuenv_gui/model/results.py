@@ -66,7 +66,7 @@ class TestResult(Record, frozen=True):
             return msg("The GPU test passed: the GPU computed the right answers.")
         failed = next((step for step in self.steps if step.status == "failed"), None)
         if failed and len(failed.attempts) > 1:
-            gpu = next(each.title for each in failed.attempts if each.status == "failed")
+            gpu = next(attempt.title for attempt in failed.attempts if attempt.status == "failed")
             return msg("The GPU test failed on {gpu}, at this step: {step}.", gpu=gpu, step=failed.title)
         if failed:
             return msg("The GPU test failed at this step: {step}.", step=failed.title)

@@ -39,7 +39,7 @@ def windows_key(entry: str) -> str:
 
 def setting_of(settings: Iterable[Setting], variable: str, value: str) -> Setting | None:
     """The last line that sets this value; None if it came from somewhere that was not read."""
-    for each in reversed([each for each in settings if each.understood and each.variable == variable]):
+    for each in reversed([setting for setting in settings if setting.understood and setting.variable == variable]):
         key = windows_key if each.in_registry else posixpath.normpath
         if key(each.value) == key(value):
             return each

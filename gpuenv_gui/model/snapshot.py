@@ -140,7 +140,9 @@ class Framework(Record, frozen=True):
     @property
     def cudnn_library(self) -> Library | None:
         """The main file, and not one of its parts."""
-        return next((each for each in self.libraries if each.component == "cudnn" and not each.is_part), None)
+        return next(
+            (library for library in self.libraries if library.component == "cudnn" and not library.is_part), None
+        )
 
 
 class Environment(Record, frozen=True):
@@ -184,5 +186,5 @@ class Snapshot(Record, frozen=True):
 
     def including(self, fresh: Environment) -> "Snapshot":
         """In the place of the one with that interpreter, or else last."""
-        environments = {each.python: each for each in self.environments} | {fresh.python: fresh}
+        environments = {environment.python: environment for environment in self.environments} | {fresh.python: fresh}
         return Snapshot(self.machine, tuple(environments.values()), self.coverage)

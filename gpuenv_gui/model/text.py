@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import reduce
 
+from gpuenv_gui.i18n.translations import current_catalogue
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.translations import current_catalogue
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

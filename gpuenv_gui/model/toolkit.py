@@ -63,12 +63,12 @@ class ToolkitPlan(Record, frozen=True):
 
     @property
     def download_bytes(self) -> int:
-        return sum(each.size for each in self.archives)
+        return sum(archive.size for archive in self.archives)
 
     @property
     def disk_bytes(self) -> int:
         """An estimate: xz packs these libraries tighter than zip does."""
-        return sum(each.size * (2 if each.path.endswith(".zip") else 3) for each in self.archives)
+        return sum(archive.size * (2 if archive.path.endswith(".zip") else 3) for archive in self.archives)
 
 
 class Trial(Record, frozen=True):
@@ -84,7 +84,9 @@ class ToolkitResult(Record, frozen=True):
 
     def obstacles(self, python: str) -> list[Finding]:
         """What would still stop a build."""
-        return [each for each in self.diagnosis.findings_for(python) if each.code == "host-compiler-unsupported"]
+        return [
+            finding for finding in self.diagnosis.findings_for(python) if finding.code == "host-compiler-unsupported"
+        ]
 
 
 class Receipt(Record, frozen=True):

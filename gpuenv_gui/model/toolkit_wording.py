@@ -35,13 +35,15 @@ def notes(plan: ToolkitPlan) -> Iterator[Text]:
 
 
 def acceptance(plan: ToolkitPlan) -> Text:
-    names = ", ".join(each.name for each in plan.licences)
+    names = ", ".join(licence.name for licence in plan.licences)
     return msg("Installing accepts NVIDIA's licence terms ({names}): {page}", names=names, page=LICENCE_PAGE)
 
 
 def licence_text(plan: ToolkitPlan) -> str:
     absent = msg("The text was not found in the archives. Read it at {page}", page=LICENCE_PAGE)
-    return "\n\n".join(f"=== {each.name} ===\n\n{(each.text or str(absent)).strip()}" for each in plan.licences)
+    return "\n\n".join(
+        f"=== {licence.name} ===\n\n{(licence.text or str(absent)).strip()}" for licence in plan.licences
+    )
 
 
 def done(plan: ToolkitPlan) -> Text:

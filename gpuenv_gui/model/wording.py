@@ -36,11 +36,16 @@ def status_name(status: Status | StepStatus) -> Text:
 
 def step_lines(step: TestStep) -> list[Text]:
     """A line for each GPU, where they differ."""
-    if len({str(each.detail) for each in step.attempts}) < 2:
+    if len({str(attempt.detail) for attempt in step.attempts}) < 2:
         return [step.detail] if step.detail else []
     return [
-        msg("{gpu}: {status}. {detail}", gpu=each.title, status=status_name(each.status), detail=each.detail or "")
-        for each in step.attempts
+        msg(
+            "{gpu}: {status}. {detail}",
+            gpu=attempt.title,
+            status=status_name(attempt.status),
+            detail=attempt.detail or "",
+        )
+        for attempt in step.attempts
     ]
 
 
@@ -77,7 +82,9 @@ def plan_notes(plan: Plan) -> Iterator[Text]:
     if plan.recover:
         return
     changed = plan.changed_packages
-    if kept := ", ".join(each.title for each in plan.environment.frameworks if each.distribution not in changed):
+    if kept := ", ".join(
+        framework.title for framework in plan.environment.frameworks if framework.distribution not in changed
+    ):
         yield msg("The driver and {frameworks} are left as they are, and the repair can be undone.", frameworks=kept)
     else:
         yield msg("The driver is left as it is, and the repair can be undone.")

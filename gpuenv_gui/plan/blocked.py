@@ -82,7 +82,9 @@ def _dropped_windows(build: Build) -> bool:
 
 def _platform(machine: Machine, python: str | None, wanted: Wanted, build: Build) -> _Cause:
     name = FRAMEWORK_TITLES[wanted.framework]
-    last = next((each for each in reversed(candidates(wanted.framework, None)) if each.on(machine)), None)
+    last = next(
+        (candidate for candidate in reversed(candidates(wanted.framework, None)) if candidate.on(machine)), None
+    )
     if machine.os == "other":
         title = msg("This operating system has no CUDA")
     elif machine.processor.lower() not in ("x86_64", "amd64"):
@@ -148,7 +150,11 @@ def _glibc(machine: Machine, python: str | None, wanted: Wanted, build: Build) -
 
 def _python(machine: Machine, python: str | None, wanted: Wanted, build: Build) -> _Cause:
     others = obstacles(build, machine, None)
-    usable = [each for each in candidates(wanted.framework, wanted.version) if obstacles(each, machine, None) <= others]
+    usable = [
+        candidate
+        for candidate in candidates(wanted.framework, wanted.version)
+        if obstacles(candidate, machine, None) <= others
+    ]
     ranges = [platform.python for each in usable if (platform := each.on(machine))]
     first, last = min((each.first for each in ranges), key=release), max((each.last for each in ranges), key=release)
     seen = [msg("The builds that come closest are for Python {first} to {last}.", first=first, last=last)]

@@ -45,9 +45,11 @@ def _spares(subject: Subject, faulty: set[str], in_wheels: Collection[str]) -> d
     """The copies to use in place of wheels: the environment's own, and any that PyPI has no wheel for."""
     spares = {}
     for component in (name for name in components() if name in faulty):
-        libraries = [each for each in subject.framework.libraries if each.component == component]
+        libraries = [library for library in subject.framework.libraries if library.component == component]
         # cuDNN's main file brings its parts.
-        lacking = [each for each in libraries if each.spare or (each.state != "found" and not each.is_part)]
+        lacking = [
+            library for library in libraries if library.spare or (library.state != "found" and not library.is_part)
+        ]
         inside = all(each.spare_is_own for each in lacking)
         if lacking and all(each.spare for each in lacking) and (inside or component not in in_wheels):
             files = [path for each in lacking for path in each.spare]

@@ -20,7 +20,7 @@ def mend_packages(subject: Subject, findings: Sequence[Finding]) -> Proposal:
     if not requirements:
         return Proposal()
     reinstall = tuple(name for finding in findings for name in finding.reinstall)
-    own = {framework.distribution, *(each.name for each in framework.companions)}
+    own = {framework.distribution, *(companion.name for companion in framework.companions)}
     loosened = {name for name in dependencies_of(own, environment) - own if not is_cuda_package(name)}
     if clash := clash_with_others(subject, requirements, {*loosened, *reinstall}, demands(environment)):
         return Proposal(obstacles=(clash,))

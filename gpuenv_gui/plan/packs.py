@@ -35,10 +35,13 @@ def for_repair(diagnosis: Diagnosis, environment: Environment, constraints: Cons
     if not proposal.requirements:
         raise Failure(msg("{path} lacks no package that a repair would download.", path=environment.prefix))
     return PackRequest(
-        ", ".join(each.title for each in environment.frameworks if each.name in proposal.frameworks),
+        ", ".join(framework.title for framework in environment.frameworks if framework.name in proposal.frameworks),
         _target(machine, environment.python_version or ""),
         replace(proposal, hooks=(), removed_hooks=(), obstacles=(), notes=(), user_constraints=_portable(constraints)),
-        tuple(Distribution(each.name, each.version, "", "", each.requires) for each in environment.distributions),
+        tuple(
+            Distribution(distribution.name, distribution.version, "", "", distribution.requires)
+            for distribution in environment.distributions
+        ),
     )
 
 
@@ -69,7 +72,7 @@ def environment_for(request: PackRequest | None, diagnosis: Diagnosis, preferred
     """The one that a repair's pack was made for. A request holds no path, so it is known by its packages."""
     environments = sorted(diagnosis.snapshot.environments, key=lambda each: each.python != preferred)
     if request is None:
-        return next((each for each in environments if each.python == preferred), None)
+        return next((environment for environment in environments if environment.python == preferred), None)
     then = {(each.name, each.version) for each in request.installed}
 
     def could_be(each: Environment) -> bool:

@@ -39,19 +39,26 @@ def _for_frameworks(
 ) -> Proposal:
     whole = Proposal()
     for framework in environment.frameworks:
-        own = [each for each in findings if each.python == environment.python and each.framework == framework.name]
+        own = [
+            finding
+            for finding in findings
+            if finding.python == environment.python and finding.framework == framework.name
+        ]
         replaced = any(map(needs_another_build, own))
         if (replaced and not replacing) or not (replaced or any(each.components or each.requirements for each in own)):
             continue
         if not machine.gpus:
-            return Proposal(obstacles=tuple(each for each in findings if each.python is None))
+            return Proposal(obstacles=tuple(finding for finding in findings if finding.python is None))
         subject = Subject(machine, environment, framework)
         part = replace_build(subject, own) if replaced else _mend(subject, own)
         if part.changes_something and replaced:
             return part  # alone, because what the others can share with a new build shows only once it is there
         if clash := _clash(subject, part, whole):
             part = Proposal(obstacles=(clash,))
-        offered = (each if each in findings else with_offer(machine, environment, each) for each in part.obstacles)
+        offered = (
+            obstacle if obstacle in findings else with_offer(machine, environment, obstacle)
+            for obstacle in part.obstacles
+        )
         part = replace(part, obstacles=tuple(offered))
         whole = _joined(whole, replace(part, frameworks=(framework.name,) if part.changes_something else ()))
     return whole
@@ -61,10 +68,12 @@ def overwriting(plan: Plan) -> Finding | None:
     """Which wheels a new build brings is known only once the index has answered."""
     environment, changed = plan.environment, plan.changed_packages
     seen = tuple(
-        msg("{wanted} would overwrite the files of {installed}.", wanted=wheel.name, installed=each.name)
+        msg("{wanted} would overwrite the files of {installed}.", wanted=wheel.name, installed=distribution.name)
         for wheel in plan.wheels
-        for each in environment.distributions
-        if are_twins(wheel.name, each.name) and each.site == environment.site and each.name not in changed
+        for distribution in environment.distributions
+        if are_twins(wheel.name, distribution.name)
+        and distribution.site == environment.site
+        and distribution.name not in changed
     )
     title = msg("Packages for another CUDA release are in the way")
     advice = msg("Something else here may use them. Give the framework an environment of its own.")

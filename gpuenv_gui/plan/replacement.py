@@ -37,7 +37,7 @@ def needs_another_build(finding: Finding) -> bool:
 def replace_build(subject: Subject, findings: Sequence[Finding]) -> Proposal:
     """With the best build that breaks no other package."""
     causes = tuple(filter(needs_another_build, findings))
-    if _is_beyond_the_tables(subject) and all(each.code == "cpu-only-build" for each in causes):
+    if _is_beyond_the_tables(subject) and all(cause.code == "cpu-only-build" for cause in causes):
         title = msg("{framework} is newer than our tables", framework=subject.framework.title)
         advice = msg(
             "Which of its GPU builds fits is not known here. Install one as its maker describes, and check again."
@@ -47,7 +47,9 @@ def replace_build(subject: Subject, findings: Sequence[Finding]) -> Proposal:
     python = short(subject.environment.python_version or "")
     clashes = []
     for build in _choices(subject, python):
-        recipe = recipe_for(build, subject.machine, python, [each.name for each in subject.framework.companions])
+        recipe = recipe_for(
+            build, subject.machine, python, [companion.name for companion in subject.framework.companions]
+        )
         cudnn = [f"nvidia-cudnn-cu{major(build.cuda)}{build.cudnn_range or f'>={build.cudnn}'}"] if build.cudnn else []
         wanted = [only_variant(line, build) for line in recipe.requirements]
         clash = clash_with_others(subject, [*wanted, *cudnn], loosened, demanded)
@@ -86,7 +88,7 @@ def _clash_with_neighbour(subject: Subject, build: Build) -> Finding | None:
 def _loosened(subject: Subject) -> set[str]:
     """The framework and all that is there for its sake."""
     environment, framework = subject.environment, subject.framework
-    own = {framework.distribution, *framework.overwritten, *(each.name for each in framework.companions)}
+    own = {framework.distribution, *framework.overwritten, *(companion.name for companion in framework.companions)}
     own |= cuda_packages_of(framework, environment)
     # Another framework may load a wheel without requiring it.
     others = [each for each in environment.frameworks if each is not framework]
@@ -109,7 +111,9 @@ def _proposal(
     framework = subject.framework
     variants = {framework.distribution, *framework.overwritten} - {build.package}
     # jax itself is the same for every CUDA. The others' variants can share a version number.
-    reinstall = () if framework.name == "jax" else (build.package, *(each.name for each in framework.companions))
+    reinstall = (
+        () if framework.name == "jax" else (build.package, *(companion.name for companion in framework.companions))
+    )
     return Proposal(
         tuple(only_variant(line, build) for line in recipe.requirements),
         hooks=_hooks(subject, build, recipe),
@@ -130,7 +134,9 @@ def _hooks(subject: Subject, build: Build, recipe: Recipe) -> tuple[Hook, ...]:
         wheels = wheel_libraries(build.cuda, build.cudnn, subject.machine.os)
         hook = replace(hook, preload=tuple(path for paths in wheels.values() for path in paths))
     # TensorFlow would take a toolkit's ptxas before its wheel's.
-    other_toolkit = any(major(each.version or build.cuda) != major(build.cuda) for each in subject.machine.toolkits)
+    other_toolkit = any(
+        major(toolkit.version or build.cuda) != major(build.cuda) for toolkit in subject.machine.toolkits
+    )
     if build.framework == "tensorflow" and (recipe.needs_hook or other_toolkit):
         hook = replace(hook, cuda_data_dir=components()["nvcc"].root_for(build.cuda))
     return (hook,) if hook != (installed or new_hook(build.framework)) else ()

@@ -17,7 +17,7 @@ def new_environments(machine: Machine, environment: Environment, frameworks: Col
     for framework in environment.frameworks:
         if framework.name in frameworks:
             versions = (framework.version.partition("+")[0], None)
-            fitting = [each for each in versions if fitting_builds(machine, None, framework.name, each)]
+            fitting = [version for version in versions if fitting_builds(machine, None, framework.name, version)]
             offers += [
                 NewEnvironment(framework.name, each, _description(machine), environment.on_windows)
                 for each in fitting[:1]
@@ -26,7 +26,9 @@ def new_environments(machine: Machine, environment: Environment, frameworks: Col
 
 
 def for_clashes(machine: Machine, environment: Environment, obstacles: Iterable[Finding]) -> list[NewEnvironment]:
-    clashing = {each.framework for each in obstacles if each.code == "package-conflict" and each.framework}
+    clashing = {
+        obstacle.framework for obstacle in obstacles if obstacle.code == "package-conflict" and obstacle.framework
+    }
     return new_environments(machine, environment, clashing)
 
 
@@ -41,6 +43,6 @@ def with_offer(machine: Machine, environment: Environment, obstacle: Finding) ->
 
 
 def _description(machine: Machine) -> tuple[str, ...]:
-    gpus = [each.name for each in machine.gpus if each.source == "described"]
+    gpus = [gpu.name for gpu in machine.gpus if gpu.source == "described"]
     driver = machine.driver.version if machine.driver.source == "described" else None
     return (*(("--gpu", gpus[0]) if gpus else ()), *(("--driver", driver) if driver else ()))

@@ -32,7 +32,7 @@ def choose_toolkit(
 
     `lacking` gives a file that is missing from each toolkit, by its folder, and beside the nvcc on PATH, by its path.
     """
-    torch = next((each for each in environment.frameworks if each.name == "torch"), None)
+    torch = next((framework for framework in environment.frameworks if framework.name == "torch"), None)
     built_for = torch.cuda if torch else None
     cuda = asked or built_for
     if cuda is None:
@@ -76,7 +76,7 @@ def _not_needed(machine: Machine, environment: Environment, torch: Framework | N
                 framework=torch.title,
             )
         )
-    other = next((each for each in environment.frameworks if each.cuda), None)
+    other = next((framework for framework in environment.frameworks if framework.cuda), None)
     if other and other.cuda:
         reason = msg(
             "{framework} runs without nvcc, so no toolkit is needed. If it lacks CUDA files, a repair installs them.",

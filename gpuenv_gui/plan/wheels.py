@@ -98,7 +98,7 @@ class WheelChooser:
             return False
         if wheel.component == "cudnn":
             built_for = self._subject.framework.cudnn or wheel.lowest
-            supported = all(cuda.cudnn_supports(version, each) for each in self._capabilities)
+            supported = all(cuda.cudnn_supports(version, capability) for capability in self._capabilities)
             refused = self._subject.framework.name == "jax" and parts(version)[:3] == CUDNN_THAT_JAX_REFUSES
             return supported and not refused and cuda.cudnn_satisfies(version, built_for)
         if wheel.component == "nvcc" and "nvcc" in self._faulty and release(version) < release(wheel.lowest):
@@ -109,7 +109,8 @@ class WheelChooser:
         """The installed version, if it lacks functions that another library calls."""
         libraries = self._subject.framework.libraries
         return next(
-            (each.version for each in libraries if each.lacks_symbols_for and each.owner == wheel.package), None
+            (library.version for library in libraries if library.lacks_symbols_for and library.owner == wheel.package),
+            None,
         )
 
     @property
@@ -132,7 +133,7 @@ class WheelChooser:
         """The version that another package pins."""
         specifiers = (each for demand in self._others(wheel.package) for each in SpecifierSet(demand.specifier))
         # "==12.8.90.*" is a pin too, but "==12.*" is a range.
-        pins = (each.version.removesuffix(".*") for each in specifiers if each.operator == "==")
+        pins = (specifier.version.removesuffix(".*") for specifier in specifiers if specifier.operator == "==")
         return next((version for version in pins if "." in version), None)
 
     def _specifier(self, wheel: CudaWheel, kept: dict[str, Distribution | None]) -> SpecifierSet:
@@ -193,7 +194,7 @@ class WheelChooser:
         for other in self._environment.frameworks:
             newer_torch = other.name == "torch" and major(other.cuda or "") >= 13 > major(ours)
             if newer_torch and any(
-                each.name == soname(wheel.component, ours) and each.owner for each in other.libraries
+                library.name == soname(wheel.component, ours) and library.owner for library in other.libraries
             ):
                 return other
         return None

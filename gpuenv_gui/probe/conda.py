@@ -20,18 +20,18 @@ def is_environment(folder: Path) -> bool:
 def roots(host: Host) -> list[Path]:
     """The installations; the one that `conda` runs comes first."""
     programs = (host.environ.get("CONDA_EXE"), host.which("conda"))
-    found = [Path(disk.realpath(each)).parent.parent for each in programs if each]
+    found = [Path(disk.realpath(program)).parent.parent for program in programs if program]
     found += filter(None, [host.folder("MAMBA_ROOT_PREFIX")])
     parents = [host.home, host.data_home, host.home / "opt", *host.unix_paths("/opt", "/usr/local"), *host.drives]
     parents += filter(None, map(host.folder, ("LOCALAPPDATA", "APPDATA", "PROGRAMDATA", "PROGRAMFILES")))
-    found += [each for parent in parents for each in children(parent) if _USUAL_NAME.fullmatch(each.name)]
+    found += [child for parent in parents for child in children(parent) if _USUAL_NAME.fullmatch(child.name)]
     return list(dict.fromkeys(found))
 
 
 def environments(host: Host) -> list[Path]:
     lines = (read_settings(host.home / ".conda/environments.txt") or "").splitlines()
     listed = [Path(line.strip()) for line in lines if os.path.isabs(line.strip()) and "\0" not in line]
-    return [*listed, *roots(host), *(each for folder in envs_folders(host) for each in children(folder))]
+    return [*listed, *roots(host), *(child for folder in envs_folders(host) for child in children(folder))]
 
 
 def environment_named(host: Host, name: str) -> Path | None:
@@ -42,7 +42,7 @@ def environment_named(host: Host, name: str) -> Path | None:
         candidates = roots(host)
     else:
         candidates = [folder / name for folder in envs_folders(host)]
-        candidates += [each for each in environments(host) if each.name == name]
+        candidates += [environment for environment in environments(host) if environment.name == name]
     return next(filter(is_environment, candidates), None)
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children, read_text, real_key
+from gpuenv_gui.loader.pe import file_version
 from gpuenv_gui.model.machine import CudnnCopy, Origin, Toolkit
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.probe.cudnn_version import version_of_copy
 from gpuenv_gui.probe.library_folders import system_folders, user_folders
-from gpuenv_gui.probe.pe import file_version
 from gpuenv_gui.probe.toolkit_files import origin_of, subfolders
 from gpuenv_gui.probe.windows.nvidia_folders import cudnn_folders, cudnn_home, dll_folders, toolkit_folders
 
@@ -27,7 +27,7 @@ def machine_cudnn_copies(host: Host, toolkits: Iterable[Toolkit]) -> tuple[Cudnn
 
 
 def cudnn_copies_in(host: Host, environment: Environment) -> tuple[CudnnCopy, ...]:
-    sites = dict.fromkeys(each.site for each in environment.distributions)
+    sites = dict.fromkeys(distribution.site for distribution in environment.distributions)
     if host.system == "windows":
         own = dll_folders(Path(environment.prefix, "Library")) if environment.kind == "conda" else []
         return _dll_copies(
@@ -51,7 +51,7 @@ def _copies(host: Host, folders: Iterable[Path]) -> tuple[CudnnCopy, ...]:
 
 def _dll_copies(host: Host, folders: Iterable[Path]) -> tuple[CudnnCopy, ...]:
     copies: dict[str, CudnnCopy] = {}
-    for file in (each for folder in dict.fromkeys(folders) for each in children(folder, "(?i)cudnn64_.*")):
+    for file in (child for folder in dict.fromkeys(folders) for child in children(folder, "(?i)cudnn64_.*")):
         found = re.fullmatch(r"cudnn64_(\d{1,3})\.dll", file.name.lower())
         if found and disk.isfile(file) and real_key(file) not in copies:
             copies[real_key(file)] = CudnnCopy(str(file), _dll_version(file, found[1]), _dll_origin(host, file))

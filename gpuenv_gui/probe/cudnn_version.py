@@ -8,8 +8,8 @@ import re
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.knowledge.components import cudnn_parts_of
+from gpuenv_gui.loader.exports import exported_bytes
 from gpuenv_gui.model.versions import cuda_from_number, cudnn_from_number
-from gpuenv_gui.probe.exports import exported_bytes
 
 _CONSTANTS = ("cudnn_graph_version", "cudnn_ops_infer_version")
 _LONGEST_FUNCTION = 2048

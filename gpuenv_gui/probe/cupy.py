@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, read_text
 from gpuenv_gui.knowledge.components import components, wheel_libraries
+from gpuenv_gui.loader import fatbin
+from gpuenv_gui.loader.linux import Loader
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.versions import release
-from gpuenv_gui.probe import fatbin, loading, pathfinder
-from gpuenv_gui.probe.loader import Loader
+from gpuenv_gui.probe import loading, pathfinder
 
 # Each is opened when a function first needs it. CuPy's CUDA runtime is linked in.
 OPENED = ("nvrtc", "cublas", "cufft", "curand", "cusparse", "cusolver")
@@ -57,7 +58,7 @@ def opened_by_name(host: Host, environment: Environment, framework: Framework) -
 
 
 def with_headers(host: Host, environment: Environment, framework: Framework) -> Framework:
-    nvrtc = next((each for each in framework.libraries if each.component == "nvrtc"), None)
+    nvrtc = next((library for library in framework.libraries if library.component == "nvrtc"), None)
     needs_headers = nvrtc and nvrtc.version and release(nvrtc.version) >= _FIRST_CUDA_NEEDING_HEADERS
     return replace(framework, lacks_headers=bool(needs_headers) and not _has_headers(host, environment, framework))
 

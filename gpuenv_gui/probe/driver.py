@@ -2,12 +2,13 @@
 
 import csv
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
 from gpuenv_gui.host.process import Outcome
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.host.worker import Answer, merged_answers
+from gpuenv_gui.host.worker import Answer, merged_answers, worker_command
 from gpuenv_gui.knowledge.cuda import cuda_of_driver
 from gpuenv_gui.knowledge.errors import NVML_ERROR_LIBRARY_NOT_FOUND
 from gpuenv_gui.knowledge.gpus import capability_of
@@ -15,16 +16,17 @@ from gpuenv_gui.model.snapshot import ApiStatus, Driver, Gpu
 from gpuenv_gui.model.text import verbatim
 from gpuenv_gui.model.versions import cuda_from_number
 from gpuenv_gui.probe.driver_files import cuda_file, nvml_file
-from gpuenv_gui.probe.driver_workers import TIME_LIMIT, ask_nvml_and_cuda
 from gpuenv_gui.probe.gpus import listed_gpus
 from gpuenv_gui.probe.kernel import loaded_module
 
+# A server without persistence mode takes seconds to wake each GPU.
+TIME_LIMIT = 30
 _DOTTED = r"\d+(?:\.\d+)+"
 
 
 def probe_driver(host: Host, installed: str | None = None) -> tuple[Driver, tuple[Gpu, ...]]:
     """`installed` is the driver's version by Windows' registry."""
-    nvml_run, cuda_run = ask_nvml_and_cuda(host)
+    nvml_run, cuda_run = _ask_nvml_and_cuda(host)
     nvml, cuda = merged_answers(nvml_run.stdout), merged_answers(cuda_run.stdout)
     cuda_number = cuda.get("cuda") or nvml.get("cuda")  # libcuda's own comes first: programs run on it
     module = loaded_module(host)
@@ -94,3 +96,8 @@ def _with_nvidia_smi(host: Host, driver: Driver, gpus: list[Gpu]) -> tuple[Drive
         )
         for row in listed
     ]
+
+
+def _ask_nvml_and_cuda(host: Host) -> list[Outcome]:
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(lambda name: host.run(worker_command(name), TIME_LIMIT), ("nvml", "cuda")))

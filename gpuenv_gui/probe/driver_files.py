@@ -10,9 +10,9 @@ from gpuenv_gui.host.system import Host, real_key
 from gpuenv_gui.host.worker import Answer
 from gpuenv_gui.knowledge.drivers import nvidia_version
 from gpuenv_gui.knowledge.errors import CUDA_ERROR_STUB_LIBRARY, NVML_ERROR_DRIVER_NOT_LOADED
+from gpuenv_gui.loader.pe import file_version
 from gpuenv_gui.model.machine import DriverFile
 from gpuenv_gui.probe.library_folders import system_folders, user_folders
-from gpuenv_gui.probe.pe import file_version
 
 
 def cuda_file(host: Host, cuda: Answer, module_version: str | None) -> DriverFile | None:

@@ -10,13 +10,13 @@ from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, read_text
 from gpuenv_gui.knowledge.components import soname
 from gpuenv_gui.knowledge.frameworks import DISTRIBUTIONS, with_known_versions
+from gpuenv_gui.loader.elf import DamagedElf, read_elf
+from gpuenv_gui.loader.pe import read_pe
 from gpuenv_gui.model.snapshot import Distribution, Environment, Framework
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.probe import cupy, jax, onnxruntime, paddle, tensorflow, torch
 from gpuenv_gui.probe.dlls import frameworks as dlls
-from gpuenv_gui.probe.elf import DamagedElf, read_elf
 from gpuenv_gui.probe.packages import has_size, modified, recorded_files
-from gpuenv_gui.probe.pe import read_pe
 from gpuenv_gui.probe.rivals import with_hooks
 
 _READERS = {
@@ -36,18 +36,22 @@ _OPTIONAL = re.compile(r"tensorrt|test|^\.\.|\binclude\b")
 def probe_frameworks(host: Host, environment: Environment) -> tuple[Framework, ...]:
     found = []
     for name, pattern in DISTRIBUTIONS.items():
-        if variants := [each for each in environment.distributions if re.fullmatch(pattern, each.name)]:
+        if variants := [
+            distribution for distribution in environment.distributions if re.fullmatch(pattern, distribution.name)
+        ]:
             found.append(_examined(host, environment, _installed(name, variants)))
     return tuple(found)
 
 
 def _installed(name: str, variants: list[Distribution]) -> Framework:
     """Variants such as tensorflow and tensorflow-cpu own the same files, and one has written over the others."""
-    standings = {each.name: _standing(each) for each in variants} if len(variants) > 1 else {}
+    standings = {variant.name: _standing(variant) for variant in variants} if len(variants) > 1 else {}
     chosen = max(variants, key=lambda each: standings.get(each.name, ()))
     # One with no binaries only pulls another in, as tensorflow does on Windows.
     overwritten = [
-        each.name for each in variants if each is not chosen and each.site == chosen.site and standings[each.name][0]
+        variant.name
+        for variant in variants
+        if variant is not chosen and variant.site == chosen.site and standings[variant.name][0]
     ]
     tags = re.findall(r"^Tag: cp(\d)(\d+)-cp", read_text(Path(chosen.site, chosen.info, "WHEEL")) or "", re.MULTILINE)
     return Framework(
@@ -64,7 +68,7 @@ def _standing(variant: Distribution) -> tuple[bool, bool, float]:
     """Whether it has binaries, whether they are as it recorded them, and when it was installed."""
     info = Path(variant.site, variant.info)
     binaries = [(path, size) for path, size in recorded_files(info, _BINARY) if re.search(f"{_BINARY}$", path)]
-    return bool(binaries), all(has_size(*each) for each in binaries), modified(info)
+    return bool(binaries), all(has_size(*binary) for binary in binaries), modified(info)
 
 
 def _examined(host: Host, environment: Environment, framework: Framework) -> Framework:
@@ -92,7 +96,7 @@ def _examined(host: Host, environment: Environment, framework: Framework) -> Fra
 
 def _require_whole(environment: Environment, framework: Framework) -> None:
     """A binary that is only smaller than recorded may have been stripped, so its own headers decide."""
-    names = [framework.distribution, *(each.name for each in framework.companions if framework.name == "jax")]
+    names = [framework.distribution, *(companion.name for companion in framework.companions if framework.name == "jax")]
     for distribution in filter(None, map(environment.distribution, names)):
         for path, size in recorded_files(Path(distribution.site, distribution.info), *_ESSENTIAL):
             if _OPTIONAL.search(os.path.relpath(path, distribution.site)):

@@ -112,7 +112,7 @@ def with_unlisted(listed: Sequence[Gpu], devices: Sequence[PciDevice], open_modu
 
 def with_adapters(listed: Sequence[Gpu], adapters: Sequence[Adapter]) -> tuple[Gpu, ...]:
     """The same for Windows, which knows a card's name once it has had NVIDIA's driver."""
-    present = [each for each in adapters if each.present is not False]
+    present = [adapter for adapter in adapters if adapter.present is not False]
     devices = [replace(each.pci, kernel_driver=None) if each.problem else each.pci for each in present]
     names = {each.pci.address: each.name for each in present if each.has_nvidia_driver and each.name}
     return tuple(

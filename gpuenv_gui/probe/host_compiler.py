@@ -5,8 +5,8 @@ from pathlib import Path
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.loader.elf import section_or_all
 from gpuenv_gui.model.machine import HostCompiler
-from gpuenv_gui.probe.elf import section_or_all
 from gpuenv_gui.probe.programs import program_version
 from gpuenv_gui.probe.windows.visual_studio import compiler_on_path, installed_compilers
 

@@ -9,20 +9,21 @@ from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, read_text
 from gpuenv_gui.knowledge.components import components
 from gpuenv_gui.knowledge.frameworks import JAX_PARTS, declared_cudnn
+from gpuenv_gui.loader import fatbin
 from gpuenv_gui.model.snapshot import Companion, Environment, Framework
 from gpuenv_gui.model.versions import major
-from gpuenv_gui.probe import fatbin, loading, xla
+from gpuenv_gui.probe import loading, xla
 
 _OPENED = ("cudart", "cudnn", "cufft", "cublas", "cusparse", "cusolver")
 
 
 def read_build(framework: Framework, environment: Environment) -> Framework:
     """CUDA comes in a plugin, or up to 0.4.29 in a variant of jaxlib."""
-    parts = [each for each in environment.distributions if re.fullmatch(JAX_PARTS, each.name)]
-    companions = tuple(Companion(each.name, each.version, _cuda_of(each.name, each.version)) for each in parts)
-    cuda = max((each.cuda for each in companions if each.cuda), default=None)
+    parts = [distribution for distribution in environment.distributions if re.fullmatch(JAX_PARTS, distribution.name)]
+    companions = tuple(Companion(part.name, part.version, _cuda_of(part.name, part.version)) for part in parts)
+    cuda = max((companion.cuda for companion in companions if companion.cuda), default=None)
     framework = replace(framework, cuda_build=cuda is not None, cuda=cuda, companions=companions)
-    variant = re.search(r"\.cudnn(\d)(\d+)", " ".join(each.version for each in parts))
+    variant = re.search(r"\.cudnn(\d)(\d+)", " ".join(part.version for part in parts))
     return replace(framework, cudnn=f"{variant[1]}.{variant[2]}" if variant else declared_cudnn(framework, environment))
 
 

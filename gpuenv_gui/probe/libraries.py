@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, real_key
 from gpuenv_gui.knowledge.components import components, split_cuda_suffix
+from gpuenv_gui.loader.elf import read_elf, symbols
+from gpuenv_gui.loader.pe import file_version
 from gpuenv_gui.model.setting import Setting
 from gpuenv_gui.model.snapshot import Distribution, Environment, Library
 from gpuenv_gui.model.versions import major, parts
 from gpuenv_gui.probe.cudnn_copies import header_version
 from gpuenv_gui.probe.cudnn_version import cuda_in_binary, version_in_binary, version_of_copy
-from gpuenv_gui.probe.elf import read_elf, symbols
 from gpuenv_gui.probe.packages import has_size, installed_cuda_binaries, package_records, recorded_files
-from gpuenv_gui.probe.pe import file_version
 
 # The libraries that others link to, and how their functions' names begin. Later releases add functions.
 _SYMBOL_PREFIXES = {"nvjitlink": b"__nvJitLink", "cublas": b"cublas", "cusparse": b"cusparse"}
@@ -45,9 +45,9 @@ def _setting(host: Host, library: Library) -> Setting | None:
     place = library.path if library.found_by == "LD_PRELOAD" else os.path.dirname(library.path)
     return next(
         (
-            each
-            for each in reversed(host.settings)
-            if each.understood and each.variable == library.found_by and _is_same(each.value, place)
+            setting
+            for setting in reversed(host.settings)
+            if setting.understood and setting.variable == library.found_by and _is_same(setting.value, place)
         ),
         None,
     )
@@ -97,7 +97,7 @@ def _version_of_foreign_wheel(library: Library, path: str) -> str | None:
 
 
 def _with_cudnn_version(libraries: list[Library]) -> list[Library]:
-    cudnn = sorted((each for each in libraries if each.component == "cudnn"), key=lambda each: each.is_part)
+    cudnn = sorted((library for library in libraries if library.component == "cudnn"), key=lambda each: each.is_part)
     if not cudnn or cudnn[0].path is None or cudnn[0].state != "found":
         return libraries
     # The part that the others link to is the one that answers, and it may lie in another folder than the main file.

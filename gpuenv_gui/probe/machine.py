@@ -76,7 +76,9 @@ def _probe_windows(host: Host) -> Machine:
         os="windows",
         gpus=with_adapters(gpus, windows.adapters),
         driver=driver,
-        display_devices=None if adapters is None else tuple(each.pci for each in adapters if each.present is not False),
+        display_devices=None
+        if adapters is None
+        else tuple(adapter.pci for adapter in adapters if adapter.present is not False),
         toolkits=toolkits,
         visible_devices=host.environ.get("CUDA_VISIBLE_DEVICES"),
         processor=_PROCESSORS.get(processor, processor) or "x86_64",

@@ -2,6 +2,7 @@
 
 import os
 import re
+from importlib.metadata import PathDistribution
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,8 +32,6 @@ def read_metadata(info: Path) -> Metadata | None:
 
 
 def _of_an_egg(info: Path) -> list[str]:
-    from importlib.metadata import PathDistribution
-
     class Forgiving(PathDistribution):
         def read_text(self, filename: object) -> str | None:
             text = read_text(info / str(filename))

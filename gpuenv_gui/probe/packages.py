@@ -12,10 +12,10 @@ from packaging.utils import canonicalize_name
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import children, read_text
 from gpuenv_gui.knowledge.components import are_twins, component_of_package
+from gpuenv_gui.loader.elf import elf_or_none
+from gpuenv_gui.loader.pe import pe_or_none
 from gpuenv_gui.model.snapshot import Distribution, Environment, Framework
-from gpuenv_gui.probe.elf import elf_or_none
 from gpuenv_gui.probe.metadata import read_metadata
-from gpuenv_gui.probe.pe import pe_or_none
 
 # How a .pth file lends one environment's packages to another.
 _ADDED_FOLDER = re.compile(r"""(?:addsitedir|sys\.path\.append)\(r?(["'])((?:/|\w:)[^"']*)\1\)""")
@@ -49,7 +49,7 @@ def read_distributions(folders: list[str]) -> tuple[tuple[Distribution, ...], tu
             else:
                 unreadable.append(str(info))
     wheels = [each for each in found.values() if component_of_package(each.name)]
-    found |= {each.name: _with_twin(each, wheels) for each in wheels}
+    found |= {wheel.name: _with_twin(wheel, wheels) for wheel in wheels}
     return tuple(found[name] for name in sorted(found)), tuple(unreadable)
 
 

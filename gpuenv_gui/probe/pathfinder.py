@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children, real_key
 from gpuenv_gui.knowledge.components import component_of_library, wheel_libraries
+from gpuenv_gui.loader.linux_search import Place
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.versions import major, parts
 from gpuenv_gui.probe.packages import wheel_sites
-from gpuenv_gui.probe.search import Place
 
 _NEWEST_CUDA = "13.0"
 

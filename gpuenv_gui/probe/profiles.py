@@ -71,7 +71,9 @@ def _changed(host: Host, variables: Variables, before: Mapping[str, str], *, ove
             del environ[name]
         elif merged != old:
             environ[name] = ":".join(merged)
-    changed = host.with_variables(environ, [each for each in _settings(host, variables) if each not in host.settings])
+    changed = host.with_variables(
+        environ, [setting for setting in _settings(host, variables) if setting not in host.settings]
+    )
     changed.shell_variables = variables.values
     return changed
 

@@ -13,7 +13,9 @@ from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.probe import conda
 from gpuenv_gui.probe.discovery import editors, jupyter, managers, portable, prefixes, projects, pyenv, registered
+from gpuenv_gui.probe.discovery.places import starting_points
 from gpuenv_gui.probe.discovery.prefixes import PROJECT_ENVIRONMENTS, interpreter_in, is_blocked
+from gpuenv_gui.probe.discovery.walk import Walk
 
 _COMMANDS = ("python", "python3", "python.exe")
 _WINDOWS_COMMANDS = ("python.exe", "python3.exe")
@@ -71,7 +73,7 @@ def default_interpreters(host: Host) -> list[str]:
     found = [interpreter_in(Path(prefix)) for prefix in active if prefix]
     commands = (_command_in(host, Path(folder)) for folder in host.search_path())
     return _distinct(
-        [*found, *(_started_by(host, each) for each in commands if each), registered.launcher_default(host)]
+        [*found, *(_started_by(host, command) for command in commands if command), registered.launcher_default(host)]
     )
 
 
@@ -94,9 +96,6 @@ def search(host: Host) -> tuple[list[str], Coverage]:
     Dead ones are among them, and each folder that should hold some but can't be opened.
     """
     # Imported here, since a check of one environment does not search.
-    from gpuenv_gui.probe.discovery.places import starting_points
-    from gpuenv_gui.probe.discovery.walk import Walk
-
     walk = Walk(host, starting_points(host))
     found: list[str | None] = [*default_interpreters(host), *nearby_interpreters(host)]
     for picked in read_preferences(host).folders:
@@ -112,7 +111,7 @@ def installed_interpreters(host: Host) -> list[str]:
     found += registered.interpreters(host)
     # A shim works only while its version is selected; the versions themselves are listed.
     folders = [each for each in map(Path, host.search_path()) if each.name != "shims"]
-    files = [each for folder in folders for each in children(folder, _VERSIONED)]
+    files = [child for folder in folders for child in children(folder, _VERSIONED)]
     files += filter(None, jupyter.kernels(host).values())
     files += map(host.expanded, editors.pycharm_interpreters(host).values())
     for path in filter(prefixes.is_named_like_python, files):

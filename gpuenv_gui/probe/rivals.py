@@ -10,14 +10,14 @@ from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, real_key
 from gpuenv_gui.knowledge.components import component_of_library, dll_name, soname
 from gpuenv_gui.knowledge.cuda import cudnn_satisfies
+from gpuenv_gui.loader.elf import elf_or_none, symbols
+from gpuenv_gui.loader.linux_search import Place, Search, tidy
+from gpuenv_gui.loader.pe import X64, pe_or_none
 from gpuenv_gui.model.hook import Hook, Rival
 from gpuenv_gui.model.snapshot import Environment, FoundBy, Framework, Library
 from gpuenv_gui.model.versions import major, parts
-from gpuenv_gui.probe.elf import elf_or_none, symbols
 from gpuenv_gui.probe.hook import fingerprint
 from gpuenv_gui.probe.libraries import identify
-from gpuenv_gui.probe.pe import X64, pe_or_none
-from gpuenv_gui.probe.search import Place, Search, tidy
 
 Copy = Sequence[Library]  # the files of one component in one folder, the main one last
 Resolve = Callable[[Host, Environment, Framework], Framework]

@@ -3,9 +3,10 @@
 import contextlib
 import json
 import re
-import sys
 from collections.abc import Iterable
 from pathlib import Path
+
+import tomli
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import read_text
@@ -45,14 +46,9 @@ def parse_json(text: str) -> object:
 
 
 def read_toml(path: Path) -> object:
-    # Slow to import, and most checks read no TOML.
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
 
     try:
-        return tomllib.loads(read_settings(path) or "")
+        return tomli.loads(read_settings(path) or "")
     except (ValueError, RecursionError):
         return None
 

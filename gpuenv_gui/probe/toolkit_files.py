@@ -6,12 +6,12 @@ from pathlib import Path
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children, read_text, real_key
+from gpuenv_gui.loader.elf import mapped
+from gpuenv_gui.loader.pe import file_version
 from gpuenv_gui.model.machine import Origin, Toolkit
 from gpuenv_gui.model.toolkit import RECEIPT
 from gpuenv_gui.model.versions import cuda_from_number, major, short
-from gpuenv_gui.probe.elf import mapped
 from gpuenv_gui.probe.host_compiler import toolkit_compiler
-from gpuenv_gui.probe.pe import file_version
 from gpuenv_gui.probe.programs import program_version
 from gpuenv_gui.probe.windows.nvidia_folders import dll_folders, installed_toolkits
 
@@ -126,7 +126,7 @@ def _runtime_version(root: Path) -> str | None:
         for file in reversed(children(folder, "libcudart.*")):
             if found := re.match(rf"libcudart\.so\.({_RELEASE})\.\d", file.name):
                 return found[1]
-    for file in (each for folder in dll_folders(root) for each in reversed(children(folder, _RUNTIME_DLL))):
+    for file in (child for folder in dll_folders(root) for child in reversed(children(folder, _RUNTIME_DLL))):
         resource = file_version(str(file))  # from CUDA 11 the file's name no longer tells the minor release
         if resource and (found := re.search(rf"CUDA ({_RELEASE})", resource.product)):
             return found[1]

@@ -15,8 +15,8 @@ from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.toolkit import HOME_VARIABLES, OFF_SWITCH, TIE
 from gpuenv_gui.model.versions import major, short
 from gpuenv_gui.probe.library_folders import system_folders, user_folders
-from gpuenv_gui.probe.tie import read_tie
 from gpuenv_gui.probe.toolkit_files import nvcc_in, read_toolkit
+from gpuenv_gui.probe.toolkit_hook import read_tie
 from gpuenv_gui.probe.windows.nvidia_folders import toolkit_folders, usual_toolkits
 
 _LARGEST_WRAPPER = 10_000

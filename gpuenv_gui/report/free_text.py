@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from gpuenv_gui.logs.excerpt import Excerpt
-from gpuenv_gui.logs.sifting import sifted
+from gpuenv_gui.logs.log_filter import sifted
 from gpuenv_gui.model.finding import Diagnosis, Finding
 from gpuenv_gui.model.machine import Adapter, Gpu, OsRelease
 from gpuenv_gui.model.report import HOME, Report, SavedTest

@@ -75,11 +75,11 @@ def require_small_values(fields: dict[str, object]) -> None:
 
 
 def require_plausible(report: Report) -> None:
-    pythons = [each.python for each in report.snapshot.environments]
+    pythons = [environment.python for environment in report.snapshot.environments]
     _require(all(pythons) and len(set(pythons)) == len(pythons), "environments")
-    names = (each.name for environment in report.snapshot.environments for each in environment.frameworks)
-    _require(all(re.fullmatch("[a-z][a-z0-9_]*", each) for each in names), "frameworks")  # advice puts it in commands
-    _require(all(map(is_date, (report.created, *(each.created for each in report.repairs)))), "created")
+    names = (framework.name for environment in report.snapshot.environments for framework in environment.frameworks)
+    _require(all(re.fullmatch("[a-z][a-z0-9_]*", name) for name in names), "frameworks")  # advice puts it in commands
+    _require(all(map(is_date, (report.created, *(repair.created for repair in report.repairs)))), "created")
     _require(not report.log or size_of(report.log) <= LONGEST_LOG, "log")
     _require(not report.test or len(report.test.result.findings) <= MOST_OF_A_TEST, "findings")
     messages = [each for each in within(report) if isinstance(each, Text)]

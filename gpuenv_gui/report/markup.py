@@ -14,7 +14,9 @@ class Html(str):
 
 def tag(name: str, *children: object, kind: str = "") -> Html:
     """`name` and `kind`, its class, are ours. There is no other attribute, so nothing can link or load."""
-    inner = "".join(each if isinstance(each, Html) else _escaped(each, name) for each in children if each is not None)
+    inner = "".join(
+        child if isinstance(child, Html) else _escaped(child, name) for child in children if child is not None
+    )
     opening = f'{name} class="{escape(kind)}"' if kind else name
     return Html(f"<{opening}>{inner}</{name}>" + "\n" * (name in _BLOCKS))
 

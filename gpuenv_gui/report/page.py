@@ -5,11 +5,11 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 
 from gpuenv_gui.bundled import resource
+from gpuenv_gui.i18n.language import current_language
 from gpuenv_gui.model import report_wording, wording
 from gpuenv_gui.model.explanation import Explanation, fact_name, role_name
 from gpuenv_gui.model.finding import Diagnosis, Finding, Stack, with_consequences
 from gpuenv_gui.model.history_wording import standing_name
-from gpuenv_gui.model.language import current_language
 from gpuenv_gui.model.report import OpenedReport, PastRepair
 from gpuenv_gui.model.results import TestResult
 from gpuenv_gui.model.snapshot import Environment, Machine
@@ -49,12 +49,14 @@ def _sections(opened: OpenedReport) -> Iterator[Html]:
         extent = tag("p", report_wording.log_contents(report.log), kind="muted")
         yield _section(tr("Explain an error"), extent, *_log(opened.explanation, findings))
     if opened.result and report.test:
-        own = [each for each in opened.result.findings if each not in findings]
+        own = [finding for finding in opened.result.findings if finding not in findings]
         yield _section(tr("GPU test"), tag("p", report.test.python, kind="muted"), *_test(opened.result, own))
     if report.repairs:
         yield _section(tr("History"), *map(_repair, report.repairs))
     yield _section(tr("System"), table(_machine(diagnosis.snapshot.machine)), table(report.variables.items()))
-    if others := [each.python for each in diagnosis.snapshot.environments if each.python != python]:
+    if others := [
+        environment.python for environment in diagnosis.snapshot.environments if environment.python != python
+    ]:
         yield _section(tr("Other environments"), *(_other(diagnosis, each) for each in others))
     yield tag("p", report_wording.privacy(report), kind="muted")
 
@@ -65,7 +67,7 @@ def _section(title: str, *content: Html) -> Html:
 
 def _findings(findings: Iterable[Finding]) -> Iterator[Html]:
     for finding, consequences in with_consequences(findings):
-        later = [f"{each.title} ({each.code})" for each in consequences]
+        later = [f"{consequence.title} ({consequence.code})" for consequence in consequences]
         yield tag(
             "article",
             tag("p", wording.severity_name(finding.severity), " · ", tag("code", finding.code), kind="status"),
@@ -105,21 +107,23 @@ def _stack(stack: Stack) -> Iterator[Html]:
 
 def _installed(environment: Environment) -> Iterator[Html]:
     for framework in environment.frameworks:
-        if rows := [(each.name, each.version, each.path or tr("Missing")) for each in framework.libraries]:
+        if rows := [(library.name, library.version, library.path or tr("Missing")) for library in framework.libraries]:
             yield folded(tr("Libraries that {framework} will load", framework=framework.title), table(rows))
-    if packages := [f"{each.name}=={each.version}" for each in environment.distributions]:
+    if packages := [f"{distribution.name}=={distribution.version}" for distribution in environment.distributions]:
         title = nmsg("{count} installed package", "{count} installed packages", len(packages))
         yield folded(title, tag("pre", "\n".join(packages)))
 
 
 def _other(diagnosis: Diagnosis, python: str) -> Html:
-    own = [each for each in diagnosis.findings if each.python == python]
+    own = [finding for finding in diagnosis.findings if finding.python == python]
     return folded(f"{python} · {wording.tally(own)}", *_findings(own), *_stacks(diagnosis, python))
 
 
 def _log(explanation: Explanation, above: Sequence[Finding]) -> Iterator[Html]:
     yield tag("p", explanation.summary)
-    yield from _findings([*explanation.findings[:1], *(each for each in explanation.findings[1:] if each not in above)])
+    yield from _findings(
+        [*explanation.findings[:1], *(finding for finding in explanation.findings[1:] if finding not in above)]
+    )
     if explanation.question:
         yield tag("p", tr("To settle it: {question}", question=explanation.question))
     if explanation.facts:

@@ -40,13 +40,13 @@ class Redactor:
         self._done: dict[str, str] = {}
         self._kinds: dict[str, str] = {}  # of each name, in lower case
         parts = list(within(source))
-        self._uuids = [each.uuid.lower()[4:] for each in parts if isinstance(each, Gpu) and each.uuid]
+        self._uuids = [part.uuid.lower()[4:] for part in parts if isinstance(part, Gpu) and part.uuid]
         self._versions = set(_versions(parts))
         for name in identity.users:
             self._learn("user", name)
         for name in identity.hosts:
             self._learn("host", name)
-        for text in dict.fromkeys(each for each in parts if isinstance(each, str)):
+        for text in dict.fromkeys(part for part in parts if isinstance(part, str)):
             text = self._homes.sub(self._home, text)
             for found in (found for place in names.PLACES for found in place.finditer(text)):
                 for kind, name in found.groupdict().items():
@@ -128,12 +128,12 @@ class Redactor:
 
     @cached_property
     def _on_windows(self) -> bool:
-        return any("\\" in each for each in self._identity.homes)
+        return any("\\" in home for home in self._identity.homes)
 
     @cached_property
     def _homes(self) -> re.Pattern[str]:
         # The top of a disk is nobody's, although a service's account may have it as its home.
-        homes = [each.rstrip("\\/") for each in self._identity.homes if re.search(r"[\\/][^\\/]", each)]
+        homes = [home.rstrip("\\/") for home in self._identity.homes if re.search(r"[\\/][^\\/]", home)]
         either = _either(map(names.folder_pattern, sorted(homes, key=len, reverse=True)))
         start = r"(?:(?<![\w.>-])|(?<=-[IL])|(?<=\\n))"
         return re.compile(f"{start}(?:{either})(?P<slash>/?)", re.IGNORECASE if self._on_windows else 0)
@@ -145,8 +145,8 @@ class Redactor:
     @cached_property
     def _secrets(self) -> re.Pattern[str]:
         # A proxy's login is often the account's name, which has a marker of its own.
-        secrets = [each for each in self._identity.secrets if each.lower() not in (*self._kinds, *names.COMMON)]
-        forms = (form for each in secrets if each.lower() not in self._spared for form in names.spellings(each))
+        secrets = [secret for secret in self._identity.secrets if secret.lower() not in (*self._kinds, *names.COMMON)]
+        forms = (form for secret in secrets if secret.lower() not in self._spared for form in names.spellings(secret))
         return re.compile(_either(map(names.even_if_wrapped, sorted(forms, key=len, reverse=True))))
 
     @cached_property

@@ -9,7 +9,8 @@ from gpuenv_gui.model.report import OpenedReport, Report, SavedLog, SavedTest
 from gpuenv_gui.model.results import TestResult
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Environment, Framework, Snapshot
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.report.desk.pasting import pasteable
+from gpuenv_gui.report.logs import explained
+from gpuenv_gui.report.support.pasting import pasteable
 
 # What values that no computer gives can lead to in a rule.
 SURPRISES = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, AssertionError, RecursionError)
@@ -37,7 +38,7 @@ def with_own_findings(opened: OpenedReport) -> OpenedReport:
 
 def _by_the_rules(snapshot: Snapshot) -> Diagnosis:
     """An environment that the rules can't read, as from a later version, is not checked. The others still are."""
-    environments = [_with_known_frameworks(each) for each in snapshot.environments]
+    environments = [_with_known_frameworks(environment) for environment in snapshot.environments]
     try:
         return diagnose(replace(snapshot, environments=tuple(environments)))
     except SURPRISES:
@@ -52,8 +53,10 @@ def _by_the_rules(snapshot: Snapshot) -> Diagnosis:
 
 def _with_known_frameworks(environment: Environment) -> Environment:
     frameworks = (
-        each if each.name in FRAMEWORK_TITLES else Framework(each.name, each.version, "", "", not_checked=_unknown())
-        for each in environment.frameworks
+        framework
+        if framework.name in FRAMEWORK_TITLES
+        else Framework(framework.name, framework.version, "", "", not_checked=_unknown())
+        for framework in environment.frameworks
     )
     return replace(environment, frameworks=tuple(frameworks))
 
@@ -63,8 +66,6 @@ def _unknown() -> Text:
 
 
 def _explained(log: SavedLog, diagnosis: Diagnosis) -> Explanation:
-    from gpuenv_gui.report.logs import explained  # it takes a while to load, and most reports have no log
-
     return explained(log, diagnosis)
 
 

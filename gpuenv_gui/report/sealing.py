@@ -9,7 +9,7 @@ from gpuenv_gui.model.explanation import Explanation
 from gpuenv_gui.model.report import Identity, OpenedReport, Report, SavedLog, SavedPassage, SavedTest
 from gpuenv_gui.model.snapshot import Distribution, Snapshot
 from gpuenv_gui.report.free_text import vocabulary_of, with_filtered_output, with_filtered_snapshot
-from gpuenv_gui.report.log_filter import filtered_log
+from gpuenv_gui.report.key_lines import filtered_log
 from gpuenv_gui.report.logs import other_answer
 from gpuenv_gui.report.redaction import Redactor
 from gpuenv_gui.report.reopening import diagnosed, reopened, with_own_findings
@@ -77,7 +77,9 @@ def _redacted(plain: OpenedReport, identity: Identity) -> OpenedReport:
 def _conclusions(opened: OpenedReport) -> object:
     explanation = opened.explanation
     findings = (*opened.diagnosis.findings, *(explanation.findings if explanation else ()))
-    return explanation and explanation.verdict, [(each.code, each.severity, each.requirements) for each in findings]
+    return explanation and explanation.verdict, [
+        (finding.code, finding.severity, finding.requirements) for finding in findings
+    ]
 
 
 def _gist(explanation: Explanation | None) -> object:
@@ -92,7 +94,9 @@ def _technical_words(snapshot: Snapshot) -> Iterator[str]:
         yield from re.findall(r"\w+", gpu.name.lower())
     if system := snapshot.machine.os_release:
         yield from (system.id, system.codename, *system.like)
-    for package in (each for environment in snapshot.environments for each in environment.distributions):
+    for package in (
+        distribution for environment in snapshot.environments for distribution in environment.distributions
+    ):
         # Those that others require: a package of the user's own may bear their name.
         yield from (name for each in package.requires for name in re.findall(r"^[\w.-]+", each.lower()))
 

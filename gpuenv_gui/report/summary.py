@@ -55,8 +55,8 @@ def _items(opened: OpenedReport) -> Iterator[tuple[object, object]]:
 
 def _findings(findings: Sequence[Finding]) -> Iterator[tuple[object, object]]:
     causes = root_causes(findings)
-    for each in causes[:_MOST_FINDINGS]:
-        yield wording.severity_name(each.severity), f"{each.title} ({each.code})"
+    for cause in causes[:_MOST_FINDINGS]:
+        yield wording.severity_name(cause.severity), f"{cause.title} ({cause.code})"
     if (rest := len(causes) - _MOST_FINDINGS) > 0:
         yield msg("Not listed"), nmsg("{count} more finding", "{count} more findings", rest)
 

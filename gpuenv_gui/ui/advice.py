@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, cast
 
-from gpuenv_gui.model.language import ENGLISH, in_language
+from gpuenv_gui.i18n.language import ENGLISH, in_language
 from gpuenv_gui.model.offers import NewEnvironment
 from gpuenv_gui.model.text import Text, msg, tr
 
@@ -54,7 +54,7 @@ def with_buttons(text: Text) -> tuple[str, list[Call]]:
 
 def as_calls(commands: Iterable[str]) -> list[Call]:
     """None, unless a button can do each of them: a list of steps is kept whole."""
-    found = [_TYPED.match(each) for each in commands]
+    found = [_TYPED.match(command) for command in commands]
     return [_call(each) for each in found if each] if all(found) else []
 
 

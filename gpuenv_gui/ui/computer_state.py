@@ -72,12 +72,12 @@ class ComputerState(QObject):
     @property
     def can_repair(self) -> bool:
         """Kept until the diagnosis or the choice changes: every page asks, and the answer may take a solver."""
-        from gpuenv_gui import assistant
+        from gpuenv_gui import operations
 
         if self.opened or self.environment is None:
             return False
         if self._known_repairable is None:
-            self._keep_repairable(*self.current(), assistant.can_repair(*self.current()))
+            self._keep_repairable(*self.current(), operations.can_repair(*self.current()))
         return bool(self._known_repairable)
 
     @property
@@ -90,11 +90,11 @@ class ComputerState(QObject):
 
     @property
     def last_repair(self) -> Journal | None:
-        from gpuenv_gui import assistant
+        from gpuenv_gui import operations
 
         with contextlib.suppress(Failure):
             if self.environment and self.environment.prefix and not self.opened:
-                return assistant.last_repair(self.host, self.environment)
+                return operations.last_repair(self.host, self.environment)
         return None
 
     @property

@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QWidget
 
 from gpuenv_gui.model.progress import Origin, Progress
 from gpuenv_gui.model.text import printable, tr
-from gpuenv_gui.ui.detours import DetourBox
 from gpuenv_gui.ui.meter import Meter
+from gpuenv_gui.ui.mirror_fallback import DetourBox
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import text_box
 

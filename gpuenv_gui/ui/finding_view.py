@@ -20,7 +20,7 @@ def finding_card(page: Page, finding: Finding, consequences: Sequence[Finding] =
     # The code is for whoever helps, so it stands last, where it takes no room from the title.
     code = label(f"{wording.severity_name(finding.severity)} · {finding.code}", "muted", wrap=False)
     if consequences:
-        lines = column(*(label(f"{each.title} ({each.code})") for each in consequences))
+        lines = column(*(label(f"{consequence.title} ({consequence.code})") for consequence in consequences))
         parts.append(folded(tr("What follows from it"), lines))
     if finding.evidence:
         # A box and not labels, because a path has no spaces to wrap at.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QWidget
 
+from gpuenv_gui.i18n.language import current_language
 from gpuenv_gui.model import wording
-from gpuenv_gui.model.language import current_language
 from gpuenv_gui.model.results import TestStep
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.ui.folding import folded
@@ -44,7 +44,7 @@ def _step(step: TestStep, stopped: bool) -> QWidget:
     ]
     for title, text in (
         (tr("What it printed"), step.output),
-        (tr("Libraries that it loaded"), "\n".join(str(wording.loaded_library(each)) for each in step.libraries)),
+        (tr("Libraries that it loaded"), "\n".join(str(wording.loaded_library(library)) for library in step.libraries)),
     ):
         if text:
             parts.append(folded(title, copyable(text, title)))

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal, Slot
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import Failure
-from gpuenv_gui.ui.garbage import CollectorHold
+from gpuenv_gui.ui.gc_guard import CollectorHold
 
 T = TypeVar("T")
 Report = Callable[[Any], None]

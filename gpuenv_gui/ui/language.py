@@ -11,7 +11,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QApplication, QComboBox
 
 from gpuenv_gui.host.preferences import remember_language
-from gpuenv_gui.model.language import ENGLISH, LANGUAGES, current_language, set_language
+from gpuenv_gui.i18n.language import ENGLISH, LANGUAGES, current_language, set_language
 from gpuenv_gui.model.text import Text, msg, printable, tr, watch_wording
 from gpuenv_gui.ui.session import Session
 

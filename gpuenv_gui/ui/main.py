@@ -11,7 +11,7 @@ from gpuenv_gui import __version__
 from gpuenv_gui.host import desktop
 from gpuenv_gui.host.preferences import preferred_language
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.model.language import set_language
+from gpuenv_gui.i18n.language import set_language
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.ui.qt import load_enums
 
@@ -98,7 +98,7 @@ def _show(python: str | None, file: str | None) -> int:
 
     def begin_work() -> None:
         from gpuenv_gui.host.own_log import start_logging
-        from gpuenv_gui.ui.mishaps import mishaps_shown
+        from gpuenv_gui.ui.crash_dialog import mishaps_shown
 
         start_logging(session.host)
         until_the_end.enter_context(mishaps_shown(window))

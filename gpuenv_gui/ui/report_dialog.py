@@ -7,12 +7,12 @@ from PySide6.QtCore import QSignalBlocker, QStandardPaths, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QCheckBox, QDialog, QFileDialog, QVBoxLayout, QWidget
 
-from gpuenv_gui.assistant import reporting
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import report_wording
 from gpuenv_gui.model.errors import Cancelled, Failure
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.text import Text, printable, tr
+from gpuenv_gui.operations import reporting
 from gpuenv_gui.ui.fields import choice_box
 from gpuenv_gui.ui.jobs import Jobs, Report
 from gpuenv_gui.ui.report_log_dialog import UNLIMITED, WholeLogDialog

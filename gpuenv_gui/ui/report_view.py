@@ -36,7 +36,7 @@ def overview(opened: OpenedReport) -> Iterator[QWidget]:
 def past_repairs(report: Report) -> Iterator[QWidget]:
     for repair in report.repairs:
         heading = f"{report_wording.local_time(repair.created)} · {standing_name(repair.standing)}"
-        changes = "\n".join(printable(str(each)) for each in repair.changes)
+        changes = "\n".join(printable(str(change)) for change in repair.changes)
         box = text_box(changes, heading)
         yield card(column(label(heading, "strong"), label(repair.prefix, "muted"), *([box] if changes else [])))
     if not report.repairs:

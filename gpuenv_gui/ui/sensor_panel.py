@@ -6,7 +6,7 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QHideEvent, QPainter, QPaintEvent, QPen, QPolygonF, QShowEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
-from gpuenv_gui import assistant
+from gpuenv_gui import operations
 from gpuenv_gui.model import sensors
 from gpuenv_gui.model.sensors import Gauge, Reading
 from gpuenv_gui.model.text import nmsg, printable, tr
@@ -70,7 +70,7 @@ class SensorPanel(QFrame):
         if not self._watching:
             self._watching = True
             self._history.clear()
-            self._jobs.start(assistant.watch_sensors, self._on_ended, self._on_ended, self._on_readings)
+            self._jobs.start(operations.watch_sensors, self._on_ended, self._on_ended, self._on_readings)
             self._redraw()
 
     def stop(self) -> None:
@@ -86,7 +86,7 @@ class SensorPanel(QFrame):
     def _on_readings(self, readings: tuple[Reading, ...]) -> None:
         if not self._history:
             self.choice.clear()
-            self.choice.addItems([printable(each.name) for each in readings])
+            self.choice.addItems([printable(reading.name) for reading in readings])
         self._history.append(readings)
         self._redraw()
         lay_out_now()
@@ -117,7 +117,7 @@ class SensorPanel(QFrame):
         processes = reading.processes or ()
         notes: list[object] = [] if self._watching else [tr("These readings are no longer live.")]
         notes += [*sensors.brake_sentences(reading.brakes or ()), sensors.others_heading(reading)]
-        notes += [each.title for each in processes[:_MOST_PROCESSES]]
+        notes += [process.title for process in processes[:_MOST_PROCESSES]]
         if (rest := len(processes) - _MOST_PROCESSES) > 0:
             notes.append(nmsg("and {count} more", "and {count} more", rest))
         return notes

@@ -104,12 +104,12 @@ class Session(ComputerState):
 
     def think_ahead(self) -> None:
         """Works out `can_repair` off the window's thread, before a page asks."""
-        from gpuenv_gui import assistant
+        from gpuenv_gui import operations
 
         diagnosis, environment = self.diagnosis, self.environment
         if diagnosis and environment and self.problems and not self.opened and self._known_repairable is None:
             self._thinking.start(
-                lambda *_: assistant.can_repair(diagnosis, environment),
+                lambda *_: operations.can_repair(diagnosis, environment),
                 lambda answer: self._keep_repairable(diagnosis, environment, answer),
                 lambda _: None,  # the page will ask again, and meet the error itself
             )
@@ -119,7 +119,7 @@ class Session(ComputerState):
             jobs.cancel_and_wait()
 
     def open_report(self, path: str) -> None:
-        from gpuenv_gui.assistant.report import open_report
+        from gpuenv_gui.operations.report import open_report
 
         if os.path.isdir(path):
             self.folder_given.emit(path)
@@ -181,12 +181,12 @@ class Session(ComputerState):
 
     def check_everything(self, host: Host) -> Diagnosis:
         """For a job's thread. Environments that the user has picked are included."""
-        from gpuenv_gui import assistant
+        from gpuenv_gui import operations
 
-        diagnosis = assistant.check(host, everything=True)
+        diagnosis = operations.check(host, everything=True)
         for earlier in tuple(self._picked):
             with contextlib.suppress(Failure):  # it may have been deleted since
-                diagnosis, _ = assistant.include(host, diagnosis, earlier)
+                diagnosis, _ = operations.include(host, diagnosis, earlier)
         return diagnosis
 
     def adopt(self, diagnosis: Diagnosis, python: str | None = None) -> None:
@@ -196,11 +196,11 @@ class Session(ComputerState):
             self.python = python
             self._picked.append(python)
         elif self.environment is None:
-            self.python = next((each.python for each in self.environments), None)
+            self.python = next((environment.python for environment in self.environments), None)
 
     def _scan(self, python: str | None, page: PageName) -> None:
-        from gpuenv_gui import assistant
-        from gpuenv_gui.assistant.history import recover_interrupted
+        from gpuenv_gui import operations
+        from gpuenv_gui.operations.history import recover_interrupted
 
         first = self.diagnosis is None
 
@@ -209,7 +209,7 @@ class Session(ComputerState):
                 self._recovered = recover_interrupted(host) or self._recovered
             diagnosis = self.check_everything(host)
             try:
-                return (*assistant.include(host, diagnosis, python), None) if python else (diagnosis, None, None)
+                return (*operations.include(host, diagnosis, python), None) if python else (diagnosis, None, None)
             except Failure as failure:
                 return diagnosis, None, failure
 
@@ -222,20 +222,20 @@ class Session(ComputerState):
         self.start("scan", page, work, on_result)
 
     def make_plan(self, notice: Text | None = None) -> None:
-        from gpuenv_gui import assistant
+        from gpuenv_gui import operations
 
         (diagnosis, environment), options = self.current(), self.options
         self.plan = None
 
         def work(host: Host, report: Report) -> Plan:
-            fresh = assistant.recheck(host, diagnosis, environment)
+            fresh = operations.recheck(host, diagnosis, environment)
             report(fresh)
-            return assistant.make_plan(host, fresh, fresh.environment(environment.python), options)
+            return operations.make_plan(host, fresh, fresh.environment(environment.python), options)
 
         self.start("plan", "plan", work, self._keep_plan, self._keep_diagnosis, notice)
 
     def install(self) -> None:
-        from gpuenv_gui import assistant
+        from gpuenv_gui import operations
         from gpuenv_gui.model import wording
 
         diagnosis, _ = self.current()
@@ -252,17 +252,17 @@ class Session(ComputerState):
         self.start(
             "install",
             "install",
-            lambda host, report: assistant.fix(host, diagnosis, plan, report),
+            lambda host, report: operations.fix(host, diagnosis, plan, report),
             on_result,
             self.progressed.emit,
         )
 
     def test(self, notice: Text | None = None, options: TestOptions | None = None) -> None:
-        from gpuenv_gui import assistant
+        from gpuenv_gui import operations
 
         diagnosis, environment = self.diagnosis, self.environment
         assert diagnosis is not None
-        self.result, self.steps = None, assistant.planned_steps(environment, options)
+        self.result, self.steps = None, operations.planned_steps(environment, options)
 
         def on_steps(steps: tuple[TestStep, ...]) -> None:
             self.steps = steps
@@ -275,7 +275,7 @@ class Session(ComputerState):
         self.start(
             "test",
             "test",
-            lambda host, report: assistant.test(host, diagnosis, environment, report, options),
+            lambda host, report: operations.test(host, diagnosis, environment, report, options),
             on_result,
             on_steps,
             notice,
@@ -283,13 +283,13 @@ class Session(ComputerState):
 
     def undo(self, only: str | None = None) -> None:
         """`only` is the id of the repair that the user was asked about."""
-        from gpuenv_gui import assistant
+        from gpuenv_gui import operations
 
         diagnosis, environment = self.current()
 
         def work(host: Host, _: Report) -> Diagnosis:
-            assistant.undo(host, environment, only)
-            return assistant.recheck(host, diagnosis, environment)
+            operations.undo(host, environment, only)
+            return operations.recheck(host, diagnosis, environment)
 
         def on_result(after: Diagnosis) -> None:
             self.diagnosis, self.notice = after, msg("The repair was undone.")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PySide6.QtGui import QColor, QGuiApplication
 from PySide6.QtWidgets import QWidget
 
-from gpuenv_gui.model.language import current_language
+from gpuenv_gui.i18n.language import current_language
 
 _SMALLEST_POINT_SIZE = 10.5
 # Left to itself, a system in another language may draw Chinese with Japanese forms, or mix several fonts.

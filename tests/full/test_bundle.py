@@ -54,7 +54,8 @@ def test_it_tests_the_gpu_and_leaks_none_of_its_paths(computer, bundle):
     spy = computer.write(computer.bin / "python", f"#!/bin/sh\n/usr/bin/env > {computer.folder}/seen\n")
     computer.run([bundle.gpuenv, "check", "--python", spy])
     seen = (computer.folder / "seen").read_text()
-    assert (f"LD_LIBRARY_PATH={computer.driver}\n" in seen, str(bundle.folder) in seen) == (True, False)
+    assert f"LD_LIBRARY_PATH={computer.driver}\n" in seen
+    assert str(bundle.folder) not in seen
 
 
 def test_the_window_opens_and_keeps_a_log(computer, bundle, display):

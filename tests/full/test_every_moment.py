@@ -10,11 +10,11 @@ import time
 
 import pytest
 
-from gpuenv_gui import assistant
-from gpuenv_gui.assistant.history import recover_interrupted
+from gpuenv_gui import operations
+from gpuenv_gui.install import preflight
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.plan import IndexOptions
-from gpuenv_gui.repair import preflight
+from gpuenv_gui.operations.history import recover_interrupted
 from tests.support import interruptions
 from tests.support.computer import processes_with
 from tests.support.interruptions import assert_recovers, at_operation, disk_full_at, fill, killed, mounted
@@ -59,7 +59,7 @@ def test_kills_at_random_moments(computer, outdated):
                 child.kill()
         if chance.random() < 0.3:
             recover_interrupted(computer.host())
-            assert not assistant.check(computer.host(), outdated.python).snapshot.environments[0].unfinished_repair
+            assert not operations.check(computer.host(), outdated.python).snapshot.environments[0].unfinished_repair
         reports += assert_recovers(computer, outdated, witness, chance.choice(RECOVERIES))
     assert processes_with(computer) == []
     witness.assert_as_before()
@@ -76,7 +76,7 @@ def test_repairs_that_start_together(computer, outdated):
                 computer.environ["GPUENV_HOME"] = home + suffix
                 rivals.append(running.enter_context(_started(computer, outdated, "fix")))
             errors = [rival.stderr.read() for rival in rivals]
-        assert all(not each or "Another repair" in each or "has changed since" in each for each in errors), errors
+        assert all(not error or "Another repair" in error or "has changed since" in error for error in errors), errors
         witness.assert_repaired()
         assert computer.on(outdated, "undo", "--yes").code == 0
         witness.assert_as_before()
@@ -85,13 +85,13 @@ def test_repairs_that_start_together(computer, outdated):
 @pytest.mark.parametrize("lasting", [False, True])
 def test_no_space_at_every_write(computer, outdated, lasting):
     witness = Witness(computer, outdated)
-    diagnosis = assistant.check(computer.host(), outdated.python)
-    plan = assistant.make_plan(computer.host(), diagnosis, diagnosis.environment(outdated.python), IndexOptions())
+    diagnosis = operations.check(computer.host(), outdated.python)
+    plan = operations.make_plan(computer.host(), diagnosis, diagnosis.environment(outdated.python), IndexOptions())
     for number in itertools.count(1):
         with contextlib.suppress(Failure), disk_full_at(number, lasting=lasting) as failures:
-            assistant.fix(computer.host(), diagnosis, plan, lambda _: None)
+            operations.fix(computer.host(), diagnosis, plan, lambda _: None)
         if witness.assert_as_before_or_repaired():
-            assistant.undo(computer.host(), plan.environment)
+            operations.undo(computer.host(), plan.environment)
             witness.assert_as_before()
         if not failures:
             break
@@ -117,8 +117,8 @@ def test_a_real_disk_that_fills_after_the_checks(computer, wheels, index, monkey
             errors.append(run.err)
             witness.assert_as_before()
         witness.assert_repaired()
-    print(len(errors), *dict.fromkeys(each[-150:] for each in errors))
-    assert all("No space left" in each or "is full" in each for each in errors)
+    print(len(errors), *dict.fromkeys(error[-150:] for error in errors))
+    assert all("No space left" in error or "is full" in error for error in errors)
 
 
 @pytest.mark.parametrize("during", ["fix", "undo"])

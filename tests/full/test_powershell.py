@@ -3,9 +3,9 @@
 import subprocess
 
 from gpuenv_gui.model.report import HOME, USER
-from gpuenv_gui.report.desk.shells import path_word
+from gpuenv_gui.report.support.shells import path_word
 from tests.support.computer import Run
-from tests.support.desk import arguments_received, tricky_paths
+from tests.support.support_steps import arguments_received, tricky_paths
 
 OFFLINE = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off", "DOTNET_CLI_TELEMETRY_OPTOUT": "1"}
 

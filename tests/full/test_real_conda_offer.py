@@ -4,8 +4,8 @@ import os
 import shlex
 import subprocess
 
+from tests.support.miniatures import BUILT_FOR_NUMPY_1
 from tests.support.witness import Witness
-from tests.test_replacing import BUILT_FOR_NUMPY_1
 
 
 def test_the_offered_command_mends_condas_numpy(online, from_conda, wheels):

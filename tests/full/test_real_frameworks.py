@@ -92,7 +92,9 @@ def test_torch_with_libraries_that_clash(online, from_pypi, version, cudnn):
     run = online.on(environment, "fix", "--yes")
     assert (run.code, run.codes()[0], run.json["steps"]) == (1, "package-conflict", [])
     assert "torch" in run.finding("package-conflict")["title"]
-    assert [each for each in run.json["findings"] if each["framework"] == "torch" and each["severity"] != "info"] == []
+    assert [
+        finding for finding in run.json["findings"] if finding["framework"] == "torch" and finding["severity"] != "info"
+    ] == []
     assert environment.contents() == before
     assert torch_cudnn(online, environment) == cudnn
 

@@ -23,16 +23,18 @@ def assert_sound(computer, environment, name, not_offered=()):
     if name == "paddle":  # it crashes on the stand-in as it is imported
         computer.remove_driver()
     run = computer.run([environment.python, "-B", resource("scripts", "framework_test.py"), name, "CPU"])
-    found = [(each["check"], each.get("error"), each.get("offered", True)) for each in answers(run.out)[1:]]
+    found = [(answer["check"], answer.get("error"), answer.get("offered", True)) for answer in answers(run.out)[1:]]
     assert found == [(check, None, check not in not_offered) for check in CHECKS], run.err
     # With no GPU to see, the framework must not pass on the CPU instead.
     run = computer.run([environment.python, "-B", resource("scripts", "framework_test.py"), name, "GPU"])
-    assert [(each["check"], "error" in each) for each in answers(run.out)[1:]] == [("start", True)], run.err
+    assert [(answer["check"], "error" in answer) for answer in answers(run.out)[1:]] == [("start", True)], run.err
     computer.environ = before
     run = computer.on(environment, "test")
-    assert (run.code, statuses(run)[:3], failure(run)["name"] in ("cublas", name)) == (1, ["passed"] * 3, True)
+    assert run.code == 1
+    assert statuses(run)[:3] == (["passed"] * 3)
+    assert failure(run)["name"] in ("cublas", name)
     assert "passed" not in statuses(run)[3:]
-    assert [each for each in step(run, name)["libraries"] if each["instead_of"]] == []
+    assert [library for library in step(run, name)["libraries"] if library["instead_of"]] == []
     return run
 
 
@@ -84,8 +86,11 @@ def test_tensorflow_and_the_headers_of_its_wheels(online, from_pypi, stale, tmp_
     # A library that is loaded behind the check's back is flagged.
     preload = f"import ctypes; ctypes.CDLL({str(stale / 'cudnn/lib/libcudnn.so.9')!r})"
     (environment.site / "sitecustomize.py").write_text(preload)
-    [flagged] = [each for each in online.on(environment, "test").json["findings"] if "other libraries" in each["title"]]
-    assert (flagged["code"], str(stale) in flagged["evidence"][0]) == ("not-checked", True)
+    [flagged] = [
+        finding for finding in online.on(environment, "test").json["findings"] if "other libraries" in finding["title"]
+    ]
+    assert flagged["code"] == "not-checked"
+    assert str(stale) in flagged["evidence"][0]
 
 
 @pytest.mark.parametrize(
@@ -104,10 +109,8 @@ def test_other_frameworks(online, from_pypi, name, requirements, not_offered):
 
 def test_real_cublas_and_cudnn_are_loaded_and_do_not_pass_on_the_stand_in(online, from_pypi):
     run = online.on(from_pypi("nvidia-cublas-cu12==12.5.3.2", "nvidia-cudnn-cu12==9.3.0.75"), "test")
-    assert (statuses(run)[3:], "cublasCreate_v2: CUBLAS_STATUS_" in failure(run)["detail"]) == (
-        ["failed", "skipped"],
-        True,
-    )
+    assert statuses(run)[3:] == ["failed", "skipped"]
+    assert "cublasCreate_v2: CUBLAS_STATUS_" in failure(run)["detail"]
 
 
 @pytest.mark.parametrize(

@@ -13,14 +13,14 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from gpuenv_gui.bundled import resource
+from gpuenv_gui.download.indexes import Sources, connection_for
 from gpuenv_gui.host.worker import answers
+from gpuenv_gui.install.setup.conda_forge import CondaForge
+from gpuenv_gui.install.setup.conda_programs import fetch_micromamba
+from gpuenv_gui.install.setup.folder import claimed
 from gpuenv_gui.knowledge.builds import builds_of
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.snapshot import Machine
-from gpuenv_gui.repair.indexes import Sources, connection_for
-from gpuenv_gui.repair.setup.conda_forge import CondaForge
-from gpuenv_gui.repair.setup.conda_programs import fetch_micromamba
-from gpuenv_gui.repair.setup.folder import claimed
 from tests.full.frameworks import assert_loads_what_was_predicted
 from tests.support.computer import Environment
 from tests.support.setups import archive, facts_of

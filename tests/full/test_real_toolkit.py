@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.installing import install_from_pypi
 from tests.support.redist import LICENCE, Link, Redist
-from tests.test_toolkit_command import assert_survives_a_kill, lay_out, toolkit_notes, with_torch
+from tests.support.toolkits import assert_survives_a_kill, lay_out, toolkit_notes, with_torch
 
 COMPILER = {
     "cuda_nvcc": "nvidia-cuda-nvcc==13.0.88",

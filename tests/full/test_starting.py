@@ -10,7 +10,8 @@ def test_run_py_sets_itself_up_then_prints_runs_or_opens(online, broken, display
     run_py = [os.path.realpath(sys.executable), copy_of_project(online.folder / "my project") / "run.py"]
     online.environ["VIRTUAL_ENV"] = str(broken.prefix)
     first = online.run(run_py)
-    assert (first.code, "Setting up" in first.err) == (1, True)
+    assert first.code == 1
+    assert "Setting up" in first.err
     assert "can't find cuDNN 9" in first.out
     second = online.run([*run_py, "check", "--json"])
     assert (second.err, second.json["environments"][0]["python"]) == ("", broken.python)

@@ -23,6 +23,7 @@ if WINDOWS:
     from tests.support.registry import OwnRegistry
 
 PROJECT = Path(__file__).parents[2]
+FORMATS = PROJECT / "tests/formats"
 _WINDOWS_NEEDS = ("SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "PATHEXT", "PROCESSOR_", "WINE")
 _KILL_AT_RENAME = """
 import itertools, os
@@ -46,7 +47,9 @@ class Run(NamedTuple):
 
     def codes(self, *severities):
         return [
-            each["code"] for each in self.json["findings"] if each["severity"] in (severities or ("error", "warning"))
+            finding["code"]
+            for finding in self.json["findings"]
+            if finding["severity"] in (severities or ("error", "warning"))
         ]
 
     def finding(self, code):
@@ -54,7 +57,9 @@ class Run(NamedTuple):
 
     def libraries(self, framework="tensorflow"):
         return {
-            each["name"]: each for each in self.json["environments"][0]["libraries"] if each["framework"] == framework
+            library["name"]: library
+            for library in self.json["environments"][0]["libraries"]
+            if library["framework"] == framework
         }
 
 

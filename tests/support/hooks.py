@@ -2,13 +2,12 @@
 
 import json
 import shutil
-from pathlib import Path
 
 from tests.support import mingw, stack
+from tests.support.computer import FORMATS
 from tests.support.platforms import WINDOWS
 from tests.support.wheels import unpack
 
-FORMATS = Path(__file__).parents[1] / "formats"
 CUDNN_NAME = stack.CUDNN_FILE.rpartition("/")[2]
 GOOD_VERSION, OLD_VERSION = (8905, 8005) if WINDOWS else (90300, 90100)
 NEWER_CUDNN, NEWER_VERSION = ("8.9.7.29", 8907) if WINDOWS else ("9.5.1.17", 90501)

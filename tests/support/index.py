@@ -47,7 +47,7 @@ class Index(ThreadingHTTPServer):
     @property
     def offsets(self):
         """Where each download of cuDNN was asked to start."""
-        return [int(re.sub(r"\D", "", each.get("Range", "0"))) for each in self.requests]
+        return [int(re.sub(r"\D", "", request.get("Range", "0"))) for request in self.requests]
 
     def add(self, *wheels):
         self.wheels.update({wheel.name: wheel for wheel in wheels})

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from gpuenv_gui.repair import durable
+from gpuenv_gui.host import durable
 from tests.support.platforms import WINDOWS
 from tests.support.stack import CUDNN, OLD_CUDNN, PINS
 
@@ -63,7 +63,7 @@ def assert_recovers(computer, environment, witness, command):
     """Whatever has just happened, `check` tells the truth, and `command` and then `undo` lead back to the start."""
     witness.assert_twin_unchanged()
     checked = computer.on(environment, "check")
-    reported = any("did not finish" in each["title"] for each in checked.json["findings"])
+    reported = any("did not finish" in finding["title"] for finding in checked.json["findings"])
     # A kill can fall between making the repair's folder and using it.
     own = {name: value for name, value in environment.contents().items() if value[1] or ".gpuenv" not in name}
     if reported:

@@ -2,8 +2,10 @@
 
 import io
 
-from gpuenv_gui.assistant import explain as logs
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.operations import explain as logs
+from tests.support.log_cases import MISSING
+from tests.support.platforms import WINDOWS
 
 
 def excerpt_of(log):
@@ -16,10 +18,13 @@ def explained(log):
 
 
 def problems(result):
-    return [each.code for each in result.findings if each.severity != "info"]
+    return [finding.code for finding in result.findings if finding.severity != "info"]
 
 
 def answer(log):
     """What no mangling may change."""
     result = explained(log)
-    return result.verdict, [(each.code, each.severity) for each in result.findings], result.facts
+    return result.verdict, [(finding.code, finding.severity) for finding in result.findings], result.facts
+
+
+NO_CUDNN = MISSING.format("cudnn64_8.dll" if WINDOWS else "libcudnn.so.9")

@@ -3,6 +3,7 @@
 import os
 from functools import cache
 
+from tests.support.platforms import WINDOWS
 from tests.support.wheels import OPENER, TENSORFLOW_PINS
 
 CUDA_12 = {
@@ -87,7 +88,7 @@ class Miniatures:
             return core
         folders = ("cuda_runtime", "cudnn", "cuda_cupti", "cublas", "cufft", "cusparse", "cusolver")
         checker = self._library(
-            "_versions.so", OPENER, rpath=tuple(f"$ORIGIN/../nvidia/{each}/lib" for each in folders)
+            "_versions.so", OPENER, rpath=tuple(f"$ORIGIN/../nvidia/{folder}/lib" for folder in folders)
         )
         extra = [f'{name}>={pin}; extra == "with-cuda"' for name, pin in CUDA_12.items() if "curand" not in name]
         pjrt = {"jax_plugins/xla_cuda12/xla_cuda_plugin.so": self._library("xla_cuda_plugin.so")}
@@ -147,3 +148,6 @@ def mend_and_undo(computer, environment, framework, *options):
     assert computer.on(environment, "undo", "--yes").code == 0
     assert environment.contents() == before
     return fixed
+
+
+BUILT_FOR_NUMPY_1 = "2.10.1" if WINDOWS else "2.17.1"

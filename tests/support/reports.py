@@ -1,7 +1,8 @@
 """Reports of described computers, with every part filled in."""
 
 import json
-from pathlib import Path
+
+from msgspec.structs import replace
 
 from gpuenv_gui import __version__
 from gpuenv_gui.model import results
@@ -16,7 +17,6 @@ from gpuenv_gui.model.machine import (
     DriverFile,
     Gpu,
     HostCompiler,
-    Machine,
     OsRelease,
     PciDevice,
     Toolkit,
@@ -24,13 +24,16 @@ from gpuenv_gui.model.machine import (
 )
 from gpuenv_gui.model.report import Identity, PastRepair, Report, SavedLog, SavedPassage, SavedTest
 from gpuenv_gui.model.setting import Setting
-from gpuenv_gui.model.snapshot import CompilerTools, Distribution, Environment, Framework, Library, Snapshot
+from gpuenv_gui.model.snapshot import CompilerTools, Distribution, Environment, Framework, Library, Machine, Snapshot
 from gpuenv_gui.model.text import msg, verbatim
+from gpuenv_gui.operations import reporting
 from gpuenv_gui.report import file
+from gpuenv_gui.report.reopening import reopened
 from gpuenv_gui.report.sealing import sealed
+from tests.support import reports
 from tests.support.log_cases import FACTORY, MISSING
+from tests.support.logs import excerpt_of
 
-FORMATS = Path(__file__).parents[1] / "formats"
 UUID = "8f6c2a1e-53b7-4d09-9c41-0a7e5b3d62f8"
 
 
@@ -149,3 +152,15 @@ def with_value(value, path, new):
     copy = value.copy()
     copy[path[0]] = with_value(value[path[0]], path[1:], new) if path[1:] else new
     return copy
+
+
+WHO = reports.identity(False)
+BARE = replace(reports.draft(False), test=None, repairs=(), failure=None)
+
+
+def with_log(text):
+    return replace(BARE, log=reporting.saved_log(excerpt_of(text), checked=False, python=None))
+
+
+def received(draft, **options):
+    return reopened(file.loads(file.dumps(sealed(draft, WHO, **options).report).encode()))

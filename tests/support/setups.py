@@ -6,6 +6,8 @@ import json
 import sys
 import tarfile
 
+from gpuenv_gui.host.system import Host
+from gpuenv_gui.probe.requirements_file import read_project
 from tests.support.platforms import WINDOWS
 from tests.support.wheels import TENSORFLOW_PINS
 
@@ -106,3 +108,25 @@ def facts_of(path):
 
 def files_in(*folders):
     return sorted(str(path) for folder in folders for path in folder.rglob("*"))
+
+
+def set_up(computer, wanted="torch==2.7.1", *options, into="envs/new"):
+    index = computer.environ.get("PIP_INDEX_URL", "").removesuffix("/simple")
+    mirror = ("--torch-mirror", index) if WINDOWS and index else ()
+    return computer.gpuenv("setup", wanted, into, "--json", *mirror, *(options or ("--yes", "--no-test")))
+
+
+def project(computer, *lines):
+    return computer.write(computer.home / "project/requirements.txt", "\n".join(lines))
+
+
+def planned(computer, *lines):
+    run = set_up(computer, project(computer, *lines), "--dry-run")
+    assert run.code == 0, run.out
+    return run.json
+
+
+def read(folder, content, **more):
+    for name, text in {"requirements": content, **more}.items():
+        (folder / f"{name}.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_project(Host({"TOKEN": "s3cret"}), folder / "requirements.txt")

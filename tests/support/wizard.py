@@ -1,6 +1,7 @@
 """Drives the wizard by its buttons."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QApplication, QFrame, QLabel, QPlainTextEdit, QPushButton
 
 from gpuenv_gui.ui.session import Session
@@ -23,8 +24,8 @@ class Wizard:
 
     @property
     def text(self):
-        labels = [each.text() for each in self.page.findChildren(QLabel) if each.isVisible()]
-        boxes = [each.toPlainText() for each in self.page.findChildren(QPlainTextEdit) if each.isVisible()]
+        labels = [label.text() for label in self.page.findChildren(QLabel) if label.isVisible()]
+        boxes = [widget.toPlainText() for widget in self.page.findChildren(QPlainTextEdit) if widget.isVisible()]
         return "\n".join(labels + boxes).replace("\u200b", "")  # where a long path may wrap
 
     def until(self, condition):
@@ -40,14 +41,14 @@ class Wizard:
     def press(self, *texts, wait=True):
         for text in texts:
             buttons = (self.window.back, self.window.secondary, self.window.primary)
-            offered = {each.text(): each for each in buttons if each.isVisible() and each.isEnabled()}
+            offered = {button.text(): button for button in buttons if button.isVisible() and button.isEnabled()}
             self.click(offered[text])
             if wait:
                 self.settle()
 
     def buttons(self):
         """Those on the page itself."""
-        return {each.text(): each for each in self.page.findChildren(QPushButton) if each.isVisible()}
+        return {button.text(): button for button in self.page.findChildren(QPushButton) if button.isVisible()}
 
     def explain(self, log):
         self.session.go("explain")
@@ -55,8 +56,8 @@ class Wizard:
         self.press("Explain it")
 
     def chain(self):
-        links = [each for each in self.page.findChildren(QFrame) if each.objectName().startswith("link-")]
-        return [each.accessibleName() for each in links if each.isVisible()]
+        links = [widget for widget in self.page.findChildren(QFrame) if widget.objectName().startswith("link-")]
+        return [link.accessibleName() for link in links if link.isVisible()]
 
     def to_the_plan(self):
         self.press("Check this computer", "See what is wrong", "Plan the repair")
@@ -64,3 +65,18 @@ class Wizard:
     def close(self):
         self.window.close()
         self.until(lambda: not self.window.isVisible())
+
+
+def drop(wizard, path):
+    dropped = QMimeData()
+    dropped.setUrls([QUrl.fromLocalFile(path)])
+    keys = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    wizard.window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dropped, *keys))
+    wizard.settle()
+
+
+def click_button(wizard, parent, text):
+    wizard.click(
+        next(button for button in parent.findChildren(QPushButton) if button.isVisible() and button.text() == text)
+    )
+    wizard.settle()

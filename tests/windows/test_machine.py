@@ -31,7 +31,9 @@ def test_a_healthy_machine_and_none_of_linuxs_files(computer, registry):
     run = check(computer)
     machine = run.json["machine"]
     assert (run.json["findings"], machine["usable_gpus"], machine["driver"]) == ([], [RTX_3090[2]], "536.23")
-    assert (machine["in_container"], machine["toolkits"], machine["distribution"]) == (False, [], None)
+    assert machine["in_container"] is False
+    assert machine["toolkits"] == []
+    assert machine["distribution"] is None
     assert machine["libcuda"].lower() == str(computer.system32 / "nvcuda.dll").lower()
     assert machine["windows"]["visual_cpp"] == {"installed": True, "version": "14.44.35211.0"}
 
@@ -68,7 +70,8 @@ def test_without_a_driver_the_registry_tells_why(computer, registry, card, code,
     computer.remove_driver()
     registry.plug_in(*card[:3], service=card[3], kind="0302")
     run = check(computer)
-    assert (run.codes(), words in " ".join(run.finding(code)["evidence"])) == ([code], True)
+    assert run.codes() == [code]
+    assert words in " ".join(run.finding(code)["evidence"])
 
 
 @pytest.mark.parametrize(
@@ -86,7 +89,8 @@ def test_a_gpu_that_is_off(computer, registry, details, laptop, code, words):
     if laptop:
         registry.put(rf"{ENUM}\ACPI\PNP0C0D\1", {})
     run = check(computer)
-    assert (run.codes(), words in " ".join(run.finding(code)["evidence"])) == ([code], True)
+    assert run.codes() == [code]
+    assert words in " ".join(run.finding(code)["evidence"])
 
 
 def test_a_device_that_never_existed_is_not_called_present():
@@ -109,12 +113,16 @@ def test_the_page_files_limit(computer, registry, files, megabytes):
 
 def test_the_watchdog_long_paths_and_the_runtime(computer, registry):
     stock = windows_settings(computer.host(), ())
-    assert (stock.watchdog_seconds, stock.long_paths, stock.page_file_bytes) == (2, False, None)
+    assert stock.watchdog_seconds == 2
+    assert stock.long_paths is False
+    assert stock.page_file_bytes is None
     registry.put(rf"{CONTROL}\GraphicsDrivers", {"TdrDelay": 1})
     registry.put(rf"{CONTROL}\FileSystem", {"LongPathsEnabled": 1})
     (computer.system32 / "msvcp140.dll").unlink()
     changed = windows_settings(computer.host(), ())
-    assert (changed.watchdog_seconds, changed.long_paths, changed.has_visual_cpp) == (1, True, False)
+    assert changed.watchdog_seconds == 1
+    assert changed.long_paths is True
+    assert changed.has_visual_cpp is False
     registry.put(rf"{CONTROL}\GraphicsDrivers", {"TdrLevel": 0})
     assert windows_settings(computer.host(), ()).watchdog_seconds is None
 
@@ -131,7 +139,10 @@ def test_toolkits_by_folder_variable_and_registry(computer, registry):
     computer.search_first(computer.write(runtime / "bin/x64/cudart64_13.dll", cudart).parent)
     (computer.root / TOOLKITS / "v10.0/bin").mkdir(parents=True)
     computer.environ.update(CUDA_PATH=f"{str(usual).upper()}\\", CUDA_PATH_V11_8=str(usual))
-    found = [(each.version, each.origin, each.chosen_by, each.msvc_range) for each in machine_toolkits(computer.host())]
+    found = [
+        (toolkit.version, toolkit.origin, toolkit.chosen_by, toolkit.msvc_range)
+        for toolkit in machine_toolkits(computer.host())
+    ]
     assert found == [
         ("11.8", "installer", "CUDA_PATH", (1910, 1939)),
         ("12.4", "installer", None, None),
@@ -159,7 +170,7 @@ def test_every_copy_of_cudnn_with_a_version_that_can_be_trusted(computer):
     computer.write(computer.root / TOOLKITS / "v10.0/include/cudnn.h", header(7, 6, 0))
     computer.write(computer.root / installer / "v9.1/include/12.4/cudnn_version.h", header(9, 1, 1))
     computer.search_first(computer.root / "my dlls")
-    found = [(each.path, each.version, each.origin) for each in machine_cudnn_copies(computer.host(), ())]
+    found = [(copy.path, copy.version, copy.origin) for copy in machine_cudnn_copies(computer.host(), ())]
     assert sorted(found) == sorted((str(computer.root / name), *facts[1:]) for name, facts in files.items())
 
 

@@ -91,7 +91,9 @@ def test_piped_text_is_in_the_code_page_and_its_command_can_be_pasted(computer, 
 
 def test_a_name_outside_the_code_page_is_escaped_in_a_pipe(computer):
     run = computer.run(computer.command("check", "--python", "\U0001f600"))
-    assert (run.code, "\\U0001f600" in run.err, "Traceback" in run.err) == (2, True, False)
+    assert run.code == 2
+    assert "\\U0001f600" in run.err
+    assert "Traceback" not in run.err
 
 
 def test_a_reader_that_has_gone(computer):
@@ -104,7 +106,8 @@ def test_a_reader_that_has_gone(computer):
 
 def test_nul_is_not_a_person(computer, broken, index):
     run = computer.run(computer.command("fix", "--python", broken.python))
-    assert (run.code, "--yes" in run.err) == (2, True)
+    assert run.code == 2
+    assert "--yes" in run.err
 
 
 @pytest.mark.parametrize(("typed", "code"), [("y", 0), ("n", 1)])
@@ -112,7 +115,9 @@ def test_a_person_at_a_console_is_asked_and_reads_chinese(computer, wheels, inde
     environment = computer.environment(wheels.tensorflow(), name="項目")
     ended, screen = at_a_console(computer, typed, computer.command("fix", "--python", environment.python))
     assert (ended, (environment.site / "nvidia").exists()) == (code, code == 0)
-    assert ("Goahead?" in screen, "項" in screen, "\x1b" in screen) == (True, True, False)
+    assert "Goahead?" in screen
+    assert "項" in screen
+    assert "\x1b" not in screen
 
 
 def test_ctrl_c_during_a_download(computer, broken, index):
@@ -120,4 +125,6 @@ def test_ctrl_c_during_a_download(computer, broken, index):
     index.flowing.clear()
     command = computer.command("fix", "--yes", "--python", broken.python)
     code, screen = at_a_console(computer, "^C", command, ready=lambda: index.downloads)
-    assert (code, screen.endswith("Stopped.Nothingwaschanged."), broken.contents()) == (1, True, before)
+    assert code == 1
+    assert screen.endswith("Stopped.Nothingwaschanged.")
+    assert broken.contents() == before

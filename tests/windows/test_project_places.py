@@ -3,8 +3,7 @@
 import os
 
 from gpuenv_gui.host import mounts
-from tests.test_discovery import sketch
-from tests.test_project_search import found, listed
+from tests.support.discovery import found, listed, sketch
 
 SHELL_FOLDERS = r"HKCU\Software\Microsoft\Windows\CurrentVersion\Explorer\User Shell Folders"
 

@@ -90,7 +90,9 @@ def test_a_venv_under_a_chinese_name_however_it_is_typed(computer, wheels):
     for typed in (f'"{venv.python}"', f'{venv.prefix.parent}"', venv.python.removesuffix(".exe")):
         assert interpreter_named(computer.host(), typed) == venv.python
     found = probe_packages(computer.host(), venv.python)
-    assert (found.kind, found.markers["pointer_bits"], bool(found.distribution("tensorflow"))) == ("venv", "64", True)
+    assert found.kind == "venv"
+    assert found.markers["pointer_bits"] == "64"
+    assert found.distribution("tensorflow")
     assert os.path.samefile(found.markers["base_executable"], Path(sys.base_prefix, "python.exe"))
     computer.write(venv.prefix / "pyvenv.cfg", f"home = {computer.home / 'Python39'}\r\n")
     assert "a Python that no longer exists" in str(examined(computer.host(), venv.python).not_checked)
@@ -110,7 +112,9 @@ def test_a_portable_python_is_described_as_it_runs_but_is_not_run(computer):
     python = interpreter_named(computer.host(), str(portable / "ComfyUI"))
     assert python == interpreter_named(computer.host(), str(portable)) == str(own / "python.exe")
     found = probe_packages(computer.host(), python)
-    assert ([each.name for each in found.distributions], trace.exists()) == (["inside", "listed"], False)
+    assert [distribution.name for distribution in found.distributions] == ["inside", "listed"]
+    assert not trace.exists()
     command = [python, "-I", "-S", "-c", "import sys; print(*sys.version_info[:3], sep='.')"]
     said = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True).stdout
-    assert (said.strip(), trace.exists()) == (found.python_version, True)
+    assert said.strip() == found.python_version
+    assert trace.exists()

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from gpuenv_gui.download.indexes import sources_for
 from gpuenv_gui.host.file_holders import ask_restart_manager
 from gpuenv_gui.host.file_urls import local_path
+from gpuenv_gui.host.files import rename
+from gpuenv_gui.install import pipeline
 from gpuenv_gui.model.plan import IndexOptions
-from gpuenv_gui.repair import pipeline
-from gpuenv_gui.repair.files import rename
-from gpuenv_gui.repair.indexes import sources_for
 from tests.support import mingw
 from tests.support.stack import CUDNN, CUDNN_FILE, OLD_CUDNN, PINS
 
@@ -67,7 +67,8 @@ def test_a_loaded_dll_stops_a_repair_before_any_download(computer, outdated, ind
     with running(computer, outdated, f"ctypes.CDLL({str(dll)!r})") as pid:
         error = refused(computer, outdated, "fix")
     assert error.startswith(f"{dll} is in use by ")
-    assert (f"(PID {pid})" in error, index.downloads) == (True, [])
+    assert f"(PID {pid})" in error
+    assert index.downloads == []
     assert computer.on(outdated, "fix", "--yes").code == 0
 
 
@@ -139,7 +140,8 @@ def test_a_path_past_the_limit_is_refused_unless_long_paths_are_on(computer, wor
 def test_a_path_too_long_to_set_aside_is_refused_before_any_download(computer, working, wheels, index):
     index.add(wheels.wheel("numpy", "1.26.4", {}))
     working.install(wheels.wheel("numpy", "2.2.6", {"numpy/" + "d" * (240 - len(str(working.site))): ""}))
-    assert ("long paths are off" in refused(computer, working, "fix"), index.downloads) == (True, [])
+    assert "long paths are off" in refused(computer, working, "fix")
+    assert index.downloads == []
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from tests.support.computer import PROJECT
-from tests.support.desk import commands_in, pasted
 from tests.support.linux_side import BENCH, check_output, linux_path
 from tests.support.platforms import UNDER_WINE
+from tests.support.support_steps import commands_in, pasted
 
 pytestmark = pytest.mark.skipif(not UNDER_WINE, reason="needs the Linux side of the Wine bench")
 

@@ -29,7 +29,8 @@ def test_the_system_path_comes_before_the_users(computer, registry):
     host = started_with(computer, registry, UserName="王 小明", A="a")
     assert host.search_path() == [r"C:\cuda\bin", r"C:\a b", r"%Unknown%\bin", r"C:\Users\王 小明\bin"]
     assert r"C:\a b" not in host.dll_path()
-    assert (host.environ["CUDA_HOME"], "CUDA_X" in host.environ) == ("%A%", False)
+    assert host.environ["CUDA_HOME"] == "%A%"
+    assert "CUDA_X" not in host.environ
     assert place(host, "c:/cuda/BIN/") == "the system PATH (for newly started programs only)"
     assert place(host, r"C:\Users\王 小明\bin").startswith("your user PATH")
 
@@ -65,5 +66,6 @@ def test_activating_a_conda_environment_replaces_the_active_one(computer, regist
     libraries = str(base / "Library/bin")
     registry.put(USER_VARIABLES, {"Path": libraries if saved else ""})
     host = activated(started_with(computer, registry, CONDA_PREFIX=str(base), PATH=libraries), str(own))
-    assert (host.search_path()[0], str(own / "Library/bin") in host.search_path()) == (str(own), True)
+    assert host.search_path()[0] == str(own)
+    assert str(own / "Library/bin") in host.search_path()
     assert (libraries in host.search_path(), host.environ["CUDA_PATH"]) == (saved, "C:/own")

@@ -23,7 +23,7 @@ def link_of(component: str) -> LinkName:
 
 def _remedy(subject: Subject, libraries: Sequence[Library]) -> Text:
     framework = subject.framework
-    if forced := next((each for each in libraries if each.is_forced), None):
+    if forced := next((library for library in libraries if library.is_forced), None):
         setting = where_set(forced.found_by or "", forced.setting)
         return msg("Remove this library from {setting}, which forces it on every program.", setting=setting)
     wheels = {wheel.component: wheel for wheel in cuda_wheels_of(framework, subject.environment)}
@@ -45,7 +45,7 @@ def _remedy(subject: Subject, libraries: Sequence[Library]) -> Text:
         if "cudnn" in faulty - at_hand and (clash := _cudnn_clash(subject, wheels["cudnn"])):
             return clash
         return msg("Repair this environment to install the matching files.")
-    if chosen := next((each for each in libraries if each.set_by_user and each.hides), None):
+    if chosen := next((library for library in libraries if library.set_by_user and library.hides), None):
         setting = where_set(chosen.found_by or "", chosen.setting)
         remove = msg("Remove that library's folder from {setting}, and check again.", setting=setting)
         return paragraph([remove, *how_to_edit(chosen.setting)])

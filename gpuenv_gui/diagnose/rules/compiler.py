@@ -60,7 +60,11 @@ def _unfit(subject: Subject, version: str) -> Text | None:
     if driver.cuda and major(version) > max(major(driver.cuda), major(subject.framework.cuda or "")):
         return msg("The driver supports CUDA up to {cuda}.", cuda=driver.cuda)
     # No compiler helps a GPU that the framework's own CUDA does not know.
-    known = [each for each in subject.capabilities if compiler_targets(subject.framework.cuda or version, each)]
+    known = [
+        capability
+        for capability in subject.capabilities
+        if compiler_targets(subject.framework.cuda or version, capability)
+    ]
     if known and not any(compiler_targets(version, each) for each in known):
         return msg("It can't compile for compute capability {capability}.", capability=known[0])
     return None

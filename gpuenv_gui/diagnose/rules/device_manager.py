@@ -27,7 +27,7 @@ class Fault(NamedTuple):
 
 def device_fault(machine: Machine, install: Guidance) -> Finding | None:
     """Where no card is in order."""
-    faults = [_fault(machine, install, each) for each in _cards(machine) if each.present is not False]
+    faults = [_fault(machine, install, card) for card in _cards(machine) if card.present is not False]
     known = [fault for fault in faults if fault]
     if not cuda_fails(machine) or not known or len(known) < len(faults) or _is_listed(machine):
         return None
@@ -45,7 +45,7 @@ def gone_from_laptop(machine: Machine) -> Finding | None:
 
 
 def remembered(machine: Machine) -> list[Text]:
-    names = dict.fromkeys(each.name for each in _cards(machine) if each.present is False and each.has_nvidia_driver)
+    names = dict.fromkeys(card.name for card in _cards(machine) if card.present is False and card.has_nvidia_driver)
     return [msg("Windows remembers the {gpu}, but it is not connected now.", gpu=name) for name in names]
 
 
@@ -56,7 +56,7 @@ def fault_of(machine: Machine, install: Guidance, gpu: Gpu) -> Fault | None:
 
 def _cards(machine: Machine) -> list[Adapter]:
     adapters = machine.windows.adapters if machine.windows else ()
-    return [each for each in adapters if each.pci.vendor == NVIDIA_PCI_VENDOR]
+    return [adapter for adapter in adapters if adapter.pci.vendor == NVIDIA_PCI_VENDOR]
 
 
 def _is_listed(machine: Machine) -> bool:

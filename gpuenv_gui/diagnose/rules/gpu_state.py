@@ -34,7 +34,9 @@ def no_gpu(machine: Machine) -> Finding | None:
     nothing_answers = nothing_answers or (bool(remembered(machine)) and cuda_fails(machine))
     if machine.gpus or machine.display_devices is None or not (nothing_answers or driver.cuda_devices == 0):
         return None
-    makers = sorted({_OTHER_MAKERS[each.vendor] for each in machine.display_devices if each.vendor in _OTHER_MAKERS})
+    makers = sorted(
+        {_OTHER_MAKERS[device.vendor] for device in machine.display_devices if device.vendor in _OTHER_MAKERS}
+    )
     seen = [msg("None of the computer's PCI devices is an NVIDIA GPU.")]
     seen += [msg("It has {maker} graphics, which CUDA does not run on.", maker=maker) for maker in makers]
     seen += remembered(machine)

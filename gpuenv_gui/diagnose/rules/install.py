@@ -74,7 +74,11 @@ def check_build(subject: Subject) -> Iterator[Finding]:
     if framework.damage:
         advice = msg("Repair this environment to reinstall it.")
         again = {framework.distribution: same_release(framework)}
-        again |= {each.name: f"{each.name}=={each.version}" for each in framework.companions if framework.name == "jax"}
+        again |= {
+            companion.name: f"{companion.name}=={companion.version}"
+            for companion in framework.companions
+            if framework.name == "jax"
+        }
         title = msg("{framework} is damaged", framework=name)
         yield subject.finding(
             "install-damaged",

@@ -175,7 +175,11 @@ def check_cudnn_version(subject: Subject) -> Iterator[Finding]:
         return
     files = [
         cudnn,
-        *[each for each in framework.libraries if each.component == "cudnn" and each is not cudnn and each.hides][:1],
+        *[
+            library
+            for library in framework.libraries
+            if library.component == "cudnn" and library is not cudnn and library.hides
+        ][:1],
     ]
     old_part = next((part for part in framework.libraries if part.is_part and part.lacks_symbols_for), None)
     if old_part:
@@ -209,7 +213,7 @@ def check_cudnn_version(subject: Subject) -> Iterator[Finding]:
     elif framework.name == "jax" and parts(cudnn.version)[:3] == CUDNN_THAT_JAX_REFUSES:
         title = msg("{framework} refuses cuDNN {found}, which has a known fault", **names)
         yield _about(subject, "cudnn-version-mismatch", "cudnn", title, files)
-    elif dropped := [each for each in capabilities if not cudnn_supports(cudnn.version, each)]:
+    elif dropped := [capability for capability in capabilities if not cudnn_supports(cudnn.version, capability)]:
         gpu = next(each.name for each in subject.machine.gpus if each.capability == dropped[-1])
         title = msg("The {gpu} is too old for cuDNN {found}, which {framework} loads", gpu=gpu, **names)
         needs = msg("It needs cuDNN {last} or earlier.", last="9.10" if cudnn_supports("9.10", dropped[-1]) else "8.7")

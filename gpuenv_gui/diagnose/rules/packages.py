@@ -116,18 +116,18 @@ def check_jax_parts(subject: Subject) -> Iterator[Finding]:
     distribution = environment.distribution(framework.distribution)
     if framework.name != "jax" or not framework.cuda or distribution is None:
         return
-    versions = {each.name: each.version for each in framework.companions}
+    versions = {companion.name: companion.version for companion in framework.companions}
     seen = [msg("{package} is version {version}.", package=name, version=version) for name, version in versions.items()]
-    if len({each.cuda for each in framework.companions if each.cuda}) > 1:
+    if len({companion.cuda for companion in framework.companions if companion.cuda}) > 1:
         title = msg("{framework} has plugins for two releases of CUDA", framework=framework.title)
         advice = msg("Only one may be installed. Uninstall the plugin and pjrt packages of the other.")
         yield subject.finding("package-conflict", "framework", title, advice, seen)
         return
-    always = [each for each in requirements_of(distribution, environment) if each.name == "jaxlib"]
+    always = [requirement for requirement in requirements_of(distribution, environment) if requirement.name == "jaxlib"]
     extra = requirements_of(distribution, environment, f"cuda{major(framework.cuda)}")
     with_cuda = [each for each in extra if re.fullmatch(JAX_PARTS, each.name)]
     # A few releases name a plugin and a jaxlib that differ.
-    agree = len({parts(each)[:3] for each in versions.values()}) <= 1 or (
+    agree = len({parts(version)[:3] for version in versions.values()}) <= 1 or (
         len(with_cuda) > len(always) and all(is_met(each, environment) for each in with_cuda)
     )
     if not (agree and all(is_met(each, environment) for each in always)):
@@ -141,7 +141,11 @@ def check_jax_parts(subject: Subject) -> Iterator[Finding]:
 def _misfit(subject: Subject, companion: Companion) -> tuple[Text, Severity] | None:
     framework, environment = subject.framework, subject.environment
     installed = environment.distribution(companion.name)
-    declared = [each for each in requirements_of(installed, environment) if each.name == "torch"] if installed else []
+    declared = (
+        [requirement for requirement in requirements_of(installed, environment) if requirement.name == "torch"]
+        if installed
+        else []
+    )
     series = companion_versions(framework.version).get(companion.name)
     # Another patch release of torch is a fault to pip, and none when they run.
     if declared and not any(

@@ -28,11 +28,13 @@ def check_activation(subject: Subject) -> Iterator[Finding]:
 def explain_terminal_only(subject: Subject) -> Iterator[Finding]:
     framework = subject.framework
     settings = dict.fromkeys(
-        each.setting for each in framework.libraries if each.setting and not each.setting.in_registry and not each.hides
+        library.setting
+        for library in framework.libraries
+        if library.setting and not library.setting.in_registry and not library.hides
     )
-    if settings and all(each.state == "found" for each in framework.libraries):
+    if settings and all(library.state == "found" for library in framework.libraries):
         title = msg("{framework} finds its CUDA libraries only when started from a terminal", framework=framework.title)
-        seen = [msg("It relies on {setting}.", setting=where_set(each.variable, each)) for each in settings]
+        seen = [msg("It relies on {setting}.", setting=where_set(setting.variable, setting)) for setting in settings]
         advice = msg(
             "If an IDE or a notebook does not see the GPU, start it from a terminal with this environment active."
         )
@@ -41,11 +43,11 @@ def explain_terminal_only(subject: Subject) -> Iterator[Finding]:
 
 def check_unread_settings(subject: Subject) -> Iterator[Finding]:
     unread = [
-        each
-        for each in subject.environment.settings
-        if each.variable == "LD_LIBRARY_PATH" and not (each.understood or each.inherited)
+        setting
+        for setting in subject.environment.settings
+        if setting.variable == "LD_LIBRARY_PATH" and not (setting.understood or setting.inherited)
     ]
-    if unread and any(each.state == "missing" for each in subject.framework.libraries):
+    if unread and any(library.state == "missing" for library in subject.framework.libraries):
         title = msg("A start-up file sets LD_LIBRARY_PATH in a way that was not followed")
         seen = [
             msg("Line {line} of {file}.", line=line, file=file)

@@ -138,7 +138,7 @@ def _other_toolkit(subject: Subject) -> tuple[Text, list[str]]:
         "fits, and leaves the driver as it is."
     )
     # A tie comes before CUDA_HOME, so setting that would change nothing.
-    if any(each.chosen_by == TIE for each in environment.toolkits):
+    if any(toolkit.chosen_by == TIE for toolkit in environment.toolkits):
         return ours, [command]
     # The wheel's nvcc comes without most of the headers and libraries that a build needs.
     whole = sorted(

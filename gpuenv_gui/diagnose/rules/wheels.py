@@ -84,11 +84,11 @@ def check_damaged_wheels(subject: Subject) -> Iterator[Finding]:
     framework = subject.framework
     for wheel in cuda_wheels_of(framework, subject.environment):
         installed = subject.environment.distribution(wheel.package)
-        libraries = [each for each in framework.libraries if each.component == wheel.component]
-        lost = [each for each in libraries if each.state == "missing" and not each.unreachable_copy]
+        libraries = [library for library in framework.libraries if library.component == wheel.component]
+        lost = [library for library in libraries if library.state == "missing" and not library.unreachable_copy]
         # Another rule speaks for a damaged file that is loaded, and a copy from elsewhere makes the wheel idle.
         spoken_for = not lost and any(
-            each.state == "damaged" or (each.state == "found" and each.owner is None) for each in libraries
+            library.state == "damaged" or (library.state == "found" and library.owner is None) for library in libraries
         )
         if installed and installed.damaged and not (installed.overwritten_by or spoken_for):
             title = msg("The package {package} has missing or damaged files", package=wheel.package)

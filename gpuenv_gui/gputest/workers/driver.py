@@ -12,6 +12,7 @@ from ctypes import byref, c_size_t
 from functools import partial
 
 from gpuenv_gui.gputest.workers.computing import Buffer, Kernel, NothingWritten, WrongAnswer, require_same
+from gpuenv_gui.gputest.workers.endurance import endure
 from gpuenv_gui.host import libcuda
 from gpuenv_gui.host.libcuda import CudaError, LibCuda
 from gpuenv_gui.host.worker import Answer, answer
@@ -43,8 +44,6 @@ def _checks(cuda: LibCuda, ordinal: str | None, seconds: str | None) -> Iterator
     device = cuda.get("cuDeviceGet", int(ordinal))
     cuda.call("cuCtxSetCurrent", cuda.get("cuDevicePrimaryCtxRetain", device))
     if seconds:
-        from gpuenv_gui.gputest.workers.endurance import endure
-
         yield "endurance", partial(endure, Kernel(cuda), _bus_id(cuda, device), int(seconds))
     else:
         yield from (("driver", dict), ("memory", partial(_copy, cuda)), ("kernel", partial(_compute, cuda)))

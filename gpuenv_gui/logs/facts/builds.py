@@ -53,9 +53,9 @@ def cuda_of_version(version: str) -> str | None:
 def cuda_of_libraries(framework: str, libraries: list[Mention]) -> Claim | None:
     """TensorFlow logs each library that it asks for. Other missing ones may be an extension's, or cuDNN's."""
     own = [
-        Claim(each.cuda, each.span, True)
-        for each in libraries
-        if each.cuda and (not each.missing or (framework == "tensorflow" and each.asked_by_tensorflow))
+        Claim(library.cuda, library.span, True)
+        for library in libraries
+        if library.cuda and (not library.missing or (framework == "tensorflow" and library.asked_by_tensorflow))
     ]
     return max(own, key=lambda claim: len(parts(claim.value)), default=None)
 

@@ -167,5 +167,5 @@ def _fullest_first(claims: list[Claim]) -> list[Claim]:
     """Of "2.1" and "2.1.2+cpu", the second says more of the same thing."""
     if not claims:
         return []
-    same = [each for each in claims if each.value.startswith(tuple(claims[0].value + mark for mark in ".+"))]
+    same = [claim for claim in claims if claim.value.startswith(tuple(claims[0].value + mark for mark in ".+"))]
     return [*same[:1], *claims]

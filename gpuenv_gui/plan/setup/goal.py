@@ -58,7 +58,7 @@ class Goal(Record, frozen=True):
     def title(self) -> str:
         if self.project:
             return self.project.name
-        return ", ".join(Wanted(each.framework, each.version).title for each in self.needs)
+        return ", ".join(Wanted(need.framework, need.version).title for need in self.needs)
 
 
 def goal_for(wanted: Wanted, configured: Constraints = _UNCONSTRAINED) -> Goal:
@@ -68,13 +68,13 @@ def goal_for(wanted: Wanted, configured: Constraints = _UNCONSTRAINED) -> Goal:
 
 def goal_of(project: Project, machine: Machine, configured: Constraints = _UNCONSTRAINED) -> Goal:
     lines = [line for line in map(Requirement, project.requirements) if _pythons_of(line, machine)]
-    named = [each for each in lines if framework_of(each.name)]
+    named = [line for line in lines if framework_of(line.name)]
     named = [each for each in named if name_of(each) not in _FOR_THE_CPU] or named
     companions = tuple(name for name in COMPANIONS if name in map(name_of, lines))
     names = [*(each.name for each in named), *(["torch"] if companions else [])]
     frameworks = dict.fromkeys(filter(None, map(framework_of, names)))
-    ours = [each for each in lines if _is_ours_to_choose(each, frameworks)]
-    others = [each for each in lines if each not in named and each not in ours]
+    ours = [line for line in lines if _is_ours_to_choose(line, frameworks)]
+    others = [line for line in lines if line not in named and line not in ours]
     hashed = [line for line in project.hashed if not line.only_file]
     # Only the release that a hash was made for can match it.
     held = [line for line in hashed if line.name in map(name_of, ours)]
@@ -100,7 +100,7 @@ def goal_of(project: Project, machine: Machine, configured: Constraints = _UNCON
 def with_those_brought_in(goal: Goal, packages: Iterable[str]) -> Goal:
     """A project may get its framework through another package. PyTorch always counts, or a CPU build could win."""
     brought = dict.fromkeys(filter(None, map(framework_of, packages)))
-    known = {*(each.framework for each in goal.needs), *goal.elsewhere}
+    known = {*(need.framework for need in goal.needs), *goal.elsewhere}
     counted = ["torch"] if "torch" in brought else [] if known else list(brought)
     more = (Need(framework, constraints=goal.constraints) for framework in counted if framework not in known)
     return replace(goal, needs=(*goal.needs, *more))
@@ -111,7 +111,7 @@ def apart(goal: Goal) -> list[Goal]:
     goals = []
     for need in goal.needs:
         rivals = tuple(each.framework for each in goal.needs if each is not need)
-        theirs = "|".join(_FAMILIES[each] for each in rivals)
+        theirs = "|".join(_FAMILIES[rival] for rival in rivals)
         others = tuple(line for line in goal.others if not re.fullmatch(theirs, name_of(Requirement(line))))
         goals.append(replace(goal, needs=(need,), others=others, elsewhere=rivals))
     return goals
@@ -145,12 +145,12 @@ def _is_ours_to_choose(requirement: Requirement, frameworks: Iterable[str]) -> b
 
 def _need(framework: str, lines: list[Requirement], companions: tuple[str, ...], machine: Machine) -> Need:
     """Where its lines differ by Python, those for the newest count."""
-    own = [each for each in lines if framework_of(each.name) == framework]
+    own = [line for line in lines if framework_of(line.name) == framework]
     by_python = {python: [each for each in own if python in _pythons_of(each, machine)] for python in PYTHONS}
     chosen = next(filter(None, by_python.values()), [])
     specifiers = [_specifier(each) for each in chosen]
     label = re.search(r"\+(cu\d+)", " ".join(specifiers))
-    joined = ",".join(filter(None, (_without_label(each) for each in specifiers)))
+    joined = ",".join(filter(None, (_without_label(specifier) for specifier in specifiers)))
     return Need(
         framework,
         specifier=re.sub(r"\.post\d+", "", joined) if framework == "paddle" else joined,  # which names its CUDA
@@ -189,16 +189,16 @@ def _pythons_of(requirement: Requirement, machine: Machine) -> list[str]:
 
 
 def _notes(lines: list[Requirement], ours: list[Requirement]) -> Iterator[Text]:
-    for each in lines:
-        if name_of(each) in ("torch", *COMPANIONS) and re.search(r"\+(?!cu\d)", _specifier(each)):
+    for line in lines:
+        if name_of(line) in ("torch", *COMPANIONS) and re.search(r"\+(?!cu\d)", _specifier(line)):
             yield msg(
                 "The project asks for {name}{version}, which can't use an NVIDIA GPU. It gets the CUDA build instead.",
-                name=each.name,
-                version=_specifier(each),
+                name=line.name,
+                version=_specifier(line),
             )
     if ours:
         yield msg("The project's own CUDA packages are left out: those that fit the chosen build take their place.")
 
 
 def titles(frameworks: Iterable[str]) -> str:
-    return ", ".join(FRAMEWORK_TITLES[each] for each in frameworks)
+    return ", ".join(FRAMEWORK_TITLES[framework] for framework in frameworks)

@@ -76,8 +76,8 @@ def _with_guidance(answer: Recommendation) -> tuple[Finding, ...]:
         return answer.findings
     guidance = driver_guidance(machine, way.build.cuda)
     return tuple(
-        replace(each, advice=paragraph([each.advice, guidance.advice]), commands=guidance.commands)
-        if each.link == "driver" and each.framework
-        else each
-        for each in answer.findings
+        replace(finding, advice=paragraph([finding.advice, guidance.advice]), commands=guidance.commands)
+        if finding.link == "driver" and finding.framework
+        else finding
+        for finding in answer.findings
     )

@@ -41,7 +41,7 @@ class EnvironmentPlan(Record, frozen=True):
 
     @property
     def title(self) -> Text:
-        builds = [msg("{build} for CUDA {cuda}", build=each.title, cuda=each.cuda) for each in self.stack.builds]
+        builds = [msg("{build} for CUDA {cuda}", build=build.title, cuda=build.cuda) for build in self.stack.builds]
         named = ", ".join(map(str, builds)) or self.goal.title
         return msg("{builds}, with Python {python}", builds=named, python=self.stack.python_version)
 
@@ -126,11 +126,14 @@ class SetupPlan(Record, frozen=True):
 
     @property
     def findings(self) -> list[Finding]:
-        return [*self.faults, *(finding for each in self.environments for finding in each.caveats(self.machine))]
+        return [
+            *self.faults,
+            *(finding for environment in self.environments for finding in environment.caveats(self.machine)),
+        ]
 
     @property
     def wheels(self) -> list[Wheel]:
-        return list(dict.fromkeys(wheel for each in self.environments for wheel in each.packages.wheels))
+        return list(dict.fromkeys(wheel for environment in self.environments for wheel in environment.packages.wheels))
 
     @property
     def files(self) -> list[Wheel]:
@@ -144,7 +147,7 @@ class SetupPlan(Record, frozen=True):
 
     @property
     def uses_conda(self) -> bool:
-        return any(each.stack.conda for each in self.environments)
+        return any(environment.stack.conda for environment in self.environments)
 
     @property
     def wheel_bytes(self) -> int | None:
@@ -163,9 +166,9 @@ class SetupPlan(Record, frozen=True):
             yield msg(
                 "{frameworks} need different CUDA packages, so each gets an environment of its own. The project's "
                 "other packages go into all of them. One program can't import both.",
-                frameworks=titles(each.goal.needs[0].framework for each in self.environments),
+                frameworks=titles(environment.goal.needs[0].framework for environment in self.environments),
             )
-        yield from {str(note): note for each in self.environments for note in each.goal.notes}.values()
+        yield from {str(note): note for environment in self.environments for note in environment.goal.notes}.values()
         if unhashed := list(dict.fromkeys(name for plan in self.environments for name in plan.unhashed)):
             yield msg("The project has no hash for {packages}: the index's are used.", packages=some_of(unhashed))
 
@@ -173,7 +176,7 @@ class SetupPlan(Record, frozen=True):
     def notes(self) -> Iterator[Text]:
         source = places_of(self.wheels)
         if self.wheel_bytes is not None:
-            disk = sum(each.packages.disk_bytes or 0 for each in self.environments)
+            disk = sum(environment.packages.disk_bytes or 0 for environment in self.environments)
             sizes = {"download": size_text(self.wheel_bytes), "disk": size_text(disk)}
             yield msg("{download} comes from {source}, and takes about {disk} once unpacked.", source=source, **sizes)
         elif self.wheels:
@@ -181,7 +184,7 @@ class SetupPlan(Record, frozen=True):
         yield from source_notes(self.files)
         if indexes := dict.fromkeys(index for plan in self.environments for index in plan.indexes):
             yield msg("The packages come from {indexes}, or from the hosts linked there.", indexes=", ".join(indexes))
-        if any(each.stack.conda[1:] for each in self.environments):
+        if any(environment.stack.conda[1:] for environment in self.environments):
             yield msg("Python, CUDA and cuDNN from conda-forge are a download of 0.5 to 2 GB besides.")
         elif self.uses_conda:
             yield msg("Python from conda-forge is a download of up to 100 MB besides.")
@@ -194,7 +197,7 @@ class SetupPlan(Record, frozen=True):
             yield msg("{program} installs that, from conda-forge alone.", program=self.conda)
         elif self.uses_conda:
             yield msg("micromamba, a small installer from conda-forge, is fetched for that and is not kept installed.")
-        if any(each.from_source for each in self.environments):
+        if any(environment.from_source for environment in self.environments):
             yield msg("Building a package runs its own code, as pip would, and adds what it requires.")
         yield msg("If the check afterwards finds a CUDA file lacking or overlooked, that is mended too.")
         yield msg("The driver and your other environments are left as they are. To take it back, delete the folder.")

@@ -117,7 +117,11 @@ def _is_on_pypi(build: Build, machine: Machine) -> bool:
 def releases_for(need: Need) -> list[str]:
     """Those of the tables that it allows, oldest first."""
     allowed = SpecifierSet(need.specifier)
-    return [*filter(allowed.contains, dict.fromkeys(each.version for each in candidates(need.framework, need.version)))]
+    return [
+        *filter(
+            allowed.contains, dict.fromkeys(candidate.version for candidate in candidates(need.framework, need.version))
+        )
+    ]
 
 
 def proposal_for(stack: Stack, goal: Goal) -> Proposal:
@@ -174,7 +178,7 @@ def _together(machine: Machine, needs: Sequence[Need], python: str) -> tuple[Bui
     for first in chain(whole, choices[0]):
         chosen = [first]
         for builds in choices[1:]:
-            chosen += [each for each in builds if all(_agree(each, other) for other in chosen)][:1]
+            chosen += [build for build in builds if all(_agree(build, other) for other in chosen)][:1]
         if len(chosen) == len(needs):
             return tuple(chosen)
     return None
@@ -203,6 +207,6 @@ def _order(stack: Stack, best: list[list[Build]], machine: Machine) -> tuple[obj
     recent = python >= _OLDEST_TO_SETTLE_FOR
     worth_keeping = stack.base is not None and ((recent and behind < _POORER) or (bool(stack.builds) and not behind))
     suggested = min(
-        (suggested_python(each, machine) or "" for each in stack.builds), key=release, default=_USUAL_PYTHON
+        (suggested_python(build, machine) or "" for build in stack.builds), key=release, default=_USUAL_PYTHON
     )
     return not worth_keeping, behind, python > release(suggested), abs(python[1] - release(suggested)[1])

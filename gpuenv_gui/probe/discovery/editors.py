@@ -3,15 +3,13 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children
 from gpuenv_gui.probe.discovery.clue import Clue
 from gpuenv_gui.probe.settings_files import dig, newest_first, read_json, read_settings, text_at
-
-if TYPE_CHECKING:
-    from xml.etree.ElementTree import Element
 
 _SDK = "Python SDK"
 _REMOTE = re.compile(r"[\w-]{2,}://|\\\\wsl")
@@ -19,17 +17,17 @@ _REMOTE = re.compile(r"[\w-]{2,}://|\\\\wsl")
 
 def pycharm(host: Host, project: Path) -> Iterator[Clue]:
     """A module's own choice outranks the project's. Both give a name, which the IDE's own table explains."""
-    modules = [each for folder in (project / ".idea", project) for each in children(folder) if each.suffix == ".iml"]
+    modules = [child for folder in (project / ".idea", project) for child in children(folder) if child.suffix == ".iml"]
     misc = project / ".idea/misc.xml"
     named = [
-        (path, each.get("jdkName"))
+        (path, element.get("jdkName"))
         for path in modules
-        for each in elements(path, "orderEntry")
-        if each.get("jdkType") == _SDK
+        for element in elements(path, "orderEntry")
+        if element.get("jdkType") == _SDK
     ] or [
-        (misc, each.get("project-jdk-name"))
-        for each in elements(misc, "component")
-        if each.get("project-jdk-type") == _SDK
+        (misc, element.get("project-jdk-name"))
+        for element in elements(misc, "component")
+        if element.get("project-jdk-type") == _SDK
     ]
     table = pycharm_interpreters(host) if named else {}
     for path, name in named:
@@ -69,7 +67,7 @@ def vs_code(host: Host, project: Path) -> Iterator[Clue]:
     own = project / ".vscode/settings.json"
     sources = [(own, read_json(own))]
     sources += [
-        (each, dig(read_json(each), "settings")) for each in children(project) if each.suffix == ".code-workspace"
+        (child, dig(read_json(child), "settings")) for child in children(project) if child.suffix == ".code-workspace"
     ]
     if sources[0][1] is None and "python." in (read_settings(own) or ""):
         yield Clue(own, None, None)
@@ -96,8 +94,6 @@ def _vs_code_path(host: Host, project: Path, named: str) -> Path | None:
 
 
 def elements(path: Path, tag: str) -> list["Element"]:
-    from xml.etree import ElementTree  # slow to import, and most checks read no XML
-
     text = read_settings(path) or ""
     try:
         # Entities can make a small file expand without end, and these files have none.

@@ -26,7 +26,7 @@ def kernels(host: Host) -> dict[str, Path | None]:
     folders += [each / "share/jupyter" for each in (*prefixes, *host.unix_paths("/usr/local", "/usr")) if each]
     folders += [host.program_data / "jupyter"] if host.system == "windows" else []
     found: dict[str, Path | None] = {}
-    for kernel in (each for folder in folders for each in children(folder / "kernels")):
+    for kernel in (child for folder in folders for child in children(folder / "kernels")):
         if isinstance(command := dig(read_json(kernel / "kernel.json"), "argv"), list):
             paths = (Path(text) for each in command if (text := text_at(each)) and os.path.isabs(text))
             found.setdefault(kernel.name.lower(), next(filter(is_named_like_python, paths), None))
@@ -35,7 +35,7 @@ def kernels(host: Host) -> dict[str, Path | None]:
 
 def notebooks_in(project: Path) -> list[Path]:
     found = (
-        each for folder in (project, project / "notebooks") for each in children(folder) if each.suffix == ".ipynb"
+        child for folder in (project, project / "notebooks") for child in children(folder) if child.suffix == ".ipynb"
     )
     return newest_first(found)[:_MOST_NOTEBOOKS]
 

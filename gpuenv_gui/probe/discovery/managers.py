@@ -58,10 +58,10 @@ def made_for(host: Host, project: Path) -> Iterator[Clue]:
             yield Clue(manifest, folder.name, folder)
     for folder in _hatch_projects(host):
         if folder.name == digest:
-            default = [each for each in children(folder) if each.name == folder.parent.name]
+            default = [child for child in children(folder) if child.name == folder.parent.name]
             yield from (Clue(manifest, each.name, each) for each in default or children(folder))
     # pipenv and virtualenvwrapper write the project's path into the environment.
-    for folder in (each for home in _wrapper_homes(host) for each in children(home)):
+    for folder in (child for home in _wrapper_homes(host) for child in children(home)):
         if (owner := _line_in(folder / ".project")) and disk.realpath(owner) == real:
             yield Clue(folder / ".project", folder.name, folder)
     if named := _line_in(project / ".venv"):
@@ -96,7 +96,7 @@ def _wrapper_homes(host: Host) -> list[Path]:
 
 def _hatch_projects(host: Host) -> list[Path]:
     data = host.folder("HATCH_DATA_DIR") or (_on_windows(host, "LOCALAPPDATA") or host.data_home) / "hatch"
-    return [each for name in children(data / "env/virtual") for each in children(name)]
+    return [child for name in children(data / "env/virtual") for child in children(name)]
 
 
 def _poetry_home(host: Host, project: Path | None = None) -> Path:

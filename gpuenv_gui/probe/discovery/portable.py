@@ -11,11 +11,11 @@ _INSIDE = (*_EMBEDDED, "python", "runtime", "system/python", "installer_files/en
 
 def carried_by(program: Path) -> list[Path]:
     """ComfyUI's own folder lies beside its Python, and unpacking its archive often adds a folder around both."""
-    inner = [each for each in children(program) if each.name.lower().startswith("comfyui")]
+    inner = [child for child in children(program) if child.name.lower().startswith("comfyui")]
     around = [program.parent] if program.name.lower() == "comfyui" else []
     candidates = [program / name for name in _INSIDE]
     candidates += [folder / name for folder in (*inner, *around) for name in _EMBEDDED]
-    return [each for each in candidates if disk.isfile(each / "python.exe")]
+    return [candidate for candidate in candidates if disk.isfile(candidate / "python.exe")]
 
 
 def is_portable(folder: Path) -> bool:

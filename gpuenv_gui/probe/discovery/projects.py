@@ -54,12 +54,12 @@ def _by_rank(host: Host, project: Path, own: list[Clue]) -> Iterator[list[Clue]]
     """What the user chose for this project comes first, and what merely describes it last."""
     yield [*editors.pycharm(host, project), *editors.vs_code(host, project)]
     notebooks = list(jupyter.named_by(host, jupyter.notebooks_in(project)))
-    yield [each for each in notebooks if each.name != jupyter.DEFAULT_KERNEL]
+    yield [notebook for notebook in notebooks if notebook.name != jupyter.DEFAULT_KERNEL]
     yield list(managers.overriding(host, project))
     yield own
     for source in (managers.made_for, managers.conda_named, managers.pyenv_named):
         yield list(source(host, project))
-    yield [each for each in notebooks if each.name == jupyter.DEFAULT_KERNEL]
+    yield [notebook for notebook in notebooks if notebook.name == jupyter.DEFAULT_KERNEL]
 
 
 def _agreed(project: Path, clues: list[Clue], own: list[Clue]) -> str | None:
@@ -75,7 +75,7 @@ def _agreed(project: Path, clues: list[Clue], own: list[Clue]) -> str | None:
         )
     if found:
         return next(iter(found.values()))
-    if unusable := next((each for each in clues if each.path or each.remote), None):
+    if unusable := next((clue for clue in clues if clue.path or clue.remote), None):
         problem = _why_unusable(unusable)
         if own:
             problem = msg(
@@ -89,7 +89,7 @@ def _agreed(project: Path, clues: list[Clue], own: list[Clue]) -> str | None:
 
 def _interpreters(clues: Iterable[Clue]) -> dict[str, str]:
     found: dict[str, str] = {}
-    for path in (each.path for each in clues if each.path):
+    for path in (clue.path for clue in clues if clue.path):
         if disk.dead_folder(path):
             python: str | None = str(path)
         elif disk.isdir(path):

@@ -28,7 +28,7 @@ def version_named(installation: Path, name: str) -> Path | None:
         return None
     if first_file(versions / name, ("bin/python", "bin/python3", "python.exe", "pyvenv.cfg")):
         return versions / name
-    fitting = [each for each in children(versions) if re.fullmatch(rf"{re.escape(name)}(\.\d+)+", each.name)]
+    fitting = [child for child in children(versions) if re.fullmatch(rf"{re.escape(name)}(\.\d+)+", child.name)]
     return max(fitting, key=lambda each: [*map(int, re.findall(r"\d+", each.name))], default=None)
 
 

@@ -54,7 +54,7 @@ def behind_alias(host: Host, alias: str) -> str | None:
     for install in sorted(_from_store(aliases), key=lambda each: parts(each.tag), reverse=True):
         if path.stem.lower() in ("python", "python3", f"python{install.tag}"):
             return install.python
-    has_manager = any(each.name.startswith(_MANAGER_PACKAGE) for each in children(aliases))
+    has_manager = any(child.name.startswith(_MANAGER_PACKAGE) for child in children(aliases))
     return launcher_default(host) if has_manager and path.stem.lower() in ("python", "python3") else None
 
 

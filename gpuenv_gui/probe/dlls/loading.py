@@ -9,15 +9,15 @@ from msgspec.structs import replace
 
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import component_of_library, cudnn_parts_of, wheel_libraries
+from gpuenv_gui.loader.elf import mapped
+from gpuenv_gui.loader.linux_search import tidy
+from gpuenv_gui.loader.pe import DamagedPe, file_version
+from gpuenv_gui.loader.windows import Dll, Process
 from gpuenv_gui.model.snapshot import Environment, Framework, Library, SystemFault
 from gpuenv_gui.model.versions import release
-from gpuenv_gui.probe.dlls.process import Dll, Process
-from gpuenv_gui.probe.elf import mapped
+from gpuenv_gui.probe.alternative_copies import with_spares
 from gpuenv_gui.probe.libraries import identify
 from gpuenv_gui.probe.loading import require_own_files
-from gpuenv_gui.probe.pe import DamagedPe, file_version
-from gpuenv_gui.probe.search import tidy
-from gpuenv_gui.probe.spares import with_spares
 
 # What Windows does not come with. Any other import that is not found is taken for a part of Windows that we can't see.
 _REDISTRIBUTABLE = re.compile(r"(msvcp|vcruntime|vcomp|concrt|libomp)140\w*(\.x86_64)?\.dll|zlibwapi\.dll")
@@ -51,7 +51,9 @@ def finish(
     unsearched = list(framework.unsearched)
     for component, paths in wheel_libraries(framework.cuda or "", framework.cudnn_wanted, "windows").items():
         files = [os.path.normcase(tidy(os.path.join(environment.site, path))) for path in paths]
-        chosen = {os.path.normcase(each.path or "") for each in framework.libraries if each.component == component}
+        chosen = {
+            os.path.normcase(library.path or "") for library in framework.libraries if library.component == component
+        }
         if component in by_name and not (chosen and chosen <= set(files)):
             unsearched.append(component)
     return with_spares(

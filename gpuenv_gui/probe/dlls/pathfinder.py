@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import component_of_library, wheel_libraries
+from gpuenv_gui.loader.windows import Process
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.probe import pathfinder
-from gpuenv_gui.probe.dlls.process import Process
 
 # These open companions by name, so pathfinder adds their folders to those that are searched.
 _WITH_COMPANIONS = ("nvrtc", "cudnn")

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 from gpuenv_gui.host.system import Host, read_text
+from gpuenv_gui.loader.windows import Process
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.probe import xla
 from gpuenv_gui.probe.dlls import pathfinder
-from gpuenv_gui.probe.dlls.process import Process
 
 _OWN_DLL = re.compile(r"(c10|torch|caffe2)\w*\.dll")
 

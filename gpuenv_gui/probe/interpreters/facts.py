@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gpuenv_gui.host import disk
+from gpuenv_gui.loader.elf import mapped, section_or_all
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import release
-from gpuenv_gui.probe.elf import mapped, section_or_all
 from gpuenv_gui.probe.settings_files import read_settings
 
 _OLDEST = (3, 5)

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.loader.elf import Elf, elf_or_none, section_or_all
+from gpuenv_gui.loader.linux_search import Search
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import msg
-from gpuenv_gui.probe.elf import Elf, elf_or_none, section_or_all
 from gpuenv_gui.probe.interpreters.facts import (
     Build,
     Interpreter,
@@ -31,7 +32,6 @@ from gpuenv_gui.probe.interpreters.facts import (
     venv_of,
 )
 from gpuenv_gui.probe.programs import is_script
-from gpuenv_gui.probe.search import Search
 from gpuenv_gui.probe.settings_files import read_settings
 
 _ELF_MACHINES = {"x86_64": 62, "aarch64": 183, "ppc64le": 21}

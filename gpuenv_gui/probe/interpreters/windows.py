@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.loader.pe import X64, pe_or_none
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import release
@@ -26,7 +27,6 @@ from gpuenv_gui.probe.interpreters.facts import (
     require_supported,
     venv_of,
 )
-from gpuenv_gui.probe.pe import X64, pe_or_none
 from gpuenv_gui.probe.settings_files import read_settings
 
 _X86, _ARM64 = 0x14C, 0xAA64

@@ -28,7 +28,7 @@ def leave(shell: Reader, marker: str) -> None:
     active = variables.values.get(marker)
     if not active or not is_known(active):
         return
-    variables.assign("PATH", ":".join(each for each in variables.entries("PATH") if each != f"{active}/bin"))
+    variables.assign("PATH", ":".join(entry for entry in variables.entries("PATH") if entry != f"{active}/bin"))
     if marker == "CONDA_PREFIX":
         for script in reversed(_scripts(shell, Path(active, "etc/conda/deactivate.d"))):
             shell.read(script)
@@ -101,4 +101,4 @@ def _is_fish(shell: Reader) -> bool:
 
 
 def _scripts(shell: Reader, folder: Path) -> list[str]:
-    return [str(each) for each in children(folder) if each.suffix == (".fish" if _is_fish(shell) else ".sh")]
+    return [str(child) for child in children(folder) if child.suffix == (".fish" if _is_fish(shell) else ".sh")]

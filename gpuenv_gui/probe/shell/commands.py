@@ -47,7 +47,7 @@ class Shell(Reader):
         if name == "PATH" and self.place[0] in map(self.locate, _SYSTEM_DEFAULTS):
             held = self.variables.entries(name)
             if "/usr/bin" in entries(name, value) and not {*held} <= {*entries(name, value)}:
-                value = ":".join([*held, *(each for each in entries(name, value) if each not in held)])
+                value = ":".join([*held, *(entry for entry in entries(name, value) if entry not in held)])
         self.variables.assign(name, value, self.place, export=export)
 
     def _call(self, arguments: list[str], source: str) -> bool | None:

@@ -64,7 +64,7 @@ class FishParser(Parser):
         while self.take(keyword("case")):
             # fish's wildcards work inside quotes too.
             patterns = tuple(
-                Word((tree.Literal(each.source.strip("'\""), False),), each.source, each.line) for each in self.words()
+                Word((tree.Literal(word.source.strip("'\""), False),), word.source, word.line) for word in self.words()
             )
             arms.append((patterns, self.script(keyword("case"), _END)))
         self.expect(_END)

@@ -93,7 +93,7 @@ def _python_output(host: Host, python: str | None, code: str) -> str:
         *imports, last = ast.parse(code).body
         match last:
             case ast.Expr(ast.Call(ast.Name("print"), [shown], [])) if all(isinstance(s, ast.Import) for s in imports):
-                return _evaluated(shown, [each / "site-packages" for each in sites])
+                return _evaluated(shown, [site / "site-packages" for site in sites])
     except ModuleNotFoundError:
         return ""
     except (SyntaxError, ValueError, MemoryError):

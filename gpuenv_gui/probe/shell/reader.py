@@ -100,7 +100,7 @@ class Reader(ABC):
                 return None if decided is None else succeeded
             case tree.Case(subject, [(patterns, body), *rest]):
                 text = self.expand.text(subject.parts)
-                fits = any_of([matches(text, self.expand.pattern(each.parts)) for each in patterns])
+                fits = any_of([matches(text, self.expand.pattern(pattern.parts)) for pattern in patterns])
                 self._branch(fits, body, (tree.Case(subject, tuple(rest)),))
             case tree.For():
                 self._loop(node)

@@ -51,7 +51,7 @@ def _fish(shell: Shell) -> None:
     _new_shell(shell, "fish", interactive=True, FISH_VERSION="3")
     own, system = shell.host.config_home / "fish", shell.host.system_path("/etc/fish")
     _read_universal_variables(shell, own / "fish_variables")
-    snippets = {each.name: each for folder in (system, own) for each in children(folder / "conf.d")}
+    snippets = {child.name: child for folder in (system, own) for child in children(folder / "conf.d")}
     for path in (*(snippets[name] for name in sorted(snippets)), system / "config.fish", own / "config.fish"):
         if path.suffix == ".fish":
             shell.read(str(path))

@@ -103,10 +103,10 @@ class Variables:
 def either(outcomes: Sequence[Variables], place: Place) -> Variables:
     """What holds whichever of the outcomes is the real one."""
     joined = outcomes[0].copy()
-    joined.exported = joined.exported.union(*(each.exported for each in outcomes))
-    joined.incomplete = any(each.incomplete for each in outcomes)
-    for name in {name for each in outcomes[1:] for name, _ in each.values.items() ^ joined.values.items()}:
-        held = [each.entries(name) for each in outcomes]
+    joined.exported = joined.exported.union(*(outcome.exported for outcome in outcomes))
+    joined.incomplete = any(outcome.incomplete for outcome in outcomes)
+    for name in {name for outcome in outcomes[1:] for name, _ in outcome.values.items() ^ joined.values.items()}:
+        held = [outcome.entries(name) for outcome in outcomes]
         marked = []
         for entry in dict.fromkeys(entry for each in held for entry in each):
             shown = entry if not is_known(entry) or all(entry in each for each in held) else PERHAPS + entry

@@ -32,7 +32,7 @@ def with_active(host: Host, prefix: Path, marker: str) -> Host:
         if matters(name := written.upper()) and name != "PATH":
             environ[name] = environ.get(name, value) if is_active else value
             settings.append(Setting(name, value, *place, inherited=name in host.inherited and is_active))
-    return host.with_variables(environ, [each for each in settings if each not in host.settings])
+    return host.with_variables(environ, [setting for setting in settings if setting not in host.settings])
 
 
 def _folders(prefix: Path, marker: str) -> list[str]:

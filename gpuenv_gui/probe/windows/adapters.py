@@ -34,11 +34,13 @@ def display_adapters(host: Host) -> tuple[Adapter, ...] | None:
                 for instance, values in found.items()
                 if _is_display(values)
             ]
-    return tuple(adapters) if complete or any(each.pci.vendor == NVIDIA_PCI_VENDOR for each in adapters) else None
+    return tuple(adapters) if complete or any(adapter.pci.vendor == NVIDIA_PCI_VENDOR for adapter in adapters) else None
 
 
 def running_version(adapters: tuple[Adapter, ...]) -> str | None:
-    versions = {each.driver_version for each in adapters if each.present is not False and not each.problem} - {None}
+    versions = {
+        adapter.driver_version for adapter in adapters if adapter.present is not False and not adapter.problem
+    } - {None}
     return versions.pop() if len(versions) == 1 else None
 
 

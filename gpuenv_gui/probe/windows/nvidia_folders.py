@@ -25,7 +25,7 @@ def toolkit_folders(host: Host) -> list[Path]:
     """Each may hold a toolkit, or only what was copied into one that has since been uninstalled."""
     on_path = [Path(each) for each in host.search_path()]
     binaries = [each.parent if each.name.lower() == "x64" else each for each in on_path if _holds_cuda(each)]
-    return [*installed_toolkits(host), *(each.parent for each in binaries if each.name.lower() == "bin")]
+    return [*installed_toolkits(host), *(binary.parent for binary in binaries if binary.name.lower() == "bin")]
 
 
 def _holds_cuda(folder: Path) -> bool:

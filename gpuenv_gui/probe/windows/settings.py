@@ -4,8 +4,8 @@ import re
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.loader.pe import file_version
 from gpuenv_gui.model.machine import Adapter, Windows
-from gpuenv_gui.probe.pe import file_version
 from gpuenv_gui.probe.windows.adapters import DEVICES
 from gpuenv_gui.probe.windows.visual_studio import installed_compilers
 

@@ -6,10 +6,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QWidget
 
-from gpuenv_gui.assistant.report import open_report
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.text import printable, tr
-from gpuenv_gui.report.desk.comparison import Difference, compare, rank_name
+from gpuenv_gui.operations.report import open_report
+from gpuenv_gui.report.support.comparison import Difference, compare, rank_name
 from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.report_view import ask_for_report
@@ -94,5 +94,8 @@ def _table(differences: Sequence[Difference]) -> QWidget:
 
 
 def _listing(differences: Sequence[Difference], name: str) -> QWidget:
-    lines = (printable(f"{each.subject}   A: {each.first}   B: {each.second}") for each in differences)
+    lines = (
+        printable(f"{difference.subject}   A: {difference.first}   B: {difference.second}")
+        for difference in differences
+    )
     return text_box("\n".join(lines), name, _BOX_LINES)

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from PySide6.QtWidgets import QWidget
 
-from gpuenv_gui.assistant import setup
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import setup_wording, wording
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import tr
-from gpuenv_gui.ui.detours import DetourBox
+from gpuenv_gui.operations import setup
 from gpuenv_gui.ui.jobs import Report
+from gpuenv_gui.ui.mirror_fallback import DetourBox
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import copyable
@@ -43,7 +43,7 @@ class DonePage(Page):
             yield card(row(tally, way, stretch=0), status="warning")
         elif not (result and result.passed):
             yield label(tr("The check found no cause. If you ask for help, include what the page “GPU test” shows."))
-        if result and result.passed and not any(each.frameworks for each in session.environments):
+        if result and result.passed and not any(environment.frameworks for environment in session.environments):
             words = label(tr("To use it from Python, you need a framework such as PyTorch."))
             yield offer(words, tr("Set up a framework"), session.set_up)
         if session.environment:

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator
 
 from PySide6.QtWidgets import QFileDialog, QProgressBar, QWidget
 
-from gpuenv_gui.assistant import explain as logs
-from gpuenv_gui.assistant.explain import Excerpt
-from gpuenv_gui.assistant.report import is_page, is_report
-from gpuenv_gui.assistant.reporting import saved_log
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.explanation import Explanation, fact_name
 from gpuenv_gui.model.finding import Diagnosis, root_causes, without_notes
 from gpuenv_gui.model.report_wording import SYSTEM_TITLES
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import Text, msg, tr
+from gpuenv_gui.operations import explain as logs
+from gpuenv_gui.operations.explain import Excerpt
+from gpuenv_gui.operations.report import is_page, is_report
+from gpuenv_gui.operations.reporting import saved_log
 from gpuenv_gui.ui.advice import Call, with_buttons
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.log_view import marked_log
@@ -194,7 +194,7 @@ class ExplainPage(Page):
             )
             session.log = saved_log(log, checked=True, python=python)
             problems = without_notes(self.explanation.findings)
-            elsewhere = any(each.code == "environment-mismatch" and each.python for each in problems)
+            elsewhere = any(problem.code == "environment-mismatch" and problem.python for problem in problems)
             # A plan for some other fault would pass for the answer to this log.
             if problems and problems[0].python and not elsewhere and session.can_repair:
                 session.make_plan(msg("Found on this computer: {cause}.", cause=problems[0].title))

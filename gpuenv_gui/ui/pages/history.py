@@ -5,8 +5,7 @@ from itertools import groupby
 
 from PySide6.QtWidgets import QWidget
 
-from gpuenv_gui import assistant
-from gpuenv_gui.assistant import history as earlier
+from gpuenv_gui import operations
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import history_wording as words
 from gpuenv_gui.model import wording
@@ -14,6 +13,7 @@ from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.history import History, Repair
 from gpuenv_gui.model.journal import Journal
 from gpuenv_gui.model.text import Text, msg, nmsg, size_text, tr
+from gpuenv_gui.operations import history as earlier
 from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.pages.page import Action, Page
@@ -95,7 +95,7 @@ class HistoryPage(Page):
 
         def work(host: Host) -> Diagnosis | None:
             environment = earlier.environment_of(host, journal)
-            assistant.undo(host, environment, journal.id)
+            operations.undo(host, environment, journal.id)
             return _rechecked(host, diagnosis, environment.site)
 
         self.ask(
@@ -139,5 +139,9 @@ class HistoryPage(Page):
 
 def _rechecked(host: Host, diagnosis: Diagnosis | None, site: str) -> Diagnosis | None:
     """So that the other pages do not show the environment as it was."""
-    listed = [each for each in diagnosis.snapshot.environments if each.site == site] if diagnosis and site else []
-    return assistant.recheck(host, diagnosis, listed[0]) if diagnosis and listed else None
+    listed = (
+        [environment for environment in diagnosis.snapshot.environments if environment.site == site]
+        if diagnosis and site
+        else []
+    )
+    return operations.recheck(host, diagnosis, listed[0]) if diagnosis and listed else None

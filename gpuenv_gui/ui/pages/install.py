@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from PySide6.QtWidgets import QWidget
 
-from gpuenv_gui.assistant.downloads import rerouted
 from gpuenv_gui.model.errors import IndexFailure
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.progress import Progress
 from gpuenv_gui.model.text import tr
+from gpuenv_gui.operations.downloads import rerouted
 from gpuenv_gui.ui.download_view import DownloadView
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session

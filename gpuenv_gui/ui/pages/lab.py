@@ -7,12 +7,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFileDialog, QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
 
-from gpuenv_gui.assistant import desk
-from gpuenv_gui.assistant.report import open_report
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import report_wording
 from gpuenv_gui.model.text import printable, tr
-from gpuenv_gui.report.desk.lab import Group, Lab
+from gpuenv_gui.operations import support
+from gpuenv_gui.operations.report import open_report
+from gpuenv_gui.report.support.lab import Group, Lab
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.keyboard import is_enter
 from gpuenv_gui.ui.pages.page import Action, Page
@@ -70,7 +70,7 @@ class LabPage(Page):
 
     def open_folder(self, folder: str) -> None:
         def work(host: Host, _: Report) -> Lab:
-            return desk.read_lab(folder, host.cancel.check)
+            return support.read_lab(folder, host.cancel.check)
 
         self.lab, self._folder = None, os.path.normpath(folder)
         self.session.start("report", self.name, work, self._keep)

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from gpuenv_gui import assistant
-from gpuenv_gui.assistant import packs
-from gpuenv_gui.assistant.downloads import rerouted_pack
+from gpuenv_gui import operations
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.pack import PackPlan, PackRequest
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import Text, msg, printable, size_text, tr
+from gpuenv_gui.operations import packs
+from gpuenv_gui.operations.downloads import rerouted_pack
 from gpuenv_gui.ui.download_view import DownloadView
 from gpuenv_gui.ui.fields import choice_box, line_edit
 from gpuenv_gui.ui.folding import folded
@@ -125,9 +125,9 @@ class OfflinePage(Page):
         def work(host: Host, _: Report) -> Text:
             folder, offline = packs.pack_folder(typed), IndexOptions(offline=True)
             if python is None:
-                request = packs.setup_request(host, assistant.recommend(host, framework), offline)
+                request = packs.setup_request(host, operations.recommend(host, framework), offline)
             else:
-                diagnosis = assistant.check(host, python)
+                diagnosis = operations.check(host, python)
                 request = packs.repair_request(host, diagnosis, diagnosis.snapshot.environments[0], offline)
             packs.save_request(request, folder)
             return msg(
@@ -203,11 +203,11 @@ class OfflinePage(Page):
 def _plan_card(plan: PackPlan) -> QWidget:
     files = (
         row(
-            label(f"{each.name} {each.version}"),
-            label(size_text(each.size) if each.size else "", "muted", wrap=False),
+            label(f"{wheel.name} {wheel.version}"),
+            label(size_text(wheel.size) if wheel.size else "", "muted", wrap=False),
             stretch=0,
         )
-        for each in plan.wheels
+        for wheel in plan.wheels
     )
     return card(
         label(plan.title, "heading"), *map(label, plan.notes), folded(tr("The files"), column(*files, spacing=2))

@@ -110,11 +110,11 @@ class Page(QScrollArea):
 
     def _outcome(self) -> Iterator[QWidget]:
         if failure := self.session.failure:
-            from gpuenv_gui.model.offers import InTheWay
+            from gpuenv_gui.model.offers import RepairBlocked
             from gpuenv_gui.ui.text_boxes import copyable
 
             yield banner("info" if isinstance(failure, Cancelled) else "error", failure.text)
-            if isinstance(failure, InTheWay) and failure.commands:
+            if isinstance(failure, RepairBlocked) and failure.commands:
                 yield copyable("\n".join(failure.commands), tr("Commands"))
         elif self.session.notice:
             yield banner("info", self.session.notice)

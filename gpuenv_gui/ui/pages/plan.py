@@ -5,14 +5,14 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from gpuenv_gui import assistant
+from gpuenv_gui import operations
 from gpuenv_gui.model import wording
-from gpuenv_gui.model.offers import InTheWay, NewEnvironment
+from gpuenv_gui.model.offers import NewEnvironment, RepairBlocked
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.text import paragraph, tr
 from gpuenv_gui.ui.advice import new_environment_title
-from gpuenv_gui.ui.detours import DetourBox
 from gpuenv_gui.ui.folding import folded
+from gpuenv_gui.ui.mirror_fallback import DetourBox
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.step_list import step_list
@@ -67,11 +67,11 @@ class PlanPage(Page):
         session, plan, failure = self.session, self.session.plan, self.session.failure
         if plan is None:
             again = Action(tr("Try again"), session.make_plan)
-            if not isinstance(failure, InTheWay):
+            if not isinstance(failure, RepairBlocked):
                 return [again, Action(tr("Use the network"), self._go_online)] if session.options.offline else [again]
             offers = self._offers(failure.instead)
             return [again, *offers] if failure.commands else [*offers, again]
-        offers = self._offers(assistant.separate_environments(session.diagnosis, plan) if session.diagnosis else ())
+        offers = self._offers(operations.separate_environments(session.diagnosis, plan) if session.diagnosis else ())
         if not plan.steps:
             return [*offers, Action(tr("Check again"), session.scan)]
         return [Action(tr("Reverse it") if plan.recover else tr("Install"), session.install), *offers]

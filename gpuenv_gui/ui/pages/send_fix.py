@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from gpuenv_gui.assistant import desk
+from gpuenv_gui.i18n.language import LANGUAGES, current_language
 from gpuenv_gui.model.errors import Failure
-from gpuenv_gui.model.language import LANGUAGES, current_language
 from gpuenv_gui.model.text import msg, tr
-from gpuenv_gui.report.desk.instructions import Instructions
-from gpuenv_gui.report.desk.shells import SHELL_TITLES, Shell, shells_of
+from gpuenv_gui.operations import support
+from gpuenv_gui.report.support.instructions import Instructions
+from gpuenv_gui.report.support.shells import SHELL_TITLES, Shell, shells_of
 from gpuenv_gui.ui.fields import choice_box
 from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.pages.page import Action, Page
@@ -46,7 +46,7 @@ class SendFixPage(Page):
         if (opened := self.session.opened) is None:
             return
         try:
-            written = self.written = desk.steps_for(opened, self.session.python, self._shell, self._language)
+            written = self.written = support.steps_for(opened, self.session.python, self._shell, self._language)
         except Failure as failure:
             yield banner("error", failure.text)
             return
@@ -83,7 +83,7 @@ class SendFixPage(Page):
         if not (path and self.written):
             return
         try:
-            desk.save_steps(self.written, path)
+            support.save_steps(self.written, path)
         except Failure as failure:
             self.session.tell(failure)
         else:

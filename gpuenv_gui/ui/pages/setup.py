@@ -6,8 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 from PySide6.QtWidgets import QWidget
 
-from gpuenv_gui import assistant
-from gpuenv_gui.assistant import setup as calls
+from gpuenv_gui import operations
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.builds import Build
 from gpuenv_gui.model.errors import BadInput
@@ -15,6 +14,7 @@ from gpuenv_gui.model.finding import Diagnosis, without_notes
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.text import msg, nmsg, tr
+from gpuenv_gui.operations import setup as calls
 from gpuenv_gui.ui.download_view import DownloadView
 from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.jobs import Report
@@ -114,14 +114,14 @@ class SetupPage(Page):
         yield from self.cards(without_notes(blocked.findings))
 
     def _proposal(self, plan: calls.SetupPlan) -> Iterator[QWidget]:
-        if warnings := [label(each) for each in plan.warnings]:
+        if warnings := [label(warning) for warning in plan.warnings]:
             yield card(marked("warning", column(*warnings)), status="warning")
-        for each in plan.environments:
-            reasons = column(*(label(f"•  {reason}") for reason in each.reasons(plan.machine)), spacing=3)
-            count = len(list(each.steps))
-            steps = folded(str(nmsg("The {count} step", "The {count} steps", count)), step_list(each.steps))
-            where = label(tr("In the new folder {path}", path=each.folder), "strong")
-            yield card(label(tr("Recommended"), "muted"), label(each.title, "heading"), reasons, where, steps)
+        for environment in plan.environments:
+            reasons = column(*(label(f"•  {reason}") for reason in environment.reasons(plan.machine)), spacing=3)
+            count = len(list(environment.steps))
+            steps = folded(str(nmsg("The {count} step", "The {count} steps", count)), step_list(environment.steps))
+            where = label(tr("In the new folder {path}", path=environment.folder), "strong")
+            yield card(label(tr("Recommended"), "muted"), label(environment.title, "heading"), reasons, where, steps)
         yield from self.cards(without_notes(plan.findings))
         yield column(*map(label, plan.notes), spacing=4)
 
@@ -176,7 +176,7 @@ class SetupPage(Page):
             host = host.afresh()  # it is too late to cancel
             diagnosis, pythons = session.check_everything(host), []
             for each in made:
-                diagnosis, python = assistant.include(host, diagnosis, each.python)
+                diagnosis, python = operations.include(host, diagnosis, each.python)
                 pythons.append(python)
             return diagnosis, pythons
 

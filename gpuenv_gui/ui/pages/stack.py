@@ -12,8 +12,8 @@ from gpuenv_gui.diagnose.rules.coverage import check_coverage
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.preferences import remember_folder
 from gpuenv_gui.host.system import children
+from gpuenv_gui.i18n.language import current_language
 from gpuenv_gui.model.finding import Diagnosis
-from gpuenv_gui.model.language import current_language
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import nmsg, printable, tr
 from gpuenv_gui.ui.pages.page import Action, Page
@@ -75,7 +75,7 @@ class StackPage(Page):
                 words = label(tr("No Python environment was found. If you have one, pick its folder."))
                 yield offer(marked("info", words), tr("Set up a framework"), session.set_up)
             yield from self.cards(check_coverage(diagnosis.snapshot))
-            yield from self.cards(each for each in session.findings if each.code == "no-nvidia-gpu")
+            yield from self.cards(finding for finding in session.findings if finding.code == "no-nvidia-gpu")
             yield from map(stack_view, diagnosis.stacks_for(session.python))
             QTimer.singleShot(0, self, session.think_ahead)  # after the drawing, which it would slow
 
@@ -140,14 +140,14 @@ def _item(diagnosis: Diagnosis, environment: Environment) -> QTreeWidgetItem:
     name = folder.parent.name if folder.name in _UNTELLING_NAMES else folder.name
     if environment.kind in ("system", "standalone") and environment.python_version:
         name = f"Python {environment.python_version}"
-    frameworks = ", ".join(each.title for each in environment.frameworks) or tr("None")
+    frameworks = ", ".join(framework.title for framework in environment.frameworks) or tr("None")
     return QTreeWidgetItem(
         [printable(str(each)) for each in (name, frameworks, _status(diagnosis, environment), folder)]
     )
 
 
 def _status(diagnosis: Diagnosis, environment: Environment) -> object:
-    own = [each for each in diagnosis.findings if each.python == environment.python]
+    own = [finding for finding in diagnosis.findings if finding.python == environment.python]
     if errors := sum(each.severity == "error" for each in own):
         return nmsg("{count} problem", "{count} problems", errors)
     if any(each.code == "not-checked" for each in own):

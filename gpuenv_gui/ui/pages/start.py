@@ -57,9 +57,9 @@ class StartPage(Page):
 
     def refresh(self, arrived: bool) -> None:
         super().refresh(arrived)
-        widest = max(each.sizeHint().width() for each in self.choices.values())
-        for each in self.choices.values():
-            each.setMinimumWidth(widest)
+        widest = max(choice.sizeHint().width() for choice in self.choices.values())
+        for choice in self.choices.values():
+            choice.setMinimumWidth(widest)
 
     def content(self) -> Iterator[QWidget]:
         if self.session.activity == "report":
@@ -117,19 +117,19 @@ class StartPage(Page):
     def _waiting_setup(self) -> "SetupRequest | None":
         if self.session.core.awaited:
             return None
-        from gpuenv_gui.assistant import setup
+        from gpuenv_gui.operations import setup
 
         return setup.waiting(self.session.host)
 
     def _waiting_card(self, request: "SetupRequest") -> QWidget:
-        from gpuenv_gui.assistant import setup
+        from gpuenv_gui.operations import setup
 
         heading = label(tr("A set-up is waiting"), "heading")
         about = label(tr("You chose {wanted}, to go into {path}", wanted=setup.title_of(request), path=request.folder))
         return offer(marked("info", column(heading, about, spacing=2)), tr("Forget it"), self._forget, "warning")
 
     def _forget(self) -> None:
-        from gpuenv_gui.assistant import setup
+        from gpuenv_gui.operations import setup
 
         try:
             setup.forget(self.session.host)

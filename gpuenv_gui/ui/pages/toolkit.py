@@ -6,14 +6,14 @@ from typing import Any
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from gpuenv_gui import assistant
-from gpuenv_gui.assistant import toolkit as calls
+from gpuenv_gui import operations
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import toolkit_wording as wording
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.text import Text, msg, paragraph, printable, tr
 from gpuenv_gui.model.toolkit import StoredToolkit, ToolkitPlan, ToolkitResult
 from gpuenv_gui.model.wording import recovered
+from gpuenv_gui.operations import toolkit as calls
 from gpuenv_gui.ui.fields import choice_box
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.pages.page import Action, Page
@@ -49,9 +49,11 @@ class ToolkitPage(Page):
             self._assessed = self._plan = self._detailed = self._done = None
             QTimer.singleShot(0, self, self._assess_when_free)  # not now: starting work refreshes the window
         self.chooser.clear()
-        for each in self.session.environments:
-            titles = ", ".join(framework.title for framework in each.frameworks)
-            self.chooser.addItem(printable(f"{titles} · {each.python}" if titles else each.python), each.python)
+        for environment in self.session.environments:
+            titles = ", ".join(framework.title for framework in environment.frameworks)
+            self.chooser.addItem(
+                printable(f"{titles} · {environment.python}" if titles else environment.python), environment.python
+            )
         self.chooser.setCurrentIndex(self.chooser.findData(self.session.python))
         self.chooser.setEnabled(not self.session.activity)
         super().refresh(arrived)
@@ -65,7 +67,7 @@ class ToolkitPage(Page):
             yield busy(tr("Looking at this computer…"))
         elif self._detailed and self._licence:
             yield plan_card(self._detailed)
-            yield from (banner("warning", each) for each in self._detailed.warnings)
+            yield from (banner("warning", warning) for warning in self._detailed.warnings)
             yield from (self._licence, self.consent)
         else:
             yield from result_cards(*self._done, self) if self._done else self._assessment()
@@ -103,7 +105,7 @@ class ToolkitPage(Page):
             yield banner("info", tr("No Python environment was found. Set one up, or pick its folder in step 2."))
         if plan := self._plan:
             yield banner("info" if plan.changes_something else "ok", paragraph(plan.reasons))
-            yield from (banner("warning", each) for each in plan.warnings)
+            yield from (banner("warning", warning) for warning in plan.warnings)
             if plan.changes_something:
                 yield self.source if plan.verdict == "install" else plan_card(plan)
 
@@ -127,7 +129,7 @@ class ToolkitPage(Page):
             report((calls.stored(host), calls.leftover_bytes(host)))
             if diagnosis is None or environment is None:
                 return diagnosis, None
-            fresh = assistant.recheck(host, diagnosis, environment)
+            fresh = operations.recheck(host, diagnosis, environment)
             return fresh, calls.assess(host, fresh, fresh.environment(environment.python), cuda)
 
         def on_result(result: tuple[Diagnosis | None, ToolkitPlan | None]) -> None:
@@ -177,7 +179,7 @@ class ToolkitPage(Page):
             self._assess(notice=msg("Removed."), first=remove)
 
         if toolkits:
-            lines = (line for each in toolkits for line in wording.removal(each))
+            lines = (line for toolkit in toolkits for line in wording.removal(toolkit))
             self.ask(lines, Action(tr("Remove"), go_ahead), tr("Keep it"))
         else:
             go_ahead()

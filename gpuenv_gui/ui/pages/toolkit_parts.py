@@ -69,10 +69,12 @@ def stored_card(
     toolkits: Sequence[StoredToolkit], leftover: int, remove: Callable[[list[StoredToolkit]], None]
 ) -> QWidget:
     rows = []
-    for each in toolkits:
-        remover = button(tr("Remove…"), partial(remove, [each]))
-        remover.setAccessibleName(tr("Remove CUDA {label}", label=each.label))
-        about = column(label(f"CUDA {each.label} · {size_text(each.size)}"), label(each.root, "muted"), spacing=2)
+    for toolkit in toolkits:
+        remover = button(tr("Remove…"), partial(remove, [toolkit]))
+        remover.setAccessibleName(tr("Remove CUDA {label}", label=toolkit.label))
+        about = column(
+            label(f"CUDA {toolkit.label} · {size_text(toolkit.size)}"), label(toolkit.root, "muted"), spacing=2
+        )
         rows.append(row(about, remover, stretch=0))
     if leftover:
         about = label(tr("An unfinished install holds {size}.", size=size_text(leftover)))

@@ -99,7 +99,7 @@ class Framework(Sums):
         return [list(data[row * size : (row + 1) * size]) for row in range(size)]
 
     def function(self, name: str) -> Any:
-        entry = next((getattr(each, name) for each in self.libraries if hasattr(each, name)), None)
+        entry = next((getattr(library, name) for library in self.libraries if hasattr(library, name)), None)
         if entry is None:
             raise NotOffered
         entry.argtypes = SIGNATURES[name]
@@ -115,7 +115,7 @@ class Framework(Sums):
         naming = "cudnnGetErrorString" if function.startswith("cudnn") else "cublasGetStatusName"
         if not function.startswith(("cudnn", "cublas")):
             self.function("cuGetErrorName")(status, byref(name))
-        elif any(hasattr(each, naming) for each in self.libraries):  # cuBLAS has it from 11.4
+        elif any(hasattr(library, naming) for library in self.libraries):  # cuBLAS has it from 11.4
             self.function(naming).restype = c_char_p
             name = c_char_p(self.function(naming)(status))
         return (name.value or b"error").decode("ascii", "replace")

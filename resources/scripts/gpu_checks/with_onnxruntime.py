@@ -55,7 +55,7 @@ class Framework(Sums):
         providers = {(event.get("args") or {}).get("provider") for event in events} - {None}
         if providers != {self.provider}:
             raise WrongDevice(", ".join(sorted(map(str, providers - {self.provider}))) or "?")
-        return [each.tolist() for each in results]
+        return [result.tolist() for result in results]
 
     def product(self, left: Matrix, right: Matrix) -> Any:
         return self.run([node("MatMul", ["a", "b"], ["y"])], a=floats(left), b=floats(right))[0]

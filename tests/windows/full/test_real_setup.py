@@ -10,7 +10,9 @@ from tests.support.setups import TORCH
 def test_a_python_from_conda_forge(online, torch_index):
     prefix = online.home / "my envs/new"
     run = online.gpuenv("setup", "torch==2.7.1", prefix, "--python-version", "3.12", "--yes", "--json", "--no-test")
-    assert (run.code, run.codes(), TORCH in run.json["requirements"]) == (0, [], True), run.out
+    assert run.code == 0, run.out
+    assert run.codes() == [], run.out
+    assert TORCH in run.json["requirements"], run.out
     [made] = run.json["environments"]
     code = "import os, ssl, sys, torch; print(sys.version[:4], os.environ['PATH'].split(';')[0])"
     assert online.run([made["python"], "-c", code]).out.strip() == f"3.12 {prefix / 'Library/bin'}"

@@ -69,7 +69,8 @@ def test_it_installs_repairs_real_tensorflow_and_uninstalls(online, from_pypi, i
     fixed = online.run([installed / "gpuenv.exe", "fix", "--yes", "--python", environment.python])
     assert fixed.code == 0, fixed
     uninstall(installed, until=lambda: not is_listed())
-    assert (installed.exists(), shortcuts()) == (False, [])
+    assert not installed.exists()
+    assert shortcuts() == []
     assert online.ask_tensorflow(environment, GPUS) == 1
 
 
@@ -90,7 +91,8 @@ def test_history_stays_unless_asked_and_the_users_files_always(dist, installed):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
     uninstall(installed, until=lambda: not is_listed())
-    assert (journal.exists(), list(installed.iterdir())) == (True, [own])
+    assert journal.exists()
+    assert list(installed.iterdir()) == [own]
     subprocess.run([*dist.glob("*-setup.exe"), "/S"], check=True)
     own.unlink()
     uninstall(installed, "/PURGE", until=lambda: not journal.parent.exists())

@@ -1,0 +1,1 @@
+"""Everything that uses the network: HTTP, retries, mirrors and indexes."""

@@ -1,0 +1,167 @@
+"""Where wheels come from: the user's options, else their pip configuration, which uv does not read."""
+
+import os
+import re
+import sys
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from msgspec.structs import replace
+
+from gpuenv_gui.download.pip_settings import pip_settings
+from gpuenv_gui.host.file_urls import local_path
+from gpuenv_gui.host.system import Host
+from gpuenv_gui.model.errors import BadInput
+from gpuenv_gui.model.plan import IndexOptions
+from gpuenv_gui.model.record import Record
+from gpuenv_gui.model.text import msg
+
+PYPI = "https://pypi.org/simple"
+_LARGEST_NUMBER = 86_400
+
+
+class Sources(Record, frozen=True):
+    """The addresses may hold passwords: show them only through `without_credentials`."""
+
+    index_url: str | None  # None when no index is to be asked
+    extra_urls: tuple[str, ...] = ()
+    find_links: tuple[str, ...] = ()
+    trusted_hosts: tuple[str, ...] = ()
+    cert: str | None = None
+    proxy: str | None = None
+    no_proxy: bool = False
+    client_cert: str | None = None
+    timeout: float | None = None  # seconds of silence after which a connection is given up
+    retries: int | None = None
+    torch_mirror: str | None = None
+    conda_mirror: str | None = None
+
+    @property
+    def name(self) -> str:
+        return without_credentials(self.index_url or ", ".join(self.find_links))
+
+    def credentials_for(self, url: str) -> tuple[str, str] | None:
+        """Only the server that they were given for gets them."""
+        wanted = urlsplit(url)
+        places = (self.index_url, *self.extra_urls, *self.find_links, self.torch_mirror, self.conda_mirror)
+        for source in map(urlsplit, filter(None, places)):
+            if source.username and (source.scheme, source.hostname, source.port) == (
+                wanted.scheme,
+                wanted.hostname,
+                wanted.port,
+            ):
+                return unquote(source.username), unquote(source.password or "")
+        return None
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+def sources_for(host: Host, prefix: str, options: IndexOptions) -> Sources:
+    settings = pip_settings(host, prefix)
+    links = [_checked_folder(link) for link in options.find_links]
+    index: str | None
+    extras = []
+    if options.index_url is not None:
+        index = checked_index(options.index_url)
+    else:
+        configured = (
+            settings.get("index-url") or host.environ.get("UV_DEFAULT_INDEX") or host.environ.get("UV_INDEX_URL")
+        )
+        no_index = settings.get("no-index", "").lower() in ("1", "true", "yes", "on")
+        index = None if no_index else checked_index(configured or PYPI)
+        # pip passes over a local folder that is gone; uv would stop.
+        extras = [url for url in map(_checked_address, settings.get("extra-index-url", "").split()) if exists(url)]
+        links += filter(exists, map(_checked_address, settings.get("find-links", "").split()))
+    if options.offline:
+        index, links = None, list(filter(local_path, links))
+    if index is None and not links:
+        raise BadInput(msg("With no package index to ask, a folder of wheels is needed: give one with --find-links."))
+    return replace(
+        _connection(settings, options),
+        index_url=index,
+        extra_urls=tuple(extras) if index else (),
+        find_links=tuple(links),
+    )
+
+
+def connection_for(host: Host, options: IndexOptions, prefix: str = "") -> Sources:
+    """Proxy, certificates and time limits alone, for files that come from no package index."""
+    return _connection(pip_settings(host, prefix), options)
+
+
+def _connection(settings: dict[str, str], options: IndexOptions) -> Sources:
+    retries = _number(settings, "retries")
+    return Sources(
+        None,
+        trusted_hosts=tuple(settings.get("trusted-host", "").split()),
+        cert=_certificate(settings, "cert"),
+        proxy=None if options.no_proxy else settings.get("proxy") or None,
+        no_proxy=options.no_proxy,
+        client_cert=_certificate(settings, "client-cert"),
+        timeout=_number(settings, "timeout") or _number(settings, "default-timeout") or None,
+        retries=None if retries is None else int(retries),
+        torch_mirror=options.torch_mirror and checked_index(options.torch_mirror),
+        conda_mirror=options.conda_mirror and checked_index(options.conda_mirror),
+    )
+
+
+def _certificate(settings: dict[str, str], name: str) -> str | None:
+    path = os.path.expanduser(settings.get(name, ""))
+    if path and not os.path.exists(path):
+        raise BadInput(msg("The certificate file {path}, named in pip's settings, does not exist.", path=path))
+    return path or None
+
+
+def _number(settings: dict[str, str], name: str) -> float | None:
+    if not (text := settings.get(name)):
+        return None
+    if not re.fullmatch(r"[0-9]+\.?[0-9]*|\.[0-9]+", text):
+        raise BadInput(msg("pip's setting {name} must be a number, and is “{value}”.", name=name, value=text))
+    return min(float(text), _LARGEST_NUMBER)
+
+
+def exists(address: str) -> bool:
+    """An address on the network is taken to."""
+    path = local_path(address)
+    return path is None or os.path.exists(path)
+
+
+def _checked_address(address: str) -> str:
+    """A path, or a well-formed URL."""
+    return checked_index(address) if "://" in address else os.path.expanduser(address)
+
+
+def _checked_folder(link: str) -> str:
+    link = _checked_address(link)
+    if link.endswith(".whl"):
+        raise BadInput(msg("{path} is a wheel: give the folder that holds it.", path=without_credentials(link)))
+    if not exists(link):
+        raise BadInput(msg("The folder of wheels {path} does not exist.", path=link))
+    return link if "://" in link else os.path.abspath(link)
+
+
+def checked_index(address: str) -> str:
+    address = address.strip()
+    if os.path.isdir(address):
+        return Path(address).resolve().as_uri()
+    try:
+        parts = urlsplit(address)
+        valid = parts.scheme == "file" or (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0)
+    except ValueError:
+        valid = False
+    if not valid or (parts.scheme != "file" and len(address.split()) > 1):
+        shown = address.rpartition("@")[2]  # malformed, so a password could be anywhere before that
+        raise BadInput(
+            msg("“{address}” is not a package index address such as {example}.", address=shown, example=PYPI)
+        )
+    if sys.platform == "win32" and (path := local_path(address)):
+        return Path(os.path.abspath(path)).as_uri()
+    return address
+
+
+def authorities(host: Host, sources: Sources) -> str | None:
+    """A file of certificates that the user has named. Windows' own check reads none of these variables."""
+    named = (host.environ.get(name, "") for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"))
+    return sources.cert or next(filter(os.path.isfile, named), None)

@@ -1,0 +1,43 @@
+"""Finds a plan's very files on a mirror, so that neither the plan nor what has been downloaded is lost."""
+
+from collections.abc import Sequence
+from functools import partial
+from urllib.parse import urldefrag
+
+from msgspec.structs import replace
+
+from gpuenv_gui.download.downloader import cached_path
+from gpuenv_gui.download.indexes import Sources, without_credentials
+from gpuenv_gui.download.listings import links_on
+from gpuenv_gui.download.lookups import all_answers
+from gpuenv_gui.host.file_urls import local_path
+from gpuenv_gui.host.system import Host
+from gpuenv_gui.knowledge.makers import own_packages
+from gpuenv_gui.knowledge.mirrors import PYTORCH, is_flat
+from gpuenv_gui.model.errors import IndexFailure
+from gpuenv_gui.model.plan import Wheel
+from gpuenv_gui.model.progress import Origin
+from gpuenv_gui.model.text import msg
+
+
+def relocate(host: Host, wheels: Sequence[Wheel], sources: Sources, origin: Origin) -> tuple[Wheel, ...]:
+    """A file that the mirror lacks keeps its address. Each keeps the checksum that its first index gave."""
+    mirror = (sources.torch_mirror if origin == "torch" else sources.index_url) or ""
+    variant = next((each.version.partition("+")[2] for each in wheels if "+cu" in each.version), "")
+    base = f"{mirror.rstrip('/')}/{variant}" if origin == "torch" else mirror.rstrip("/")
+    wanted = [each for each in wheels if not local_path(each.url) and not cached_path(host, each).exists()]
+    if origin == "torch":  # such a mirror lists NVIDIA's wheels too, with links to other hosts
+        wanted = [wheel for wheel in wanted if wheel.name in own_packages(PYTORCH)]
+    pages = {each: f"{base}/" if is_flat(mirror) else f"{base}/{each.name}/" for each in wanted}
+    distinct = list(dict.fromkeys(pages.values()))
+    absent = (403, 404) if origin == "torch" else (404,)  # as PyTorch's own says "none"
+    listings = all_answers(host, [partial(links_on, host, page, sources, origin, absent) for page in distinct])
+    moved = {}
+    for wheel, page in pages.items():
+        url, label = urldefrag(listings[distinct.index(page)].get(wheel.filename, {}).get("href", ""))
+        if url and not (wheel.sha256 and label.startswith("sha256=") and label != f"sha256={wheel.sha256}"):
+            moved[wheel] = replace(wheel, url=without_credentials(url), served_by=None)
+    if wanted and not moved:
+        text = msg("{index} has none of the files that are still needed.", index=without_credentials(mirror))
+        raise IndexFailure(text, origin)
+    return tuple(moved.get(each, each) for each in wheels)

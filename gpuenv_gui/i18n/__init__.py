@@ -1,0 +1,1 @@
+"""The languages that messages are shown in, and their catalogues."""

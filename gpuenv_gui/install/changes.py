@@ -1,0 +1,137 @@
+"""Compares the staged files with the environment, and writes down every rename before one is made."""
+
+import base64
+import filecmp
+import os
+import re
+import stat
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gpuenv_gui.host.cancel import Cancel
+from gpuenv_gui.host.durable import flush, side_by_side
+from gpuenv_gui.host.files import entry_sha256, files_under, is_file_or_link, nearest_existing
+from gpuenv_gui.host.system import Host, read_text
+from gpuenv_gui.install.conda_files import refusal_of_files
+from gpuenv_gui.install.guards import require_writable
+from gpuenv_gui.install.hooks import files_of_old_hooks
+from gpuenv_gui.install.ownership import Ownership
+from gpuenv_gui.install.stage import staged_site
+from gpuenv_gui.install.transaction import compiled_from, stage_folder
+from gpuenv_gui.model.errors import Failure
+from gpuenv_gui.model.journal import AddedFile, Journal, RemovedFolder
+from gpuenv_gui.model.plan import Plan
+from gpuenv_gui.model.text import msg
+from gpuenv_gui.probe.packages import has_size, package_records
+
+_LARGE_FILE = re.compile(r"^([\w./+-]+),sha256=([\w-]{43}),(\d{7,12})\r?$", re.ASCII | re.MULTILINE)
+
+
+def work_out_changes(host: Host, plan: Plan, journal: Journal) -> Journal:
+    prefix, stage = Path(journal.prefix), stage_folder(journal)
+    owners = Ownership(plan.environment)
+    replaced = plan.changed_packages
+    leaving = owners.only_of(replaced) | files_of_old_hooks(plan, owners)
+    arriving: dict[Path, Path] = {}
+    for staged in files_under(stage):
+        target = owners.real(prefix / staged.relative_to(stage))
+        if os.path.lexists(target) and target not in leaving:
+            if _are_alike(staged, target):
+                continue  # such as nvidia/__init__.py, which every CUDA wheel holds
+            if others := owners.pip.get(target):
+                raise _belongs_to(target, ", ".join(sorted(others - replaced or others)))
+            if not is_file_or_link(target):
+                raise Failure(msg("The folder {path} is where a file must go, so nothing was changed.", path=target))
+            leaving.add(target)
+        arriving[target] = staged
+    leaving |= {compiled for path in leaving for compiled in compiled_from(path)}
+    require_ours(host, plan, [*leaving, *arriving], owners)
+    published = _published_sums(staged_site(plan, stage))
+    sums = {target.relative_to(prefix).as_posix(): published.get(staged) for target, staged in arriving.items()}
+    for target, staged in arriving.items():
+        # The stage must mirror the environment, links resolved, for the journal's one path to name both.
+        if (mirrored := stage / target.relative_to(prefix)) != staged:
+            mirrored.parent.mkdir(parents=True, exist_ok=True)
+            staged.rename(mirrored)
+    # A package's record leaves first and arrives last, so that pip never lists one whose files are not all there.
+    names = _relative(sorted(arriving, key=lambda path: (_announces(path), path)), prefix)
+    return replace(
+        journal,
+        packages=tuple(wheel.requirement for wheel in plan.wheels),
+        set_aside=_relative(sorted(leaving, key=lambda path: (not _announces(path), path)), prefix),
+        added=tuple(side_by_side(lambda name: _secured(stage, name, sums[name], host.cancel), names)),
+        created_folders=_relative(sorted(each for each in _folders_of(arriving) if not each.is_dir()), prefix),
+        removed_folders=tuple(
+            RemovedFolder(folder.relative_to(prefix).as_posix(), stat.S_IMODE(folder.stat().st_mode))
+            for folder in _emptied(leaving, arriving, prefix)
+        ),
+    )
+
+
+def require_ours(host: Host, plan: Plan, paths: Collection[Path], owners: Ownership) -> None:
+    prefix = Path(os.path.realpath(plan.environment.prefix))
+    if condas := {path: owners.conda[path] for path in paths if path in owners.conda}:
+        raise refusal_of_files(host, plan.environment, condas)
+    for folder in set(map(nearest_existing, {path.parent for path in paths})):
+        if not folder.is_relative_to(prefix) or folder.stat().st_dev != prefix.stat().st_dev:
+            raise Failure(
+                msg("{path} is outside the environment or on another disk, so nothing was changed.", path=folder)
+            )
+        require_writable(folder)
+
+
+def _belongs_to(path: Path, package: str) -> Failure:
+    return Failure(
+        msg("The repair would overwrite {path} of {package}, so nothing was changed.", path=path, package=package)
+    )
+
+
+def _emptied(leaving: set[Path], arriving: Iterable[Path], prefix: Path) -> list[Path]:
+    """Deepest first."""
+    candidates = {folder for folder in _folders_of(leaving) if folder.is_relative_to(prefix)} - _folders_of(arriving)
+    emptied: set[Path] = set()
+    for folder in sorted(candidates, reverse=True):
+        if all(entry in leaving or entry in emptied for entry in folder.iterdir()):
+            emptied.add(folder)
+    return sorted(emptied, reverse=True)
+
+
+def _folders_of(paths: Iterable[Path]) -> set[Path]:
+    return {folder for parent in {path.parent for path in paths} for folder in (parent, *parent.parents)}
+
+
+def _published_sums(site: Path) -> dict[Path, str]:
+    """The SHA-256 that the wheels' RECORDs give for their large files, which spares reading gigabytes again.
+
+    A wrong one loses nothing: it is consulted only once a file's time has changed, and would then refuse an undo.
+    """
+    sums = {}
+    for info in package_records(site):
+        for name, encoded, size in _LARGE_FILE.findall(read_text(info / "RECORD") or ""):
+            if has_size(str(site / name), int(size)):
+                sums[site / name] = base64.urlsafe_b64decode(f"{encoded}=").hex()
+    return sums
+
+
+def _secured(stage: Path, name: str, sha256: str | None, cancel: Cancel) -> AddedFile:
+    """Flushed while others are being hashed, so that the disk and the processor work at the same time."""
+    cancel.check()
+    flush(stage / name)
+    facts = (stage / name).lstat()
+    return AddedFile(name, facts.st_size, facts.st_mtime_ns, sha256 or entry_sha256(stage / name, cancel))
+
+
+def _relative(paths: Iterable[Path], prefix: Path) -> tuple[str, ...]:
+    return tuple(path.relative_to(prefix).as_posix() for path in paths)
+
+
+def _announces(path: Path) -> bool:
+    return path.suffix == ".pth" or any(part.endswith(".dist-info") for part in path.parts)
+
+
+def _are_alike(staged: Path, target: Path) -> bool:
+    if staged.is_symlink():
+        return target.is_symlink() and os.readlink(target) == os.readlink(staged)
+    return target.is_file() and filecmp.cmp(staged, target, shallow=False)

@@ -1,0 +1,48 @@
+"""Which package each file of an environment belongs to."""
+
+import json
+import os
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from gpuenv_gui.host.files import files_under, is_file_or_link
+from gpuenv_gui.host.system import children, read_text
+from gpuenv_gui.model.errors import Failure
+from gpuenv_gui.model.snapshot import Environment
+from gpuenv_gui.model.text import msg
+from gpuenv_gui.probe.packages import package_records, recorded_files
+
+
+class Ownership:
+    """Paths are absolute, with links among their folders resolved: lib64 is often a link to lib."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._real_folder = cache(os.path.realpath)
+        self.pip: dict[Path, set[str]] = defaultdict(set)
+        for info in package_records(environment.site):
+            package = canonicalize_name(info.stem.partition("-")[0])
+            for path in [path for path, _ in recorded_files(info)] + [str(path) for path in files_under(info)]:
+                self.pip[self.real(path)].add(package)
+        self.conda: dict[Path, str] = {}
+        for record in children(Path(environment.prefix, "conda-meta")):
+            if record.suffix == ".json":
+                for name in _conda_files(record):
+                    self.conda[self.real(os.path.join(environment.prefix, name))] = record.stem
+
+    def only_of(self, packages: set[str]) -> set[Path]:
+        """The files that would go with them."""
+        return {path for path, names in self.pip.items() if names <= packages and is_file_or_link(path)}
+
+    def real(self, path: str | Path) -> Path:
+        folder, name = os.path.split(path)
+        return Path(self._real_folder(folder), name)
+
+
+def _conda_files(record: Path) -> list[str]:
+    try:
+        return [str(name) for name in json.loads(read_text(record) or "").get("files", ())]
+    except (ValueError, AttributeError, TypeError):
+        raise Failure(msg("conda's record {path} can't be read, so nothing was changed.", path=record)) from None

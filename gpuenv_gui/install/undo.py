@@ -1,0 +1,196 @@
+"""Taking a repair back, finished or not, unless that would lose something done since."""
+
+import os
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+
+from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.install.guards import require_writable
+from gpuenv_gui.install.journals import WORK_FOLDERS, Journals, work_folder
+from gpuenv_gui.install.ownership import Ownership
+from gpuenv_gui.install.preflight import require_unused
+from gpuenv_gui.install.transaction import (
+    aside_folder,
+    awaiting_removal,
+    commit,
+    discard_stage,
+    is_as_added,
+    is_untouched,
+    reverse,
+    reversing_removes,
+    stage_folder,
+)
+from gpuenv_gui.model.errors import Failure
+from gpuenv_gui.model.journal import Journal, State
+from gpuenv_gui.model.quoting import command_line
+from gpuenv_gui.model.requirements import demands
+from gpuenv_gui.model.snapshot import Environment
+from gpuenv_gui.model.text import Text, msg, paragraph
+from gpuenv_gui.probe.environment import probe_packages
+from gpuenv_gui.probe.hook import HOOK_PREFIX
+
+
+def last_repair(host: Host, environment: Environment) -> Journal | None:
+    """What `undo` would take back."""
+    journals = Journals(host, environment).all()
+    found = next(filter(is_in_place, reversed(journals)), None)
+    known = {journal.id for journal in journals}
+    works = children(Path(environment.prefix, WORK_FOLDERS))
+    strays = [each for each in works if each.name not in known and any(map(os.path.isdir, children(each)))]
+    if strays and not found:
+        text = msg(
+            "The repair kept in {path} has no journal here: undo it from the account, the GPUENV_HOME and the "
+            "folder that it was made with.",
+            path=strays[-1],
+        )
+        raise Failure(text)
+    return found
+
+
+def undo(host: Host, environment: Environment, only: str | None = None) -> Journal | None:
+    """`only` is the repair that the user has agreed to take back."""
+    journals = Journals(host, environment)
+    if not os.path.isdir(os.path.join(environment.prefix, WORK_FOLDERS)) and not last_repair(host, environment):
+        return None
+    with journals.locked():
+        journal = last_repair(host, environment)
+        if journal is not None:
+            if only not in (None, journal.id):
+                raise Failure(msg("The latest repair is now another one, so nothing was changed: look again."))
+            reverse(journals, journal, require_undoable(host, _afresh(host, environment), journal))
+        journals.sweep()
+        return journal
+
+
+def require_undoable(host: Host, environment: Environment, journal: Journal) -> set[Path]:
+    """Returns the files that have to stay, because packages installed since share them."""
+    shared = _shared_since(journal, environment)
+    if objection := _objection(journal, environment, shared):
+        raise Failure(paragraph([objection, *_way_out(journal, environment)]))
+    _require_reversible(host, journal, shared)
+    return shared
+
+
+def recover(host: Host, environment: Environment) -> list[State]:
+    """Reverses whatever a kill or a power cut interrupted, and returns the state that each such repair ends in."""
+    journals = Journals(host, environment)
+    ends: list[State] = []
+    with journals.locked():
+        environment = _afresh(host, environment)
+        for journal in journals.unfinished():
+            shared = _shared_since(journal, environment)
+            if not _objection(journal, environment, shared):
+                _require_reversible(host, journal, shared)
+                reverse(journals, journal, shared)
+                ends.append("undone")
+            elif _can_be_finished(journal, shared):  # a package installed since then needs it
+                ends.append(journals.mark(commit(journals, journal), "done").state)
+            else:  # something has installed over it; that stays, and so do the files that were set aside
+                discard_stage(journal)
+                ends.append(journals.mark(journal, "abandoned").state)
+        journals.sweep()
+    return ends
+
+
+def is_in_place(journal: Journal) -> bool:
+    if journal.state in ("undone", "abandoned"):
+        return False
+    return os.path.isdir(work_folder(journal)) or (
+        journal.state == "done" and any(is_untouched(journal, each) for each in journal.added)
+    )
+
+
+def _afresh(host: Host, environment: Environment) -> Environment:
+    """A window may have been open for days. A Python that a half-made repair keeps from starting is no obstacle."""
+    now = probe_packages(host, environment.python)
+    return environment if now.not_checked else now
+
+
+def _require_reversible(host: Host, journal: Journal, shared: set[Path]) -> None:
+    prefix = Path(journal.prefix)
+    require_writable(prefix, work_folder(journal), *{(prefix / name).parent for name in journal.paths})
+    # On Windows a folder is in use while it is a terminal's working folder.
+    require_unused(host, [*reversing_removes(journal, shared), *(prefix / name for name in journal.created_folders)])
+
+
+def _can_be_finished(journal: Journal, shared: set[Path]) -> bool:
+    prefix, stage, aside = Path(journal.prefix), stage_folder(journal), aside_folder(journal)
+    return (
+        journal.state == "committing"
+        and not _changed_since(journal, shared)
+        and all(os.path.lexists(stage / each.path) or is_untouched(journal, each) for each in journal.added)
+        and all(os.path.lexists(aside / name) or os.path.lexists(prefix / name) for name in journal.set_aside)
+    )
+
+
+def _objection(journal: Journal, environment: Environment, shared: set[Path]) -> Text | None:
+    return backup_lost(journal) or _changed_since(journal, shared) or _needed_since(journal, environment)
+
+
+def _way_out(journal: Journal, environment: Environment) -> list[Text]:
+    if not (environment.hooks or environment.idle_hooks):
+        return []
+    if not any(f"/{HOOK_PREFIX}" in added.path for added in journal.added):
+        return []
+    words = ["gpuenv", "fix", "--remove-hook", "--python", environment.python]
+    command = command_line(words, environment.on_windows)
+    return [msg("To remove only its start-up hook: {command}", command=command)]
+
+
+def _names(journal: Journal) -> set[str]:
+    return {requirement.partition("==")[0] for requirement in journal.packages}
+
+
+def _shared_since(journal: Journal, environment: Environment) -> set[Path]:
+    owners, ours = Ownership(environment).pip, _names(journal)
+    added = {Path(journal.prefix, each.path) for each in journal.added}
+    paths = added - {Path(journal.prefix, name) for name in journal.set_aside}
+    return {path for path in paths if owners.get(path, set()) - ours}
+
+
+def _changed_since(journal: Journal, shared: set[Path]) -> Text | None:
+    prefix, added = Path(journal.prefix), {Path(each.path) for each in journal.added}
+    # Python writes bytecode again by itself.
+    edited = [
+        each.path
+        for each in awaiting_removal(journal)
+        if prefix / each.path not in shared and not each.path.endswith(".pyc") and not is_as_added(journal, each)
+    ]
+    vacated = [name for name in journal.set_aside if Path(name) not in added and not name.endswith(".pyc")]
+    refilled = [
+        name for name in vacated if os.path.lexists(aside_folder(journal) / name) and os.path.lexists(prefix / name)
+    ]
+    if changed := edited + refilled:
+        path = prefix / changed[0]
+        return msg(
+            "{path} has changed since the repair, and undoing would lose that, so nothing was changed.", path=path
+        )
+    return None
+
+
+def _needed_since(journal: Journal, environment: Environment) -> Text | None:
+    newcomers = {
+        distribution.name
+        for distribution in environment.distributions
+        if journal.installed_before.get(distribution.name) != distribution.version
+    }
+    newcomers -= _names(journal)
+    required = demands(environment)
+    for package in sorted(_names(journal)):
+        before = journal.installed_before.get(package)
+        for demand in required.get(package, ()):
+            if demand.by in newcomers and not (before and SpecifierSet(demand.specifier).contains(before)):
+                return msg(
+                    "{other}, installed since the repair, needs {package}, so nothing was changed.",
+                    other=demand.by,
+                    package=package,
+                )
+    return None
+
+
+def backup_lost(journal: Journal) -> Text | None:
+    aside = aside_folder(journal)
+    if journal.state == "done" and not all(os.path.lexists(aside / name) for name in journal.set_aside):
+        return msg("The earlier files are no longer in {path}, so the repair can't be undone.", path=aside)
+    return None

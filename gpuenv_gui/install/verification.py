@@ -1,0 +1,77 @@
+"""Compares what a repair did with what its plan said."""
+
+import os
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from packaging.utils import canonicalize_version
+
+from gpuenv_gui.install.transaction import is_as_added
+from gpuenv_gui.model.errors import Failure
+from gpuenv_gui.model.finding import Diagnosis, Finding
+from gpuenv_gui.model.journal import Journal
+from gpuenv_gui.model.plan import Plan
+from gpuenv_gui.model.snapshot import Environment
+from gpuenv_gui.model.text import msg
+
+
+def require_unpacked(site: Path, entries: Iterable[zipfile.ZipInfo]) -> None:
+    """On a full disk, uv has been seen to write a package's record without its library."""
+    sizes = defaultdict(set)  # two wheels may hold one path
+    for entry in entries:
+        # An installer moves or rewrites the first two kinds, and archivers disagree on how to spell the third.
+        if not entry.filename.partition("/")[0].endswith((".data", ".dist-info")) and entry.filename.isascii():
+            sizes[entry.filename.lower()].add((entry.filename, entry.file_size))
+    for spellings in sizes.values():
+        if not any(os.path.isfile(site / name) and os.path.getsize(site / name) == size for name, size in spellings):
+            raise Failure(msg("{file} was not unpacked whole, so nothing was changed.", file=min(spellings)[0]))
+
+
+def require_in_place(journal: Journal) -> None:
+    for added in journal.added:
+        if not is_as_added(journal, added):
+            path = Path(journal.prefix, added.path)
+            raise Failure(msg("The repair was reversed, because {path} changed as it was put in place.", path=path))
+
+
+def require_as_planned(plan: Plan, now: Environment) -> None:
+    if now.not_checked:
+        raise Failure(msg("The repair was reversed, because Python no longer started: {why}.", why=now.not_checked))
+    for wheel in plan.wheels:
+        installed = now.distribution(wheel.name)
+        # A copy on PYTHONPATH may come first, which the check reports by itself.
+        if installed is None or (
+            installed.site == now.site
+            and canonicalize_version(installed.version) != canonicalize_version(wheel.version)
+        ):
+            raise Failure(
+                msg("The repair was reversed, because Python did not find {package}.", package=wheel.requirement)
+            )
+
+
+def require_no_new_error(plan: Plan, before: Diagnosis, after: Diagnosis) -> None:
+    """A framework that is being mended may show a fault that another had been hiding. No other may.
+
+    Removing hooks alone is never reversed: it shows the environment as it is without them.
+    """
+    if plan.removed_hooks and not (plan.hooks or plan.changed_packages):
+        return
+
+    def errors(diagnosis: Diagnosis) -> list[Finding]:
+        return [
+            finding
+            for finding in diagnosis.findings
+            if finding.python == plan.environment.python and finding.severity == "error"
+        ]
+
+    known = {(error.framework, error.code) for error in errors(before)}
+    for error in errors(after):
+        if (
+            error.framework not in (*plan.frameworks, *plan.removed_hooks)
+            and (error.framework, error.code) not in known
+        ):
+            raise Failure(
+                msg("The repair was reversed, because it caused a new problem: {problem}.", problem=error.title)
+            )

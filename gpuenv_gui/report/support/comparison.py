@@ -1,0 +1,161 @@
+"""How two reports differ, with what matters first."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, get_args
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from gpuenv_gui.model import wording
+from gpuenv_gui.model.finding import Finding, root_causes, without_notes
+from gpuenv_gui.model.record import Record
+from gpuenv_gui.model.report import OpenedReport
+from gpuenv_gui.model.snapshot import Environment
+from gpuenv_gui.model.text import Text, msg, nmsg, verbatim
+from gpuenv_gui.report.support.facts import Fact, environment_facts, machine_facts
+
+Rank = Literal["outcome", "cause", "stack", "other"]
+RANKS: tuple[Rank, ...] = get_args(Rank)
+# What a finding can come from, beside its own link of the chain and the components that it names.
+_ALSO_FROM = {
+    "driver-too-old": {"framework"},
+    "gpu-too-new": {"gpu"},
+    "gpu-too-old": {"gpu"},
+    "gpu-hidden": {"gpu"},
+    "stub-driver-loaded": {"libcuda"},
+    "driver-library-mismatch": {"libcuda"},
+    "python-unsupported": {"python"},
+    "platform-unsupported": {"system"},
+    "system-dependency-missing": {"system"},
+    "package-conflict": {"companion"},
+}
+
+
+class Difference(Record, frozen=True):
+    rank: Rank
+    key: str
+    subject: Text
+    first: Text
+    second: Text
+
+
+class Comparison(Record, frozen=True):
+    names: tuple[str, str]
+    pythons: tuple[str | None, str | None]  # the environments that were compared
+    differences: tuple[Difference, ...]
+    only_first: tuple[Finding, ...]  # root causes
+    only_second: tuple[Finding, ...]
+    shared: tuple[Finding, ...]
+
+    def ranked(self) -> list[tuple[Rank, list[Difference]]]:
+        groups = [(rank, [difference for difference in self.differences if difference.rank == rank]) for rank in RANKS]
+        return [group for group in groups if group[1]]
+
+    @property
+    def summary(self) -> Text:
+        if not self.differences:
+            return msg("The two reports do not differ in anything that is compared.")
+        return nmsg("There is {count} difference.", "There are {count} differences.", len(self.differences))
+
+
+def rank_name(rank: Rank) -> Text:
+    return {
+        "outcome": msg("Problems and tests"),
+        "cause": msg("What may explain them"),
+        "stack": msg("In the GPU stack"),
+        "other": msg("Other differences"),
+    }[rank]
+
+
+def compare(first: OpenedReport, second: OpenedReport, python: str | None = None) -> Comparison:
+    """One environment of each. `python` is the first's, in place of its user's choice."""
+    ours = _environment(first, python or first.python)
+    theirs = _counterpart(second, ours, named=python is not None)
+    sides = ((first, ours), (second, theirs))
+    pythons = ours.python if ours else None, theirs.python if theirs else None
+    before, after = first.diagnosis.findings_for(pythons[0]), second.diagnosis.findings_for(pythons[1])
+    gone, new = _lacking_in(after, before), _lacking_in(before, after)
+    suspects = {name for finding in (*gone, *new) for name in _suspects(finding)}
+    facts = [[*machine_facts(opened.report), *(environment_facts(each) if each else ())] for opened, each in sides]
+    differences = [
+        *_findings_apart(gone, new),
+        *_facts_apart([*_test_facts(first, pythons[0])], [*_test_facts(second, pythons[1])], None),
+        *_facts_apart(facts[0], facts[1], suspects),
+    ]
+    differences.sort(key=lambda each: RANKS.index(each.rank))
+    shared = tuple(cause for cause in root_causes(before) if cause not in gone)
+    return Comparison((first.name, second.name), pythons, tuple(differences), gone, new, shared)
+
+
+def _environment(opened: OpenedReport, python: str | None) -> Environment | None:
+    return next(
+        (environment for environment in opened.diagnosis.snapshot.environments if environment.python == python), None
+    )
+
+
+def _counterpart(opened: OpenedReport, other: Environment | None, *, named: bool) -> Environment | None:
+    """Its user's choice comes before the same path, since the repair may have been a new environment."""
+    if other is None:
+        return _environment(opened, opened.python)
+    frameworks = {framework.name for framework in other.frameworks}
+
+    def likeness(environment: Environment) -> tuple[bool, ...]:
+        same_path, chosen = environment.python == other.python, environment.python == opened.report.python
+        alike = any(framework.name in frameworks for framework in environment.frameworks)
+        return named and same_path, chosen and alike, same_path, alike, environment.python == opened.python
+
+    return max(opened.diagnosis.snapshot.environments, key=likeness, default=None)
+
+
+def _lacking_in(others: Sequence[Finding], findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    there = {(finding.code, finding.framework, finding.severity) for finding in without_notes(others)}
+    return tuple(cause for cause in root_causes(findings) if (cause.code, cause.framework, cause.severity) not in there)
+
+
+def _suspects(finding: Finding) -> set[str]:
+    names = {finding.link, *finding.components, *_ALSO_FROM.get(finding.code, ())}
+    if finding.framework and ("framework" in names or finding.components):
+        names.add(finding.framework)
+    for line in finding.requirements:
+        try:
+            names.add(Requirement(line).name)
+        except InvalidRequirement:
+            continue
+    return names
+
+
+def _findings_apart(gone: Iterable[Finding], new: Iterable[Finding]) -> Iterator[Difference]:
+    sided = [*((each, False) for each in new), *((each, True) for each in gone)]
+    for finding, in_first in sorted(sided, key=lambda pair: pair[0].severity != "error"):
+        subject = msg("{title} [{code}]", title=finding.title, code=finding.code)
+        present, absent = wording.severity_name(finding.severity), msg("Not seen")
+        yield Difference(
+            "outcome", f"finding:{finding.code}", subject, *((present, absent) if in_first else (absent, present))
+        )
+
+
+def _test_facts(opened: OpenedReport, python: str | None) -> Iterator[Fact]:
+    tested = opened.result if opened.report.test and opened.report.test.python == python else None
+    if tested is None:
+        outcome = msg("Not run")
+    elif failed := next((step for step in tested.steps if step.status == "failed"), None):
+        outcome = msg("Failed at {step}", step=verbatim(failed.name))
+    else:
+        outcome = msg("Passed") if tested.passed else msg("Not complete")
+    yield Fact("test", msg("GPU test"), outcome)
+
+
+def _facts_apart(first: Sequence[Fact], second: Sequence[Fact], suspects: set[str] | None) -> Iterator[Difference]:
+    """Without `suspects`, they are outcomes."""
+    before, after = ({fact.key: fact for fact in facts} for facts in (first, second))
+    places = {fact.key: place / len(facts) for facts in (second, first) for place, fact in enumerate(facts)}
+    for key in sorted(places, key=places.__getitem__):
+        fact = before.get(key) or after[key]
+        one, other = (side[key].value if key in side else msg("None") for side in (before, after))
+        if one == other:
+            continue
+        rank: Rank = "stack" if fact.in_stack else "other"
+        if suspects is None:
+            rank = "outcome"
+        elif not suspects.isdisjoint(fact.bears_on):
+            rank = "cause"
+        yield Difference(rank, key, fact.subject, one, other)

@@ -1,0 +1,120 @@
+"""Decides, from a report alone, how one environment is mended: by `fix`, by a new one, or by hand."""
+
+from collections.abc import Sequence
+
+from gpuenv_gui.model.finding import Diagnosis, Finding, root_causes
+from gpuenv_gui.model.offers import NewEnvironment
+from gpuenv_gui.model.plan import Proposal
+from gpuenv_gui.model.record import Record
+from gpuenv_gui.model.snapshot import Environment, Framework, Machine
+from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.plan.proposal import propose
+from gpuenv_gui.plan.replacement import needs_another_build
+from gpuenv_gui.plan.separate import new_environments
+
+
+class Move(Record, frozen=True):
+    """A framework that gets an environment of its own."""
+
+    causes: tuple[Finding, ...]
+    why: Text
+    offer: NewEnvironment
+
+
+class Remedy(Record, frozen=True):
+    by_hand: tuple[Finding, ...] = ()
+    by_fix: tuple[Finding, ...] = ()
+    notes: tuple[Text, ...] = ()  # on a change of build
+    rounds: int = 0  # how often `fix` must run: it replaces one build at a time, and does nothing else then
+    moves: tuple[Move, ...] = ()
+
+
+def remedy_for(diagnosis: Diagnosis, environment: Environment) -> Remedy:
+    machine, findings = diagnosis.snapshot.machine, diagnosis.findings_for(environment.python)
+    causes = [cause for cause in root_causes(findings) if cause.python]
+    clashes = [each for each in propose(machine, environment, findings).obstacles if each not in findings]
+    parts = [_for_environment(environment, [cause for cause in causes if cause.framework is None])]
+    for framework in environment.frameworks:
+        own = tuple(cause for cause in causes if cause.framework == framework.name)
+        proposal = propose(
+            machine, environment, [finding for finding in findings if finding.framework == framework.name]
+        )
+        others = (*clashes, *proposal.obstacles)
+        obstacle = next((each for each in others if each.framework == framework.name and each not in findings), None)
+        parts.append(_for_framework(machine, environment, framework, own, proposal, obstacle))
+    mending = [part for part in parts if part.by_fix]
+    replacements = sum(part.rounds for part in mending)
+    return Remedy(
+        tuple(each for part in parts for each in part.by_hand),
+        tuple(each for part in parts for each in part.by_fix),
+        tuple(note for part in parts for note in part.notes),
+        replacements + (replacements < len(mending)),
+        tuple(each for part in parts for each in part.moves),
+    )
+
+
+def _for_environment(environment: Environment, causes: Sequence[Finding]) -> Remedy:
+    interrupted = [cause for cause in causes if cause.code == "install-damaged" and environment.unfinished_repair]
+    return Remedy(tuple(cause for cause in causes if cause not in interrupted), tuple(interrupted))
+
+
+def _for_framework(
+    machine: Machine,
+    environment: Environment,
+    framework: Framework,
+    causes: tuple[Finding, ...],
+    proposal: Proposal,
+    obstacle: Finding | None,
+) -> Remedy:
+    forced = {library.component for library in framework.libraries if library.is_forced}
+    replacing = any(map(needs_another_build, causes))
+    mendable = tuple(
+        cause
+        for cause in causes
+        if needs_another_build(cause)
+        or cause.requirements
+        or (cause.components and forced.isdisjoint(cause.components))
+    )
+    rest = tuple(cause for cause in causes if cause not in mendable)
+    blind = not any(gpu.capability for gpu in machine.gpus) and not machine.driver.works
+    why = None if blind else _why_move(environment, framework, causes, proposal, obstacle)
+    offers = new_environments(machine, environment, [framework.name]) if why else []
+    if why and offers:
+        moved = tuple(cause for cause in causes if cause.severity == "error") or causes
+        return Remedy(moves=(Move(moved, why, offers[0]),))
+    if why or obstacle:
+        return Remedy((*causes, obstacle) if obstacle else causes)
+    if proposal.changes_something:
+        partly = tuple(each for each in rest if each.components)
+        return Remedy(rest, mendable or partly, proposal.notes, int(replacing))
+    # `fix` plans afresh on that machine, where the driver will by then work and show the GPU.
+    if blind or any(cause.code == "driver-too-old" for cause in causes):
+        later = tuple(each for each in mendable if each.code != "driver-too-old")
+        return Remedy(tuple(cause for cause in causes if cause not in later), later)
+    return Remedy(causes)
+
+
+def _why_move(
+    environment: Environment,
+    framework: Framework,
+    causes: Sequence[Finding],
+    proposal: Proposal,
+    obstacle: Finding | None,
+) -> Text | None:
+    """What `fix` would refuse, as far as a report shows it."""
+    codes = {cause.code for cause in causes if cause.severity == "error"}
+    distribution = environment.distribution(framework.distribution)
+    if obstacle and obstacle.code == "package-conflict":
+        return msg("A repair would harm another package in the present environment.")
+    if "platform-unsupported" in codes:
+        return msg("An earlier release can use a GPU on this system.")
+    if environment.markers.get("pointer_bits") == "32":
+        return msg("CUDA needs a 64-bit Python.")
+    if not proposal.changes_something:
+        unfit = not obstacle and "driver-too-old" not in codes and any(map(needs_another_build, causes))
+        return msg("No build that fits can be put into the present environment.") if unfit else None
+    if environment.kind == "system" or framework.site != environment.site:
+        return msg("The present installation belongs to the system or another tool, so it must not be changed.")
+    if proposal.notes and distribution and distribution.from_conda:
+        return msg("The present installation belongs to conda, so it must not be replaced.")
+    return None

@@ -1,0 +1,237 @@
+"""The GPU test's steps that run in the environment's Python, on miniatures that compute in plain Python."""
+
+import os
+
+import pytest
+
+from gpuenv_gui import operations
+from gpuenv_gui.bundled import resource
+from gpuenv_gui.gputest import ladder, loaded
+from gpuenv_gui.gputest.script_options import script_options
+from gpuenv_gui.host.worker import answers
+from gpuenv_gui.model.snapshot import CompilerTools, Environment, Framework, Library
+from tests.support import standin
+from tests.support.ladder import failure, statuses, step
+from tests.support.platforms import WINDOWS, linux_only
+from tests.support.standin import RTX_3090
+
+# WRONG names what these get wrong.
+ARRAY = """
+import ctypes, math, os, random as chance, sys, time
+from types import SimpleNamespace as Space
+WRONG = os.environ.get("WRONG", "")
+print("sees", os.environ.get("CUDA_VISIBLE_DEVICES"), file=sys.stderr)
+if WRONG.startswith("import "): raise ImportError(WRONG[7:])
+if WRONG.startswith("load "): ctypes.CDLL(WRONG[5:])
+def each(change, *all):
+    if not isinstance(all[0], list): return change(*all)
+    return [each(change, *parts) for parts in zip(*(x if isinstance(x, list) else [x] * len(all[0]) for x in all))]
+def by(change): return lambda self, other: array(each(change, self.rows, getattr(other, "rows", other)))
+class array:
+    def __init__(self, rows, *_, **__): self.rows = rows
+    def tolist(self): return self.rows
+    def mean(self): return sum(map(sum, self.rows)) / len(self.rows)
+    T = property(lambda self: array([list(column) for column in zip(*self.rows)]))
+    __mul__ = __rmul__ = by(lambda a, b: a * b)
+    __sub__, __truediv__ = by(lambda a, b: a - b), by(lambda a, b: a / b)
+    __mod__ = by(lambda a, b: a % b + (WRONG == "modulo"))
+    def __matmul__(self, other):
+        if WRONG == "abort": os.kill(os.getpid(), 0xC0000409 - 2**32 if os.name == "nt" else 9)
+        if WRONG == "hang": time.sleep(600)
+        if WRONG.startswith("raise "): raise RuntimeError(WRONG[6:])
+        rows = [[sum(a * b for a, b in zip(row, column)) for column in zip(*other.rows)] for row in self.rows]
+        rows[5][0] += {"sum": 1, "nan": float("nan")}.get(WRONG, 0)
+        return array(rows)
+"""
+CUPY = """
+cuda = Space(runtime=Space(getDeviceCount=lambda: WRONG != "device"))
+def normal(count): return array([chance.gauss(0, WRONG != "random") for _ in range(count)])
+random = Space(RandomState=lambda seed: Space(standard_normal=normal))
+def ElementwiseKernel(*source):
+    if WRONG == "compiled": raise RuntimeError("nvrtc: error: failed to open libnvrtc-builtins.so.12.4")
+    return lambda numbers: array(each(math.lgamma, numbers.rows))
+"""
+TORCH = """
+tensor, version, cuda = array, Space(), Space(init=lambda: None)
+backends = Space(cudnn=Space(is_acceptable=lambda batch: WRONG != "no cudnn"))
+def conv2d(image, kernel): raise RuntimeError("Loaded runtime CuDNN library: 9.0.0 but source was compiled with: 9.5.1")
+nn = Space(functional=Space(conv2d=conv2d))
+"""
+PADDLE = """
+array.place, array.numpy = Space(is_gpu_place=lambda: True), lambda self: self
+to_tensor, matmul, set_device, is_compiled_with_cuda = array, array.__matmul__, str, lambda: True
+device, nn = Space(get_cudnn_version=lambda: %s), Space(functional=Space())
+"""
+
+
+@pytest.fixture
+def with_cupy(computer, wheels):
+    return computer.environment(wheels.wheel("cupy-cuda12x", "13.6.0", {"cupy/__init__.py": ARRAY + CUPY}))
+
+
+@pytest.fixture
+def with_torch(computer, wheels):
+    return computer.environment(torch_wheel(wheels, "2.7.1", "12.6"))
+
+
+def torch_wheel(wheels, version, cuda):
+    files = {"torch/__init__.py": ARRAY + TORCH, "torch/version.py": f"__version__ = {version!r}\ncuda = {cuda!r}\n"}
+    return wheels.wheel("torch", version, files)
+
+
+def test_a_framework_runs_on_each_gpu_alone_and_changes_nothing(computer, with_cupy):
+    computer.play(gpus=[RTX_3090] * 3)
+    computer.environ["CUDA_VISIBLE_DEVICES"] = "2,0"
+    before = with_cupy.contents()
+    run = computer.on(with_cupy, "test")
+    assert (run.code, statuses(run)) == (0, ["passed"] * 4 + ["skipped", "passed"])
+    assert [gpu["output"].split() for gpu in step(run, "cupy")["gpus"]] == [["sees", "2"], ["sees", "0"]]
+    assert "Not offered by this framework: an LSTM." in step(run, "cupy")["detail"]
+    assert with_cupy.contents() == before
+
+
+@pytest.mark.parametrize(
+    ("wrong", "name", "words"),
+    [
+        ("device", "cupy", "would have run on the CPU"),
+        ("sum", "cublas", "wrong answer"),
+        ("nan", "cublas", "wrong answer (nan in place of"),
+        ("abort", "cublas", "crashed"),
+        ("random", "cupy", "failed at random numbers"),
+        ("modulo", "cupy", "failed at an integer modulo"),
+        ("compiled", "cupy", "libnvrtc-builtins"),
+    ],
+)
+def test_a_frameworks_answers_are_checked(computer, with_cupy, wrong, name, words):
+    computer.environ["WRONG"] = wrong
+    run = computer.on(with_cupy, "test")
+    assert (run.code, failure(run)["name"], statuses(run).count("failed")) == (1, name, 1)
+    assert words in failure(run)["detail"]
+    assert step(run, "cupy")["status"] != "passed"
+
+
+@pytest.mark.parametrize(
+    ("wrong", "name", "code"),
+    [
+        ("", "cudnn", "cudnn-version-mismatch"),
+        ("raise CUDA out of memory. Tried to allocate 2 MiB", "cublas", "out-of-memory"),
+        ("import numpy.core.multiarray failed to import", "torch", "package-conflict"),
+    ],
+)
+def test_a_frameworks_output_is_explained(computer, with_torch, wrong, name, code):
+    computer.environ["WRONG"] = wrong
+    run = computer.on(with_torch, "test")
+    assert (failure(run)["name"], run.codes()[0], run.json["findings"][0]["python"]) == (name, code, with_torch.python)
+    assert "Traceback" in failure(run)["output"]
+
+
+def test_what_a_framework_prints_is_kept(computer, wheels):
+    source = "print('EP Error libcudnn.so.9: cannot open shared object file'); raise SystemExit(1)"
+    environment = computer.environment(wheels.wheel("cupy-cuda12x", "13.6.0", {"cupy/__init__.py": source}))
+    assert "EP Error" in failure(computer.on(environment, "test"))["output"]
+
+
+@pytest.mark.parametrize(("version", "asked"), [("2.9.3", False), ("2.10.1", False), ("2.11.0", True)])
+def test_tensorflow_is_not_asked_to_compile_without_tools_that_it_does_not_need(version, asked):
+    framework = Framework("tensorflow", version, "tensorflow", "", True, "11.2", compiler=CompilerTools())
+    assert script_options(Environment("python"), framework) == ([] if asked else ["--no-compiling"])
+
+
+def test_compiling_can_be_left_out(computer, with_cupy):
+    computer.environ["WRONG"] = "compiled"
+    script = resource("scripts", "framework_test.py")
+    run = computer.run([with_cupy.python, "-B", script, "cupy", "GPU", "--no-compiling"])
+    assert answers(run.out)[-2:] == [{"check": check, "offered": False} for check in ("modulo", "compiled")]
+
+
+def test_a_convolution_without_cudnn_is_no_pass(computer, with_torch):
+    computer.environ["WRONG"] = "no cudnn"
+    assert "without cuDNN" in step(computer.on(with_torch, "test"), "cudnn")["detail"]
+
+
+@pytest.mark.parametrize(("cudnn", "words"), [(None, "without cuDNN"), (-1, "without cuDNN"), (8907, "conv2d")])
+def test_paddle_does_not_pass_the_convolution_on_its_kernel_for_a_missing_cudnn(computer, cudnn, words):
+    environment = computer.environment()
+    (environment.site / "paddle.py").write_text(ARRAY + PADDLE % cudnn)
+    run = computer.run([environment.python, "-B", resource("scripts", "framework_test.py"), "paddle", "GPU"])
+    assert answers(run.out)[-1]["check"] == "convolution"
+    assert words in answers(run.out)[-1]["message"]
+
+
+def test_a_second_framework_runs_what_the_first_could_not(computer, wheels, with_cupy):
+    with_cupy.install(wheels.wheel("jax", "0.10.2", {"jax/__init__.py": "raise SystemExit(3)"}))
+    run = computer.on(with_cupy, "test")
+    assert {each["name"]: each["status"] for each in run.json["steps"][3:]} == {
+        "cublas": "passed",
+        "cudnn": "skipped",
+        "jax": "failed",
+        "cupy": "passed",
+    }
+
+
+def test_a_long_compilation_of_ptx_is_explained(computer, wheels, monkeypatch):
+    environment = computer.environment(torch_wheel(wheels, "2.7.1", "12.6"))
+    monkeypatch.setattr(ladder, "code_fit", lambda *_: "ptx-only")
+    monkeypatch.setattr(ladder, "PTX_TIME_LIMIT", 10 if WINDOWS else 3)
+    computer.environ["WRONG"] = "hang"
+    host, said = computer.host(), set()
+    diagnosis = operations.check(host, environment.python)
+    result = operations.test(
+        host,
+        diagnosis,
+        diagnosis.snapshot.environments[0],
+        lambda steps: said.update(str(each.detail) for each in steps),
+    )
+    assert any("is not a hang" in each for each in said)
+    assert "did not finish compiling" in str(result.findings[0].title)
+
+
+def test_a_python_that_cannot_be_examined_prevents_a_pass(computer):
+    computer.program(computer.bin / "python", code=1)
+    assert computer.gpuenv("test").code == 1
+    assert "None installed" not in computer.gpuenv("check").out
+
+
+def test_the_libraries_that_were_really_loaded_are_listed(computer, with_cupy, libraries):
+    computer.environ["WRONG"] = f"load {libraries['cublas']}"
+    listed = step(computer.on(with_cupy, "test"), "cupy")["libraries"]
+    assert [os.path.samefile(each["path"], libraries["cublas"]) for each in listed] == [True]
+
+
+@linux_only("a link to a library")
+def test_a_library_other_than_the_predicted_one_is_flagged(computer):
+    ours, other = (computer.write(computer.home / each / "libcudnn.so.9.3.0", "") for each in "ab")
+    link = ours.with_name("libcudnn.so.9")
+    link.symlink_to(ours)
+    framework = Framework("torch", "2.7.1", "torch", "", libraries=(Library(link.name, "cudnn", "found", str(link)),))
+    seen = loaded.compared(framework, [str(ours), str(other), "/usr/lib/libcudnn_ops.so.9"])
+    assert [each.instead_of for each in seen] == [None, str(link), None]
+    (finding,) = loaded.surprises(Environment("python"), framework, seen)
+    assert finding.severity == "warning"
+    assert str(other) in str(finding.evidence[0])
+
+
+@pytest.fixture(scope="module")
+def libraries(tmp_path_factory):
+    return standin.build_libraries(tmp_path_factory.mktemp("libraries"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "expected", "words"),
+    [
+        ({}, ["passed", "passed"], "matches"),
+        ({"cublasSgemm": "nothing"}, ["failed", "skipped"], "wrong answer"),
+        ({"cudnnConvolutionForward": "garble"}, ["passed", "failed"], "wrong answer"),
+        ({"cudnnCreate": 2007}, ["passed", "failed"], "cudnnCreate: CUDNN_STATUS_VERSION_MISMATCH"),
+    ],
+)
+def test_an_environment_with_no_framework_has_its_own_libraries_run(computer, libraries, fault, expected, words):
+    environment = computer.environment()
+    for name, file in libraries.items():
+        computer.write(
+            environment.site / "nvidia" / name / ("bin" if WINDOWS else "lib") / file.name, file.read_bytes()
+        )
+    computer.play(**fault)
+    run = computer.on(environment, "test")
+    assert (run.code, statuses(run)[3:]) == (int(bool(fault)), expected)
+    assert any(words in each["detail"] for each in run.json["steps"][3:])

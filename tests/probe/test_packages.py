@@ -1,0 +1,38 @@
+"""Reading what is installed: packages' requirements, their files and their folders."""
+
+import pytest
+
+from gpuenv_gui.host.system import children
+from gpuenv_gui.model.requirements import demands, nvidia_demands
+from gpuenv_gui.model.snapshot import Distribution, Environment
+from gpuenv_gui.probe.packages import recorded_files
+
+
+def test_demands_for_nvidias_packages_are_those_of_a_whole_reading():
+    requires = {
+        "app": ("Toolkit[Blas]>=1", "numpy<2", "NVIDIA_cudnn_cu12>=9"),
+        "toolkit": ("nvidia-cublas-cu12==12.4.*; extra == 'blas'", "nvidia-nccl-cu12; extra == 'many'", "six"),
+        "framework": ("nvidia-cufft-cu12==11.2; extra == 'cuda'", "numpy; extra == 'cuda'"),
+        "nvidia-cufft-cu12": (),
+    }
+    installed = tuple(Distribution(name, "11.2", "/site", name, lines) for name, lines in requires.items())
+    environment = Environment("python", distributions=installed)
+    found = nvidia_demands(environment)
+    assert set(found) == {"nvidia-cublas-cu12", "nvidia-cudnn-cu12", "nvidia-cufft-cu12"}
+    assert found == {name: demands(environment)[name] for name in found}
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_lines_are_picked_from_a_record_wherever_they_lie(tmp_path, ending):
+    (info := tmp_path / "a-1.dist-info").mkdir()
+    lines = ["a/__init__.py,,1", "a/b/__init__.py,,2", "a/x.so.so,,3", "a/y.py,,4", "a/z.so,,5"]
+    (info / "RECORD").write_bytes(ending.join(lines).encode())
+    assert [size for _, size in recorded_files(info, r"\.so", r"\n\w+/__init__")] == [1, 3, 5]
+    assert [size for _, size in recorded_files(info)] == [1, 2, 3, 4, 5]
+
+
+def test_a_folder_is_listed_in_the_order_of_its_paths(tmp_path):
+    for name in ("b.so", "A.so", "a-1.so", "c.so.txt"):
+        (tmp_path / name).touch()
+    assert children(tmp_path) == sorted(tmp_path.iterdir())
+    assert children(tmp_path, r".*\.so") == sorted(tmp_path.glob("*.so"))
