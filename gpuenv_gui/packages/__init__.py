@@ -1,0 +1,1 @@
+"""One folder for each GPU package, with all that is particular to it."""
