@@ -9,21 +9,19 @@ import sys
 import time
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
 from gpuenv_gui.launch import wizard
-
-if TYPE_CHECKING:
-    from gpuenv_gui.ui.window import Window
+from gpuenv_gui.ui.window import Window
 
 _IDLE_TICKS = 20  # long enough for the result to be drawn
 
 
-def _stages(window: "Window", log: str) -> Iterator[str]:
-    window.primary.click()  # before the core is loaded, as the quickest user might
+def _stages(window: Window, log: str) -> Iterator[str]:
+    window.primary.click()  # while the scan runs, as the quickest user might
     yield "scan"
     window.primary.click()
     yield "problems"
@@ -38,7 +36,7 @@ def _stages(window: "Window", log: str) -> Iterator[str]:
 
 
 class _Stopwatch:
-    def __init__(self, window: "Window", log: str) -> None:
+    def __init__(self, window: Window, log: str) -> None:
         self._window, self._stages = window, _stages(window, log)
         self._title, self._idle, self._ticks = "", 0, [time.perf_counter()]
         self._timer = QTimer(window, interval=5)
@@ -48,7 +46,7 @@ class _Stopwatch:
     def _tick(self) -> None:
         session = self._window.session
         self._ticks.append(time.perf_counter())
-        self._idle = 0 if session.core.awaited or session.jobs.busy else self._idle + 1
+        self._idle = 0 if session.jobs.busy else self._idle + 1
         if self._title and self._idle < _IDLE_TICKS:
             return
         if self._title:

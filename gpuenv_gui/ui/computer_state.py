@@ -1,25 +1,19 @@
-"""What is known of the computer that the pages show: this one, or an opened report's.
-
-Like the session that is built on it, it imports the core only where that is used.
-"""
-
-from __future__ import annotations
+"""What is known of the computer that the pages show: this one, or an opened report's."""
 
 import contextlib
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject
 
+from gpuenv_gui import operations
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import Failure
-
-if TYPE_CHECKING:
-    from gpuenv_gui.model.finding import Diagnosis, Finding
-    from gpuenv_gui.model.journal import Journal
-    from gpuenv_gui.model.plan import Plan
-    from gpuenv_gui.model.report import OpenedReport, SavedLog, SavedTest
-    from gpuenv_gui.model.results import TestResult, TestStep
-    from gpuenv_gui.model.snapshot import Environment
+from gpuenv_gui.model.finding import Diagnosis, Finding, without_notes
+from gpuenv_gui.model.journal import Journal
+from gpuenv_gui.model.plan import Plan
+from gpuenv_gui.model.report import OpenedReport, SavedLog, SavedTest
+from gpuenv_gui.model.results import TestResult, TestStep
+from gpuenv_gui.model.snapshot import Environment
 
 
 class _Shown(NamedTuple):
@@ -54,26 +48,22 @@ class ComputerState(QObject):
 
     @property
     def environment(self) -> Environment | None:
-        return next((each for each in self.environments if each.python == self.python), None)
+        return next((environment for environment in self.environments if environment.python == self.python), None)
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        """With the GPU test's, until there is another check or another environment."""
+        """The findings to show. They include the GPU test's until there is another check or another environment."""
         if self.result and self._result_is_current:
             return self.result.findings
         return self.diagnosis.findings_for(self.python) if self.diagnosis else ()
 
     @property
     def problems(self) -> list[Finding]:
-        from gpuenv_gui.model.finding import without_notes
-
         return without_notes(self.findings)
 
     @property
     def can_repair(self) -> bool:
-        """Kept until the diagnosis or the choice changes: every page asks, and the answer may take a solver."""
-        from gpuenv_gui import operations
-
+        """Whether there is a repair to plan. It is cached, since every page asks and the answer may take a solver."""
         if self.opened or self.environment is None:
             return False
         if self._known_repairable is None:
@@ -90,8 +80,6 @@ class ComputerState(QObject):
 
     @property
     def last_repair(self) -> Journal | None:
-        from gpuenv_gui import operations
-
         with contextlib.suppress(Failure):
             if self.environment and self.environment.prefix and not self.opened:
                 return operations.last_repair(self.host, self.environment)
@@ -99,9 +87,7 @@ class ComputerState(QObject):
 
     @property
     def saved_test(self) -> SavedTest | None:
-        """Only while it is of the environment as it is now."""
-        from gpuenv_gui.model.report import SavedTest
-
+        """The GPU test's result for a report, unless the environment has been checked again since."""
         return SavedTest(self.python, self.result) if self.result and self._result_is_current else None
 
     @property

@@ -12,27 +12,27 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal, Slot
 from gpuenv_gui.host.own_log import log, log_file, own_error
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.text import tr
-from gpuenv_gui.ui.message_box import MessageBox
+from gpuenv_gui.ui.widgets import MessageBox
 from gpuenv_gui.ui.window import Window
 
 _LONGEST_SHOWN = 600
 
 
-class _Notice(QObject):
+class _ErrorDialogs(QObject):
     """Signals:
-    met: an error was logged, on whichever thread.
+    logged: an error was logged, on whichever thread.
     """
 
-    met = Signal(object)
+    logged = Signal(object)
 
     def __init__(self, window: Window) -> None:
         super().__init__(window)
         self._window = window
         self._shown: set[str] = set()
-        self.met.connect(self._on_met, Qt.ConnectionType.QueuedConnection)
+        self.logged.connect(self._on_logged, Qt.ConnectionType.QueuedConnection)
 
     @Slot(object)
-    def _on_met(self, error: BaseException) -> None:
+    def _on_logged(self, error: BaseException) -> None:
         text = own_error(error)
         if str(text) in self._shown:  # an error in drawing the page would otherwise come back with every dialog
             return
@@ -50,22 +50,22 @@ class _Notice(QObject):
         box.open()
 
 
-class _ToNotice(logging.Handler):
-    def __init__(self, notice: _Notice) -> None:
+class _DialogHandler(logging.Handler):
+    def __init__(self, dialogs: _ErrorDialogs) -> None:
         super().__init__(logging.ERROR)
-        self._notice = notice
+        self._dialogs = dialogs
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.exc_info and record.exc_info[1]:
-            self._notice.met.emit(record.exc_info[1])
+            self._dialogs.logged.emit(record.exc_info[1])
 
 
 @contextlib.contextmanager
-def mishaps_shown(window: Window) -> Iterator[None]:
+def showing_errors(window: Window) -> Iterator[None]:
     def note(_kind: type[BaseException], error: BaseException | None, _trace: TracebackType | None) -> None:
         log.error("Unexpected error", exc_info=error)
 
-    handler, hooks = _ToNotice(_Notice(window)), (sys.excepthook, threading.excepthook)
+    handler, hooks = _DialogHandler(_ErrorDialogs(window)), (sys.excepthook, threading.excepthook)
     log.addHandler(handler)
     sys.excepthook = note
     threading.excepthook = lambda about: note(about.exc_type, about.exc_value, about.exc_traceback)

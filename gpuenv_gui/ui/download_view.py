@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from PySide6.QtWidgets import QWidget
 
 from gpuenv_gui.model.progress import Origin, Progress
-from gpuenv_gui.model.text import printable, tr
+from gpuenv_gui.model.text import msg, printable
 from gpuenv_gui.ui.meter import Meter
 from gpuenv_gui.ui.mirror_fallback import DetourBox
 from gpuenv_gui.ui.session import Session
@@ -20,10 +20,10 @@ class DownloadView:
     def __init__(self, session: Session, go_on: Callable[[], None]) -> None:
         self._session = session
         self._slow: Origin | None = None
-        self.meter, self.log, self.detour = Meter(), text_box("", tr("Log"), _LOG_LINES), DetourBox(session, go_on)
+        self.meter, self.log, self.detour = Meter(), text_box("", msg("Log"), _LOG_LINES), DetourBox(session, go_on)
         self.widgets = self.meter.card, self.log, self.detour
 
-    def reset(self, title: str | None = None) -> None:
+    def reset(self, title: object = None) -> None:
         self._slow = None
         self.log.clear()
         self.meter.reset(title)

@@ -1,22 +1,21 @@
 """The card of one finding."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 
 from PySide6.QtWidgets import QFrame, QWidget
 
 from gpuenv_gui.model import wording
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.text import printable, tr
-from gpuenv_gui.ui.advice import as_calls, with_buttons
-from gpuenv_gui.ui.folding import folded
-from gpuenv_gui.ui.pages.page import Page
+from gpuenv_gui.ui.advice import Call, as_calls, with_buttons
 from gpuenv_gui.ui.text_boxes import copyable, text_box
-from gpuenv_gui.ui.widgets import button, card, column, from_left, label, marked, row
+from gpuenv_gui.ui.widgets import card, column, folded, from_left, label, marked, row
+
+ButtonFor = Callable[[Call], QWidget | None]
 
 
-def finding_card(page: Page, finding: Finding, consequences: Sequence[Finding] = ()) -> QFrame:
-    parts = [label(finding.title, "strong"), *_advice(page, finding)]
+def finding_card(finding: Finding, consequences: Sequence[Finding], button_for: ButtonFor | None) -> QFrame:
+    parts = [label(finding.title, "strong"), *_advice(finding, button_for)]
     # The code is for whoever helps, so it stands last, where it takes no room from the title.
     code = label(f"{wording.severity_name(finding.severity)} · {finding.code}", "muted", wrap=False)
     if consequences:
@@ -31,15 +30,15 @@ def finding_card(page: Page, finding: Finding, consequences: Sequence[Finding] =
     return card(marked("info" if finding.code == "no-nvidia-gpu" else finding.severity, column(*parts)))
 
 
-def _advice(page: Page, finding: Finding) -> Iterator[QWidget]:
+def _advice(finding: Finding, button_for: ButtonFor | None) -> Iterator[QWidget]:
     """A report's commands stay commands: they are for its user, and the buttons act on this computer."""
-    words, named = (str(finding.advice), []) if page.session.opened else with_buttons(finding.advice)
-    typed = [] if page.session.opened else as_calls(finding.commands)
+    words, named = with_buttons(finding.advice) if button_for else (str(finding.advice), [])
+    typed = as_calls(finding.commands) if button_for else []
     yield label(words)
     if finding.commands and not typed:
         yield copyable("\n".join(finding.commands), tr("Commands"))
-    ways = {call.title: partial(page.follow, call) for call in (*named, *typed) if page.offers(call)}
-    buttons = [button(title, run) for title, run in ways.items()]
+    calls = {call.title: call for call in (*named, *typed)}
+    buttons = list(filter(None, map(button_for, calls.values()))) if button_for else []
     # Those that name a release are too long to share a line.
     for line in [[each] for each in buttons] if typed else filter(None, [buttons]):
         yield from_left(*line)

@@ -1,18 +1,20 @@
 """Runs slow work off the window's thread, and brings its results back."""
 
+import gc
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QObject, Signal, Slot
+from PySide6.QtCore import QObject, QTimer, Signal, Slot
 
 from gpuenv_gui.host.cancel import Cancel
+from gpuenv_gui.host.own_log import log, own_error
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import Failure
-from gpuenv_gui.ui.gc_guard import CollectorHold
 
 T = TypeVar("T")
 Report = Callable[[Any], None]
+_holders: set[QTimer] = set()
 
 
 class Jobs(QObject):
@@ -44,8 +46,6 @@ class Jobs(QObject):
         on_failure: Callable[[Failure], None],
         on_report: Report = lambda _: None,
     ) -> None:
-        from gpuenv_gui.host.own_log import log, own_error  # slow to import, and no job precedes the first paint
-
         self.cancel()
         cancel = self._latest = Cancel()
 
@@ -54,7 +54,7 @@ class Jobs(QObject):
 
         def run() -> None:
             try:
-                post(on_result, work(self._host.afresh(cancel), lambda each: post(on_report, each)))
+                post(on_result, work(self._host.afresh(cancel), lambda progress: post(on_report, progress)))
             except Failure as failure:
                 log.info("%s: %s", type(failure).__name__, failure.text)
                 post(on_failure, failure)
@@ -68,7 +68,7 @@ class Jobs(QObject):
         self._running[cancel].start()
 
     def cancel(self) -> None:
-        """The latest job still reports how it ended."""
+        """Cancel every job. The latest still reports how it ended."""
         for cancel in self._running:
             cancel.set()
 
@@ -91,3 +91,31 @@ class Jobs(QObject):
     @Slot(object)
     def _on_posted(self, callback: Callable[[], None]) -> None:
         callback()
+
+
+class CollectorHold:
+    """Keeps Python's cycle collector on the window's thread while other threads run.
+
+    It starts in whichever thread happens to allocate, and a Qt object that dies off its thread can crash the program.
+    """
+
+    def __init__(self, parent: QObject) -> None:
+        self._timer = QTimer(parent, interval=500)
+        self._timer.timeout.connect(_collect_if_due)
+
+    def take(self) -> None:
+        _holders.add(self._timer)
+        gc.disable()
+        self._timer.start()
+
+    def release(self) -> None:
+        self._timer.stop()
+        _holders.discard(self._timer)
+        if not _holders:
+            gc.enable()
+
+
+def _collect_if_due() -> None:
+    """The oldest generation waits for the work's end, since searching it would stall the window."""
+    if gc.get_count()[0] > gc.get_threshold()[0]:
+        gc.collect(int(gc.get_count()[1] > gc.get_threshold()[1]))

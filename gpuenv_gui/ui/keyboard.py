@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QAbstractButton, QPushButton, QRadioButton, QToolButton, QWidget
 
-from gpuenv_gui.ui.folding import reveal
+from gpuenv_gui.ui.widgets import reveal
 
 
 def is_enter(event: QKeyEvent) -> bool:
@@ -26,7 +26,7 @@ def focused_button(window: QWidget) -> QAbstractButton | None:
 
 
 def move_focus(window: QWidget, *, forward: bool) -> None:
-    """To the next stop or the one before, and scrolls it into view."""
+    """Move the focus to the next widget or the one before, and scroll that into view."""
     widgets = list(_in_reading_order(window))[:: 1 if forward else -1]
     focused = window.focusWidget()
     after = widgets.index(focused) + 1 if focused in widgets else 0

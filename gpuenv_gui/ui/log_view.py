@@ -26,14 +26,14 @@ class _MarkedLog(QPlainTextEdit):
         as_code(self, lines)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        """Scrolls to the cursor from below, which leaves its line at the top: a low window shows only that much."""
+        """Scroll to the cursor from below, which leaves its line at the top: a low window shows only that much."""
         super().resizeEvent(event)
         self.verticalScrollBar().setValue(self.verticalScrollBar().maximum())
         self.ensureCursorVisible()
 
 
 def marked_log(explanation: Explanation) -> QPlainTextEdit:
-    """Each mark has its role in words before it, so that colour is never the only sign."""
+    """Return the log with its marks. Each has its role in words before it, so colour is never the only sign."""
     text = explanation.excerpt
     lines = min(text.count("\n") + len(text) // 60 + 2, 13)
     box = _MarkedLog(lines)

@@ -1,15 +1,10 @@
 """The round status marks. Each has its own shape, so that colour is never the only sign."""
 
-from typing import TYPE_CHECKING
-
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QLineF, QRectF, Qt, QTimer
+from PySide6.QtGui import QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from gpuenv_gui.ui import theme
-from gpuenv_gui.ui.qt import enums_are_loaded
-
-if TYPE_CHECKING:
-    from PySide6.QtGui import QPaintEvent
 
 _GRID = 20
 _TICK = ((5.5, 10.5, 8.7, 13.6), (8.7, 13.6, 14.5, 7))
@@ -29,12 +24,12 @@ _STROKES = {
 
 
 class Mark(QWidget):
-    """For a link's status, a step's status or a severity. Words always stand beside it, and it keeps to their top."""
+    """Shows a link's status, a step's status or a severity, level with the top of the words beside it."""
 
     def __init__(self, status: str) -> None:
         super().__init__()
         self._status = status
-        self._turns = 0
+        self._angle = 0
         self.setFixedWidth(_GRID)
         self.setMinimumHeight(_GRID)
         if status == "running":
@@ -42,30 +37,22 @@ class Mark(QWidget):
             timer.timeout.connect(self._on_tick)
             timer.start()
 
-    def paintEvent(self, event: "QPaintEvent") -> None:
-        if self._status != "running" or enums_are_loaded():  # else it appears with its next turn
-            _paint(self, self._status, self._turns * 12 % 360)
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            tone = theme.colour(theme.TONES.get(self._status, "muted"))
+            strokes = _STROKES.get(self._status, ())
+            circle = QRectF(1.5, 1.5, _GRID - 3, _GRID - 3)
+            painter.setPen(QPen(tone, 2, c=Qt.PenCapStyle.RoundCap))
+            if self._status == "running":
+                painter.drawArc(circle, -self._angle * 16, 270 * 16)
+                return
+            painter.setBrush(tone if strokes else Qt.BrushStyle.NoBrush)
+            painter.drawEllipse(circle)
+            painter.setPen(QPen(theme.colour("card"), 2.2, c=Qt.PenCapStyle.RoundCap))
+            for stroke in strokes:
+                painter.drawLine(QLineF(*stroke))
 
     def _on_tick(self) -> None:
-        self._turns += 1
+        self._angle = (self._angle + 12) % 360
         self.update()
-
-
-def _paint(mark: Mark, status: str, angle: int) -> None:
-    from PySide6.QtCore import QLineF, QRectF, Qt
-    from PySide6.QtGui import QPainter, QPen
-
-    with QPainter(mark) as painter:
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        tone = theme.colour(theme.TONES.get(status, "muted"))
-        strokes = _STROKES.get(status, ())
-        circle = QRectF(1.5, 1.5, _GRID - 3, _GRID - 3)
-        painter.setPen(QPen(tone, 2, c=Qt.PenCapStyle.RoundCap))
-        if status == "running":
-            painter.drawArc(circle, -angle * 16, 270 * 16)
-            return
-        painter.setBrush(tone if strokes else Qt.BrushStyle.NoBrush)
-        painter.drawEllipse(circle)
-        painter.setPen(QPen(theme.colour("card"), 2.2, c=Qt.PenCapStyle.RoundCap))
-        for stroke in strokes:
-            painter.drawLine(QLineF(*stroke))

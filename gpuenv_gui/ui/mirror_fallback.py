@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
+from gpuenv_gui.download.indexes import checked_index
 from gpuenv_gui.knowledge.mirrors import with_address
 from gpuenv_gui.model.download import Detour
 from gpuenv_gui.model.errors import BadInput, IndexFailure
 from gpuenv_gui.model.progress import Origin
-from gpuenv_gui.model.text import printable, tr
+from gpuenv_gui.model.text import msg
 from gpuenv_gui.operations.downloads import detours
-from gpuenv_gui.ui.fields import choice_box, line_edit
+from gpuenv_gui.ui.messages import add_item, set_words
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import button, card, fill, label, row
+from gpuenv_gui.ui.widgets import button, card, choice_box, fill, label, line_edit, row
 
 
 class DetourBox(QWidget):
@@ -25,9 +26,9 @@ class DetourBox(QWidget):
         self._origin: Origin = "other"
         self._ways: list[Detour] = []
         self._words, self._complaint = label(""), label("")
-        self.choices = choice_box(tr("Another way to download"))
-        self.address = line_edit(tr("The mirror's address"), tr("The mirror's address"))
-        self.button = button(tr("Go on this way"), self._on_confirmed)
+        self.choices = choice_box(msg("Another way to download"))
+        self.address = line_edit(msg("The mirror's address"), msg("The mirror's address"))
+        self.button = button(msg("Go on this way"), self._on_confirmed)
         choice = row(self.choices, self.button, stretch=0)
         fill(self, card(self._words, choice, self.address, self._complaint, status="warning", spacing=8))
         self.choices.currentIndexChanged.connect(self._on_selected)
@@ -45,13 +46,15 @@ class DetourBox(QWidget):
         if (origin, ways) != (self._origin, self._ways) or not self.choices.count():
             self._origin, self._ways = origin, ways
             self.choices.clear()
-            self.choices.addItems([str(way.title) for way in ways])
+            for way in ways:
+                add_item(self.choices, way.title)
             if origin != "other" and not session.options.offline:
-                self.choices.addItem(tr("Use another mirror…"))
-        self._words.setText(
-            tr("The download is slow. You can wait, or go on by another way. What has been downloaded is kept.")
+                add_item(self.choices, msg("Use another mirror…"))
+        set_words(
+            self._words,
+            text=msg("The download is slow. You can wait, or go on by another way. What has been downloaded is kept.")
             if slow
-            else tr("Another way may work. What has been downloaded is kept.")
+            else msg("Another way may work. What has been downloaded is kept."),
         )
         return bool(self.choices.count())
 
@@ -60,8 +63,6 @@ class DetourBox(QWidget):
         self._complaint.hide()
 
     def _on_confirmed(self) -> None:
-        from gpuenv_gui.download.indexes import checked_index
-
         session, position = self._session, self.choices.currentIndex()
         if position < len(self._ways):
             session.options = self._ways[position].options
@@ -69,7 +70,7 @@ class DetourBox(QWidget):
             try:
                 session.options = with_address(session.options, self._origin, checked_index(self.address.text()))
             except BadInput as bad:
-                self._complaint.setText(printable(str(bad.text)))
+                set_words(self._complaint, text=bad.text)
                 self._complaint.show()
                 return
         self.button.setEnabled(False)

@@ -13,12 +13,12 @@ from gpuenv_gui.model.errors import Cancelled, Failure
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.text import Text, printable, tr
 from gpuenv_gui.operations import reporting
-from gpuenv_gui.ui.fields import choice_box
 from gpuenv_gui.ui.jobs import Jobs, Report
-from gpuenv_gui.ui.report_log_dialog import UNLIMITED, WholeLogDialog
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import text_box
-from gpuenv_gui.ui.widgets import button, from_left, label, named, row
+from gpuenv_gui.ui.widgets import banner, button, choice_box, from_left, label, named, row
+
+UNLIMITED = 2**24 - 1  # Qt's largest size
 
 
 class ReportDialog(QDialog):
@@ -122,8 +122,8 @@ class ReportDialog(QDialog):
 
     def _show(self) -> None:
         made, form = self._made, self.form.currentData()
-        for each in (self.copy, self.save):
-            each.setEnabled(made is not None)
+        for action in (self.copy, self.save):
+            action.setEnabled(made is not None)
         self.status.setText("" if made else tr("Making the report…"))
         text = reporting.written(made, form, for_reading=True) if made else ""
         self.preview.setPlainText("\n".join(map(printable, text.split("\n"))))
@@ -178,3 +178,27 @@ class ReportDialog(QDialog):
             self._fail(failure)
         else:
             self.status.setText(printable(tr("Saved in {path}", path=os.path.normpath(path))))
+
+
+class WholeLogDialog(QDialog):
+    def __init__(self, log: str, warning: Text, parent: QWidget) -> None:
+        super().__init__(parent)
+        title = tr("Put all of this into the report?")
+        self.setObjectName("body")
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.log = text_box("", tr("Log"), 4)
+        self.log.setPlainText("\n".join(map(printable, log.expandtabs().split("\n"))))
+        self.log.setMaximumHeight(UNLIMITED)
+        self.include = button(tr("Include the whole log"), self.accept)
+        self.decline = named(button(tr("Keep only the key lines"), self.reject), "primary")
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(22, 18, 22, 16)
+        layout.setSpacing(8)
+        layout.addWidget(label(title, "title"))
+        layout.addWidget(banner("warning", warning))
+        layout.addWidget(self.log, 1)
+        layout.addWidget(row(label(""), self.include, self.decline, stretch=0))
+        self.decline.setDefault(True)
+        self.decline.setFocus()
+        self.resize(parent.size() * 0.95)

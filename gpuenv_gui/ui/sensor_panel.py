@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QFrame, QWidget
 from gpuenv_gui import operations
 from gpuenv_gui.model import sensors
 from gpuenv_gui.model.sensors import Gauge, Reading
-from gpuenv_gui.model.text import nmsg, printable, tr
+from gpuenv_gui.model.text import msg, nmsg, printable, tr
 from gpuenv_gui.ui import theme
-from gpuenv_gui.ui.fields import choice_box
 from gpuenv_gui.ui.jobs import Jobs
-from gpuenv_gui.ui.widgets import column, fill_as_card, label, lay_out_now, row
+from gpuenv_gui.ui.messages import set_words
+from gpuenv_gui.ui.widgets import choice_box, column, fill_as_card, label, lay_out_now, row
 
 _POINTS = 120  # a minute
 _MOST_PROCESSES = 4
@@ -31,12 +31,12 @@ class Chart(QWidget):
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(theme.colour("page"))
         painter.drawRect(self.rect())
-        top = max((max(each.top or 0, each.value or 0) for each in self.gauges), default=0) or 1
+        top = max((max(gauge.top or 0, gauge.value or 0) for gauge in self.gauges), default=0) or 1
         width, height = self.width(), self.height()
         points = [
-            QPointF(width * (1 - age / (_POINTS - 1)), height - 1 - (height - 2) * each.value / top)
-            for age, each in enumerate(reversed(self.gauges))
-            if each.value is not None
+            QPointF(width * (1 - age / (_POINTS - 1)), height - 1 - (height - 2) * gauge.value / top)
+            for age, gauge in enumerate(reversed(self.gauges))
+            if gauge.value is not None
         ]
         if points:
             painter.setBrush(theme.colour("chosen"))
@@ -53,8 +53,8 @@ class SensorPanel(QFrame):
         self._jobs = jobs
         self._history: deque[tuple[Reading, ...]] = deque(maxlen=_POINTS)
         self._watching = False
-        self.choice = choice_box(tr("The GPU whose sensors are shown"), shrinks=True)
-        self.choice.activated.connect(self._redraw)
+        self.choice = choice_box(msg("The GPU whose sensors are shown"), shrinks=True)
+        self.choice.activated.connect(self.redraw)
         self._heading, self._notes = label("", "strong"), label("", "muted")
         blank = sensors.gauges(Reading(""))
         self.charts, self._figures = [Chart() for _ in blank], [label("", "strong", wrap=False) for _ in blank]
@@ -71,7 +71,7 @@ class SensorPanel(QFrame):
             self._watching = True
             self._history.clear()
             self._jobs.start(operations.watch_sensors, self._on_ended, self._on_ended, self._on_readings)
-            self._redraw()
+            self.redraw()
 
     def stop(self) -> None:
         self._jobs.cancel_and_wait()
@@ -88,21 +88,22 @@ class SensorPanel(QFrame):
             self.choice.clear()
             self.choice.addItems([printable(reading.name) for reading in readings])
         self._history.append(readings)
-        self._redraw()
+        self.redraw()
         lay_out_now()
 
     def _on_ended(self, _: object) -> None:
         self._watching = False
-        self._redraw()
+        self.redraw()
 
-    def _redraw(self) -> None:
+    def redraw(self) -> None:
         series = [readings[self.choice.currentIndex()] for readings in self._history]
         several = bool(series) and self.choice.count() > 1
         self.choice.setVisible(several)
         self._gauges.setVisible(bool(series))
-        self._heading.setText(printable(series[-1].name) if series and not several else tr("Sensors"))
+        set_words(self._heading, text=series[-1].name if series and not several else msg("Sensors"))
         if not series:
-            self._notes.setText(tr("Waiting for the first reading…") if self._watching else tr("No sensor was read."))
+            note = tr("Waiting for the first reading…") if self._watching else tr("No sensor was read.")
+            self._notes.setText(note)
             return
         over_time = zip(*map(sensors.gauges, series), strict=True)
         for chart, figure, gauges in zip(self.charts, self._figures, over_time, strict=True):

@@ -1,32 +1,27 @@
-"""Where the user is in the wizard, and the work that is running. Pages read this and call its methods.
-
-The Start page is painted before the core is loaded, so the core is imported where it is used.
-"""
-
-from __future__ import annotations
+"""Where the user is in the wizard, and the work that is running. Pages read this and call its methods."""
 
 import contextlib
 import os
 from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import Literal, TypeVar
 
 from msgspec.structs import replace
 from PySide6.QtCore import QTimer, Signal
 
+from gpuenv_gui import operations
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.model import report_wording, wording
 from gpuenv_gui.model.errors import Failure
+from gpuenv_gui.model.finding import Diagnosis
+from gpuenv_gui.model.plan import IndexOptions, Plan
+from gpuenv_gui.model.report import OpenedReport
+from gpuenv_gui.model.results import TestOptions, TestResult, TestStep
 from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.operations.history import recover_interrupted
+from gpuenv_gui.operations.report import open_report
 from gpuenv_gui.ui.computer_state import ComputerState
-from gpuenv_gui.ui.core_loader import CoreLoader
 from gpuenv_gui.ui.jobs import Jobs, Report
-from gpuenv_gui.ui.pages.directory import PAGES, PageName
-
-if TYPE_CHECKING:
-    from gpuenv_gui.model.finding import Diagnosis
-    from gpuenv_gui.model.plan import IndexOptions, Plan
-    from gpuenv_gui.model.report import OpenedReport
-    from gpuenv_gui.model.results import TestOptions, TestResult, TestStep
+from gpuenv_gui.ui.page_names import PAGES, PageName
 
 T = TypeVar("T")
 Activity = Literal[
@@ -57,12 +52,12 @@ class Session(ComputerState):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.jobs = Jobs(host, self)
-        self.core = CoreLoader(self.side_jobs())
         self._soon = QTimer(self, singleShot=True, interval=50)  # draws a burst of changes once
         self._soon.timeout.connect(self.changed)
         self.changed.connect(self._soon.stop)
         self._thinking = self.side_jobs()
         self.page: PageName = "start"
+        self.options = IndexOptions()  # where packages come from
         self.activity: Activity | None = None
         self.stopping = False  # the user has cancelled the activity
         self.failure: Failure | None = None
@@ -72,13 +67,6 @@ class Session(ComputerState):
         self._scan_owed = False  # other work has cut a scan short
         self._recovered: Text | None = None  # kept until a scan gets far enough to show it
         self._started: Activity | None = None  # the latest, also once it has ended
-
-    @cached_property
-    def options(self) -> IndexOptions:
-        """Where packages come from. Pages assign to it."""
-        from gpuenv_gui.model.plan import IndexOptions
-
-        return IndexOptions()
 
     @property
     def can_leave(self) -> bool:
@@ -104,8 +92,6 @@ class Session(ComputerState):
 
     def think_ahead(self) -> None:
         """Works out `can_repair` off the window's thread, before a page asks."""
-        from gpuenv_gui import operations
-
         diagnosis, environment = self.diagnosis, self.environment
         if diagnosis and environment and self.problems and not self.opened and self._known_repairable is None:
             self._thinking.start(
@@ -119,8 +105,6 @@ class Session(ComputerState):
             jobs.cancel_and_wait()
 
     def open_report(self, path: str) -> None:
-        from gpuenv_gui.operations.report import open_report
-
         if os.path.isdir(path):
             self.folder_given.emit(path)
         else:
@@ -128,8 +112,6 @@ class Session(ComputerState):
 
     def show_report(self, opened: OpenedReport) -> None:
         """From now on the pages show its computer."""
-        from gpuenv_gui.model import report_wording
-
         self._enter_report(opened)
         self.computer_changed.emit()
         self.page, self.failure, self.notice = "stack", None, report_wording.rediagnosed(opened)
@@ -170,19 +152,12 @@ class Session(ComputerState):
         self.python, self.failure, self.notice = python, None, None
         self.changed.emit()
 
-    def begin(self, python: str | None) -> None:
-        """Before the window is made. The first scan follows once `core` has been started, and has ended."""
-        self.core.awaited = True
-        self.core.then(lambda: self._scan(python, self.page))
-
     def scan(self, python: str | None = None) -> None:
         """Everything afresh. `python` is a path that the user gave: it is added to the list, and selected."""
         self._scan(python, "start" if self.page == "start" else "stack")
 
     def check_everything(self, host: Host) -> Diagnosis:
         """For a job's thread. Environments that the user has picked are included."""
-        from gpuenv_gui import operations
-
         diagnosis = operations.check(host, everything=True)
         for earlier in tuple(self._picked):
             with contextlib.suppress(Failure):  # it may have been deleted since
@@ -199,9 +174,6 @@ class Session(ComputerState):
             self.python = next((environment.python for environment in self.environments), None)
 
     def _scan(self, python: str | None, page: PageName) -> None:
-        from gpuenv_gui import operations
-        from gpuenv_gui.operations.history import recover_interrupted
-
         first = self.diagnosis is None
 
         def work(host: Host, _: Report) -> tuple[Diagnosis, str | None, Failure | None]:
@@ -222,8 +194,6 @@ class Session(ComputerState):
         self.start("scan", page, work, on_result)
 
     def make_plan(self, notice: Text | None = None) -> None:
-        from gpuenv_gui import operations
-
         (diagnosis, environment), options = self.current(), self.options
         self.plan = None
 
@@ -235,9 +205,6 @@ class Session(ComputerState):
         self.start("plan", "plan", work, self._keep_plan, self._keep_diagnosis, notice)
 
     def install(self) -> None:
-        from gpuenv_gui import operations
-        from gpuenv_gui.model import wording
-
         diagnosis, _ = self.current()
         plan = self.plan
         assert plan is not None
@@ -258,8 +225,6 @@ class Session(ComputerState):
         )
 
     def test(self, notice: Text | None = None, options: TestOptions | None = None) -> None:
-        from gpuenv_gui import operations
-
         diagnosis, environment = self.diagnosis, self.environment
         assert diagnosis is not None
         self.result, self.steps = None, operations.planned_steps(environment, options)
@@ -283,8 +248,6 @@ class Session(ComputerState):
 
     def undo(self, only: str | None = None) -> None:
         """`only` is the id of the repair that the user was asked about."""
-        from gpuenv_gui import operations
-
         diagnosis, environment = self.current()
 
         def work(host: Host, _: Report) -> Diagnosis:

@@ -1,19 +1,22 @@
-"""Boxes for commands, paths and output, in a font of fixed width."""
+"""Boxes for commands, paths, output and pasted logs, in a font of fixed width."""
 
 import math
 
+from PySide6.QtCore import QMimeData, Signal
 from PySide6.QtGui import QFontDatabase, QFontMetrics, QGuiApplication, QResizeEvent
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from gpuenv_gui.model.text import printable, tr
-from gpuenv_gui.ui.widgets import button, column, from_left, row
+from gpuenv_gui.model.text import msg, printable, tr
+from gpuenv_gui.ui.messages import set_words
+from gpuenv_gui.ui.widgets import button, column, file_in, from_left, row
 
 _CODE_POINT_SIZE = 10
 _MOST_LINES = 12
+_MOST_TO_EDIT = 100_000  # characters; laying out more would stall the window
 
 
 class _FittedBox(QPlainTextEdit):
-    """As tall as its text is at its present width, so that no line hides behind a scroll bar."""
+    """A box as tall as its text is at its present width, so that no line hides behind a scroll bar."""
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -26,11 +29,11 @@ class _FittedBox(QPlainTextEdit):
         self.setFixedHeight(math.ceil(min(height, most) + margins) + 2)
 
 
-def text_box(text: str, name: str, lines: int | None = None) -> QPlainTextEdit:
-    """Without `lines`, it fits its text."""
+def text_box(text: str, name: object, lines: int | None = None) -> QPlainTextEdit:
+    """Return a read-only box that is `lines` high, or else as high as its text."""
     box = (QPlainTextEdit if lines else _FittedBox)(readOnly=True, tabChangesFocus=True)
     box.setPlainText("\n".join(map(printable, text.expandtabs().splitlines())))
-    box.setAccessibleName(name)
+    set_words(box, accessibleName=name)
     as_code(box, lines or 1)
     return box
 
@@ -52,3 +55,31 @@ def copyable(text: str, name: str) -> QWidget:
     if "\n" in text:  # code, whose lines should not wrap for want of the button's width
         return column(text_box(text, name), from_left(copier))
     return row(text_box(text, name), copier, stretch=0)
+
+
+class PasteBox(QPlainTextEdit):
+    """Signals:
+    file_given: a file was dropped or pasted.
+    long_text_given: a text too long to edit was dropped or pasted.
+    """
+
+    file_given = Signal(str)
+    long_text_given = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__(tabChangesFocus=True)
+        set_words(
+            self, accessibleName=msg("The error's text"), placeholderText=msg("Paste the error here, or drop a file.")
+        )
+        as_code(self, 16)
+
+    def canInsertFromMimeData(self, source: QMimeData) -> bool:
+        return bool(file_in(source)) or source.hasText()
+
+    def insertFromMimeData(self, source: QMimeData) -> None:
+        if path := file_in(source):
+            self.file_given.emit(path)
+        elif len(text := source.text()) > _MOST_TO_EDIT:
+            self.long_text_given.emit(text)
+        else:
+            self.insertPlainText(text)

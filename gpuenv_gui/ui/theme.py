@@ -122,14 +122,14 @@ def on_change(call: Callable[[], None]) -> None:
 
 
 def style_sheet() -> str:
-    desktops = QWidget().fontInfo()  # not a QFont, whose enums are slow to build
-    base = max(desktops.pointSizeF(), _SMALLEST_POINT_SIZE)
+    desktop_font = QWidget().fontInfo()
+    base = max(desktop_font.pointSizeF(), _SMALLEST_POINT_SIZE)
     sizes = {"base": base, "title": round(base * 1.8), "heading": round(base * 1.25)}
-    return _SHEET.format(families=_families(desktops.family()), **sizes, **_colours())
+    return _SHEET.format(families=_families(desktop_font.family()), **sizes, **_colours())
 
 
 def _families(own: str) -> str:
-    """The desktop's own font, and then those for the characters that it lacks."""
+    """Return a style rule for the desktop's own font, followed by fonts for the characters that it lacks."""
     if not (fonts := _FONTS.get(current_language())):
         return ""
     names = ", ".join(f'"{name}"' for name in (own, *fonts))
@@ -137,5 +137,5 @@ def _families(own: str) -> str:
 
 
 def _colours() -> dict[str, str]:
-    """Qt's palette follows the desktop's theme, also where the desktop does not say whether that is dark."""
+    """Choose by Qt's palette, which follows the desktop also where that does not say whether it is dark."""
     return _DARK if QGuiApplication.palette().window().color().lightness() < 128 else _LIGHT

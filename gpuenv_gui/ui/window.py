@@ -1,27 +1,58 @@
 """The wizard's frame: the side bar, the page, and its buttons."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
-from PySide6.QtCore import QMargins, QSize, QTimer, Signal
+from PySide6.QtCore import QMargins, QSize
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyEvent
 from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QWidget
 
 from gpuenv_gui.bundled import resource
-from gpuenv_gui.model.text import tr
-from gpuenv_gui.ui import theme
-from gpuenv_gui.ui.footer import Footer
+from gpuenv_gui.model.text import msg, tr
+from gpuenv_gui.ui import keyboard, theme
+from gpuenv_gui.ui.bars import Footer, ReportBanner, Sidebar
 from gpuenv_gui.ui.language import LanguageSwitch
-from gpuenv_gui.ui.pages.directory import PAGES, PageName
+from gpuenv_gui.ui.messages import set_words
+from gpuenv_gui.ui.page_names import PageName
+from gpuenv_gui.ui.pages.compare import ComparePage
+from gpuenv_gui.ui.pages.done import DonePage
+from gpuenv_gui.ui.pages.explain import ExplainPage
+from gpuenv_gui.ui.pages.gputest import GpuTestPage
+from gpuenv_gui.ui.pages.history import HistoryPage
+from gpuenv_gui.ui.pages.install import InstallPage
+from gpuenv_gui.ui.pages.lab import LabPage
+from gpuenv_gui.ui.pages.offline import OfflinePage
 from gpuenv_gui.ui.pages.page import Page
-from gpuenv_gui.ui.report_banner import ReportBanner
+from gpuenv_gui.ui.pages.plan import PlanPage
+from gpuenv_gui.ui.pages.problems import ProblemsPage
+from gpuenv_gui.ui.pages.send_fix import SendFixPage
+from gpuenv_gui.ui.pages.setup import SetupPage
+from gpuenv_gui.ui.pages.stack import StackPage
+from gpuenv_gui.ui.pages.start import StartPage
+from gpuenv_gui.ui.pages.toolkit import ToolkitPage
+from gpuenv_gui.ui.report_dialog import ReportDialog
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.sidebar import LOGO_SIZE, Sidebar
 from gpuenv_gui.ui.widgets import column, file_in
 
-if TYPE_CHECKING:
-    from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QPaintEvent
-
+_PAGE_CLASSES = {
+    page.name: page
+    for page in (
+        StartPage,
+        StackPage,
+        ProblemsPage,
+        PlanPage,
+        InstallPage,
+        GpuTestPage,
+        DonePage,
+        ExplainPage,
+        SetupPage,
+        ToolkitPage,
+        OfflinePage,
+        HistoryPage,
+        SendFixPage,
+        ComparePage,
+        LabPage,
+    )
+}
 _SIZE = QSize(1060, 700)
 _SCREEN_MARGINS = QMargins(10, 30, 10, 10)
 
@@ -33,27 +64,22 @@ class _Pages(dict[PageName, Any]):
         self._session, self._stack = session, stack
 
     def __missing__(self, name: PageName) -> Page:
-        page = self[name] = PAGES[name].page_class()(self._session)
+        page = self[name] = _PAGE_CLASSES[name](self._session)
         self._stack.addWidget(page)
         return page
 
 
 class Window(QWidget):
-    """Signals:
-    first_painted: it is being drawn for the first time.
-    """
-
-    first_painted = Signal()
-
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.setObjectName("window")
         self._restyle()  # first, or every widget would be styled and measured twice
         self.session = session
         self.language = LanguageSwitch(session)
-        self._painted = self._closing = self._redrawing = False
+        self._closing = self._redrawing = False
         self._page: Page | None = None
-        self.setWindowTitle(tr("GPU Env Assistant"))
+        set_words(self, windowTitle=msg("GPU Env Assistant"))
+        self.setWindowIcon(QIcon(str(resource("icons", "gpuenv.svg"))))
         self.setAcceptDrops(True)
         self._stack = QStackedWidget(self)
         self.pages = _Pages(session, self._stack)
@@ -69,13 +95,7 @@ class Window(QWidget):
         self._refresh()
 
     def open_file(self, path: str) -> None:
-        self.session.core.then(lambda: self.pages["explain"].open_file(path))
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        if not self._painted:
-            self._painted = True
-            QTimer.singleShot(0, self, self._show_icon)
-            self.first_painted.emit()
+        self.pages["explain"].open_file(path)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(bool(file_in(event.mimeData())) and self.session.can_leave)
@@ -85,7 +105,7 @@ class Window(QWidget):
             self.open_file(path)
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        """Work is stopped first, so that a repair can put everything back."""
+        """Stop the work first, so that a repair can put everything back."""
         self._closing = True
         if self.session.jobs.busy:
             event.ignore()
@@ -96,8 +116,6 @@ class Window(QWidget):
             self.session.end_all_work()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        from gpuenv_gui.ui import keyboard
-
         if keyboard.turns_the_page(event) and self._page:
             self._page.keyPressEvent(event)
         elif not keyboard.is_enter(event):
@@ -108,8 +126,6 @@ class Window(QWidget):
     def focusNextPrevChild(self, forward: bool) -> bool:
         if self._redrawing:  # Qt asks when the focused widget is hidden, and `_refresh` will choose
             return False
-        from gpuenv_gui.ui import keyboard
-
         keyboard.move_focus(self, forward=forward)
         return True
 
@@ -124,19 +140,7 @@ class Window(QWidget):
         self.language.switched.connect(self._restyle)
         theme.on_change(self._restyle)
 
-    def _show_icon(self) -> None:
-        """A turn after the first paint, which need not wait for Qt's SVG plug-in."""
-        from PySide6.QtGui import QIcon
-
-        self.setWindowIcon(icon := QIcon(str(resource("icons", "gpuenv.svg"))))
-        self.side.logo.setPixmap(icon.pixmap(LOGO_SIZE))
-
     def _on_report_asked(self) -> None:
-        self.session.core.then(self._offer_report)
-
-    def _offer_report(self) -> None:
-        from gpuenv_gui.ui.report_dialog import ReportDialog
-
         ReportDialog(self.session, self._report_jobs, self).open()
 
     def _lay_out(self) -> None:
@@ -152,7 +156,7 @@ class Window(QWidget):
             return
         if not session.can_show(session.page):
             session.page = "start"
-        page: Page = self.pages["start" if session.core.awaited else session.page]
+        page: Page = self.pages[session.page]
         arrived, self._page = self._page is not page, page
         before = self._keyboard_state()
         self._redrawing = True
@@ -172,7 +176,7 @@ class Window(QWidget):
         self._footer.refresh(page)
 
     def _keyboard_state(self) -> tuple[object, ...]:
-        """While it stays the same, the focus is left where the user has put it."""
+        """Return what decides the focus. While it stays the same, the focus is left where the user has put it."""
         focused = self.focusWidget()
         usable = focused and focused.isVisibleTo(self) and focused.isEnabled()
         return focused, usable, focused is self.secondary and self.secondary.text(), self.primary.isEnabled()

@@ -19,7 +19,7 @@ from gpuenv_gui.report import file, summary
 from gpuenv_gui.report.redaction import Redactor
 from gpuenv_gui.report.reopening import reopened
 from gpuenv_gui.report.sealing import sealed
-from gpuenv_gui.ui.pages.directory import PAGES
+from gpuenv_gui.ui.page_names import PAGES
 from gpuenv_gui.ui.report_dialog import ReportDialog
 from tests.support import reports
 from tests.support.log_cases import CASES

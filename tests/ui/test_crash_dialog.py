@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMessageBox
 from gpuenv_gui import operations
 from gpuenv_gui.cli.main import main
 from gpuenv_gui.host.own_log import log, log_file, start_logging
-from gpuenv_gui.ui.crash_dialog import mishaps_shown
+from gpuenv_gui.ui.crash_dialog import showing_errors
 from gpuenv_gui.ui.report_dialog import ReportDialog
 
 
@@ -29,7 +29,7 @@ def test_a_command_names_the_error_and_the_log(computer, monkeypatch, capsys):
     monkeypatch.setattr(operations, "check", fail)
     assert main(["check", "--json"], computer.host()) == 1
     error = json.loads(capsys.readouterr().out)["error"]
-    assert all(words in error for words in ("KeyError", "test_mishaps.py:", str(log_file(computer.host()))))
+    assert all(words in error for words in ("KeyError", "test_crash_dialog.py:", str(log_file(computer.host()))))
     assert "Traceback" in log_file(computer.host()).read_text("utf-8")
 
 
@@ -37,7 +37,7 @@ def test_a_command_names_the_error_and_the_log(computer, monkeypatch, capsys):
 def test_the_window_shows_it_once_and_offers_a_report(open_wizard, logged, where):
     wizard = open_wizard()
     wizard.settle()
-    with mishaps_shown(wizard.window):
+    with showing_errors(wizard.window):
         for _ in range(2):
             if where == "in a job":
                 wizard.session.jobs.start(fail, print, lambda _: None)
@@ -54,7 +54,7 @@ def test_the_window_shows_it_once_and_offers_a_report(open_wizard, logged, where
     wizard.until(
         lambda: (dialog := wizard.window.findChild(ReportDialog)) and "KeyError" in dialog.preview.toPlainText()
     )
-    assert "test_mishaps.py:" in wizard.window.findChild(ReportDialog).preview.toPlainText()
+    assert "test_crash_dialog.py:" in wizard.window.findChild(ReportDialog).preview.toPlainText()
 
 
 def test_the_log_is_rotated(logged):

@@ -1,6 +1,6 @@
 """Fields keep what matters in view."""
 
-from gpuenv_gui.ui.fields import choice_box
+from gpuenv_gui.ui.widgets import choice_box
 
 
 def test_a_long_path_in_a_choice_keeps_its_end(qtbot):

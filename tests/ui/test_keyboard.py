@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractButton, QPlainTextEdit, QRadioButton, QToolButton
 
-from gpuenv_gui.ui.pages.directory import TOOLS
+from gpuenv_gui.ui.page_names import TOOLS
 
 
 @pytest.fixture

@@ -7,8 +7,6 @@ from PySide6.QtWidgets import QAbstractButton, QComboBox, QLabel, QLineEdit, QTr
 
 from gpuenv_gui.host.preferences import preferred_language
 from gpuenv_gui.i18n.language import LANGUAGES
-from gpuenv_gui.model.text import tr
-from gpuenv_gui.ui import language
 from tests.support import reports
 
 IDLE_PAGES = ("start", "stack", "problems", "explain", "setup", "toolkit", "history", "offline", "lab")
@@ -107,14 +105,6 @@ def test_qts_own_menus_follow(wizard):
     assert "貼上" in menu()
     switch(wizard, "en")
     assert "Paste" in menu()
-
-
-def test_a_long_download_neither_fills_memory_nor_pushes_out_a_forms_words(wizard):
-    for number in range(2 * language._MOST_REMEMBERED):
-        tr("{done} so far", done=number)
-    assert len(language._messages) <= language._MOST_REMEMBERED
-    switch(wizard, "zh_CN")
-    assert wizard.window.pages["setup"].form.folder.placeholderText() == "新文件夹或空文件夹"
 
 
 def test_a_choice_that_cannot_be_saved_still_holds_for_now(wizard, computer):

@@ -9,9 +9,8 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog
 
 from gpuenv_gui.operations.report import open_report
 from gpuenv_gui.report import file
-from gpuenv_gui.ui.pages.directory import PAGES
-from gpuenv_gui.ui.report_dialog import ReportDialog
-from gpuenv_gui.ui.report_log_dialog import WholeLogDialog
+from gpuenv_gui.ui.page_names import PAGES
+from gpuenv_gui.ui.report_dialog import ReportDialog, WholeLogDialog
 from tests.support import reports
 from tests.support.log_cases import ASSERT
 from tests.support.platforms import WINDOWS

@@ -10,12 +10,11 @@ from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.text import printable, tr
 from gpuenv_gui.operations.report import open_report
 from gpuenv_gui.report.support.comparison import Difference, compare, rank_name
-from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.report_view import ask_for_report
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import text_box
-from gpuenv_gui.ui.widgets import banner, breakable, busy, card, file_in, grid, label
+from gpuenv_gui.ui.widgets import banner, breakable, busy, card, file_in, folded, grid, label
 
 _MOST_ROWS = 40  # more would be slow to draw as labels
 _BOX_LINES = 12
@@ -67,8 +66,10 @@ class ComparePage(Page):
             title = f"{rank_name(rank)} ({len(differences)})"
             shown = _table(differences) if len(differences) <= _MOST_ROWS else _listing(differences, title)
             yield folded(title, card(shown)) if rank == "other" else card(label(title, "heading"), shown)
-        for each in comparison.shared[:_MOST_ROWS]:
-            yield banner(each.severity, tr("In both: {title} [{code}]", title=each.title, code=each.code))
+        for difference in comparison.shared[:_MOST_ROWS]:
+            yield banner(
+                difference.severity, tr("In both: {title} [{code}]", title=difference.title, code=difference.code)
+            )
 
     def _choose(self) -> None:
         if path := ask_for_report(self):
@@ -85,8 +86,8 @@ def _table(differences: Sequence[Difference]) -> QWidget:
     holder, cells = grid(4, 3, 3)
     for column, heading in enumerate("AB", 1):
         cells.addWidget(label(heading, "muted"), 0, column)
-    for row, each in enumerate(differences, 1):
-        for column, text in enumerate((each.subject, each.first, each.second)):
+    for row, difference in enumerate(differences, 1):
+        for column, text in enumerate((difference.subject, difference.first, difference.second)):
             cell = breakable(label(text, "" if column else "strong"))
             cell.setAlignment(Qt.AlignmentFlag.AlignTop)
             cells.addWidget(cell, row, column)

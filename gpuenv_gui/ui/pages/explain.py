@@ -18,9 +18,10 @@ from gpuenv_gui.operations.reporting import saved_log
 from gpuenv_gui.ui.advice import Call, with_buttons
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.log_view import marked_log
+from gpuenv_gui.ui.messages import set_words
 from gpuenv_gui.ui.pages.page import Action, Page
-from gpuenv_gui.ui.paste_box import PasteBox
 from gpuenv_gui.ui.session import Session
+from gpuenv_gui.ui.text_boxes import PasteBox
 from gpuenv_gui.ui.widgets import banner, busy, column, grid, label
 
 _STEPS = 1000
@@ -42,7 +43,7 @@ class ExplainPage(Page):
         self.box.file_given.connect(self.open_file)
         self.box.long_text_given.connect(self._explain_text)
         self.bar = QProgressBar(textVisible=False)
-        self.bar.setAccessibleName(tr("Reading the log"))
+        set_words(self.bar, accessibleName=msg("Reading the log"))
         self.kept += [self.box, self.bar]
         self._on_computer_changed()
 

@@ -1,17 +1,20 @@
 """The GPU test, its steps turning green or red as they run, beside the GPU's sensors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QWidget
 
+from gpuenv_gui.i18n.language import current_language
+from gpuenv_gui.model import wording
 from gpuenv_gui.model.finding import Finding, without_notes
-from gpuenv_gui.model.results import TestOptions
+from gpuenv_gui.model.results import TestOptions, TestStep
 from gpuenv_gui.model.text import tr
-from gpuenv_gui.ui.gputest_steps import TestStepList
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.sensor_panel import SensorPanel
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import banner, button, label, lay_out_now, row
+from gpuenv_gui.ui.text_boxes import copyable
+from gpuenv_gui.ui.widgets import banner, button, column, fill_as_card, folded, label, lay_out_now, marked, row, swap
 
 _ENDURANCE = TestOptions(repeat=120)
 
@@ -36,6 +39,7 @@ class GpuTestPage(Page):
         problems = without_notes(result.findings) if result else []
         cards = self.cards(problems)
         self.sensors.setVisible(not session.opened)
+        self.sensors.redraw()  # the language may be another
         if session.opened and (saved := session.opened.report.test) and saved.python:
             yield label(saved.python, "muted")
         if result:
@@ -46,7 +50,7 @@ class GpuTestPage(Page):
         if result and cards and not result.passed:
             yield cards.pop(0)
             if not session.opened:
-                yield self._way_on(problems[0])
+                yield self._next_step(problems[0])
         self._steps.show_steps(session.steps, running=bool(session.activity))
         yield self._both
         yield from cards
@@ -73,11 +77,13 @@ class GpuTestPage(Page):
     def back(self) -> Action:
         return self.back_to("stack")
 
-    def _way_on(self, cause: Finding) -> QWidget:
-        """A plan for some other fault would pass for the cure of this one."""
+    def _next_step(self, cause: Finding) -> QWidget:
+        """Return the next step. A repair is offered only for this very cause, or it would pass for its cure."""
         session = self.session
         checked = session.diagnosis.findings if session.diagnosis else ()
-        if session.can_repair and any((each.code, each.python) == (cause.code, session.python) for each in checked):
+        if session.can_repair and any(
+            (finding.code, finding.python) == (cause.code, session.python) for finding in checked
+        ):
             way = button(tr("Fix this"), session.make_plan)
             about = tr("You will see a plan. Nothing changes until you agree to it.")
         elif cause.code == "not-checked":
@@ -91,3 +97,40 @@ class GpuTestPage(Page):
     def _stop(self) -> None:
         self.session.jobs.cancel()
         self.sensors.stop()
+
+
+class TestStepList(QFrame):
+    """Lists the test's steps. Only one that has changed is drawn again, so what the user has unfolded stays open."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: list[tuple[object, QWidget]] = []
+        self._layout = fill_as_card(self, spacing=12)
+
+    def show_steps(self, steps: Sequence[TestStep], *, running: bool) -> None:
+        old, self._shown = self._shown, []
+        for position, step in enumerate(steps):
+            stopped = not running and step.status in ("waiting", "running")
+            state = step, stopped, current_language()
+            if position < len(old) and old[position][0] == state:
+                self._shown.append(old[position])
+            else:
+                self._shown.append((state, _step(step, stopped)))
+        swap(self._layout, [widget for _, widget in old], [widget for _, widget in self._shown])
+
+
+def _step(step: TestStep, stopped: bool) -> QWidget:
+    status = "skipped" if stopped else step.status
+    word = label(wording.status_name(status), "muted", wrap=False)
+    word.setAlignment(Qt.AlignmentFlag.AlignTop)
+    parts = [row(label(step.title, "strong"), word, stretch=0)]
+    parts += [
+        label(line, "muted") for line in ([tr("Stopped before its end.")] if stopped else wording.step_lines(step))
+    ]
+    for title, text in (
+        (tr("What it printed"), step.output),
+        (tr("Libraries that it loaded"), "\n".join(str(wording.loaded_library(library)) for library in step.libraries)),
+    ):
+        if text:
+            parts.append(folded(title, copyable(text, title)))
+    return marked(status, column(*parts, spacing=1))

@@ -14,12 +14,11 @@ from gpuenv_gui.model.history import History, Repair
 from gpuenv_gui.model.journal import Journal
 from gpuenv_gui.model.text import Text, msg, nmsg, size_text, tr
 from gpuenv_gui.operations import history as earlier
-from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.report_view import past_repairs
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import banner, busy, button, card, column, label, marked, row
+from gpuenv_gui.ui.widgets import banner, busy, button, card, column, folded, label, marked, row
 
 _MARKS = {"done": "ok", "running": "running", "interrupted": "warning", "abandoned": "warning"}
 _CHANGES_SHOWN = 3

@@ -55,7 +55,7 @@ class LabPage(Page):
             yield from map(self._group, self.lab.groups)
             if unreadable := self.lab.unreadable:
                 title = tr("Not read")
-                reasons = "\n".join(printable(str(each.reason)) for each in unreadable)
+                reasons = "\n".join(printable(str(file.reason)) for file in unreadable)
                 box = text_box(reasons, title, min(2 * len(unreadable) + 1, 10))
                 yield card(marked("warning", column(label(title, "strong"), box)))
 

@@ -12,16 +12,15 @@ from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.pack import PackPlan, PackRequest
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
-from gpuenv_gui.model.text import Text, msg, printable, size_text, tr
+from gpuenv_gui.model.text import Text, msg, size_text, tr
 from gpuenv_gui.operations import packs
 from gpuenv_gui.operations.downloads import rerouted_pack
 from gpuenv_gui.ui.download_view import DownloadView
-from gpuenv_gui.ui.fields import choice_box, line_edit
-from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.jobs import Report
+from gpuenv_gui.ui.messages import add_item
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import banner, busy, button, card, column, label, named, row
+from gpuenv_gui.ui.widgets import banner, busy, button, card, choice_box, column, folded, label, line_edit, named, row
 
 
 class OfflinePage(Page):
@@ -29,22 +28,22 @@ class OfflinePage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.folder = line_edit(tr("The pack's folder"), tr("A folder to carry across, such as one on a USB stick"))
-        self.need = choice_box(tr("What this computer needs"), shrinks=True)
+        self.folder = line_edit(msg("The pack's folder"), msg("A folder to carry across, such as one on a USB stick"))
+        self.need = choice_box(msg("What this computer needs"), shrinks=True)
         self._needs: list[tuple[str | None, str]] = []  # an interpreter to repair, or None and a framework to set up
         self._steps = column(
-            row(label(tr("Folder"), wrap=False), self.folder, button(tr("Choose…"), self._choose), stretch=1),
-            self._step(tr("1. On the offline computer"), self.need, tr("Save the request"), self._save),
+            row(label(msg("Folder"), wrap=False), self.folder, button(msg("Choose…"), self._choose), stretch=1),
+            self._step(msg("1. On the offline computer"), self.need, msg("Save the request"), self._save),
             self._step(
-                tr("2. On any computer that is online"),
-                label(tr("Downloads what the request asks for. You see the list and its size first.")),
-                tr("Plan the download"),
+                msg("2. On any computer that is online"),
+                label(msg("Downloads what the request asks for. You see the list and its size first.")),
+                msg("Plan the download"),
                 self._look_up,
             ),
             self._step(
-                tr("3. Back on the offline computer"),
-                label(tr("Takes every package from the folder. You see the plan first.")),
-                tr("Use the pack"),
+                msg("3. Back on the offline computer"),
+                label(msg("Takes every package from the folder. You see the plan first.")),
+                msg("Use the pack"),
                 self._use,
             ),
             spacing=12,
@@ -90,22 +89,23 @@ class OfflinePage(Page):
             return None
         return Action(tr("Back"), self._drop_plan) if self._plan else self.back_to("start")
 
-    def _step(self, heading: str, about: QWidget, action: str, run: Callable[[], None]) -> QWidget:
+    def _step(self, heading: Text, about: QWidget, action: Text, run: Callable[[], None]) -> QWidget:
         starter = named(button(action, run), "choice")
         return card(label(heading, "heading"), row(about, starter, stretch=0, spacing=16))
 
     def _list_needs(self) -> None:
         session = self.session
-        titles: dict[tuple[str | None, str], str] = {}
+        titles: dict[tuple[str | None, str], Text] = {}
         for each in sorted(session.environments, key=lambda each: each.python != session.python):
             if each.frameworks:
                 names = ", ".join(framework.title for framework in each.frameworks)
-                titles[each.python, names] = tr("Repair {names} in {path}", names=names, path=each.prefix)
-        titles |= {(None, name): tr("Set up {name} afresh", name=title) for name, title in FRAMEWORK_TITLES.items()}
+                titles[each.python, names] = msg("Repair {names} in {path}", names=names, path=each.prefix)
+        titles |= {(None, name): msg("Set up {name} afresh", name=title) for name, title in FRAMEWORK_TITLES.items()}
         if list(titles) != self._needs:
             self._needs = list(titles)
             self.need.clear()
-            self.need.addItems([printable(title) for title in titles.values()])
+            for title in titles.values():
+                add_item(self.need, title)
 
     def _choose(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, tr("Choose the pack's folder"), os.path.expanduser("~")):
@@ -136,7 +136,7 @@ class OfflinePage(Page):
                 path=folder,
             )
 
-        self.download.reset(tr("Looking at this computer…"))
+        self.download.reset(msg("Looking at this computer…"))
         self.session.start("pack", self.name, work, self._say)
 
     def _look_up(self) -> None:
@@ -148,7 +148,7 @@ class OfflinePage(Page):
         def on_result(plan: PackPlan) -> None:
             self._plan = plan
 
-        self.download.reset(tr("Finding the exact packages. With some mirrors this takes minutes…"))
+        self.download.reset(msg("Finding the exact packages. With some mirrors this takes minutes…"))
         self.session.start("pack", self.name, work, on_result)
 
     def _download(self) -> None:

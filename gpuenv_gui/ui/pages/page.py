@@ -1,24 +1,24 @@
-"""What every page has: a title, content drawn from the session, and up to three buttons.
-
-The Start page is one, so what it does not need at first is imported where it is used.
-"""
+"""What every page has: a title, content drawn from the session, and up to three buttons."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
+from gpuenv_gui.model import wording
 from gpuenv_gui.model.errors import Cancelled
+from gpuenv_gui.model.finding import Finding, with_consequences
+from gpuenv_gui.model.offers import RepairBlocked
 from gpuenv_gui.model.text import tr
-from gpuenv_gui.ui.pages.directory import PAGES, PageName
+from gpuenv_gui.ui.advice import Call, Command
+from gpuenv_gui.ui.finding_view import finding_card
+from gpuenv_gui.ui.messages import set_words
+from gpuenv_gui.ui.page_names import PAGES, PageName
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import banner, caption, fill, named, swap
+from gpuenv_gui.ui.text_boxes import copyable
+from gpuenv_gui.ui.widgets import MessageBox, banner, button, caption, fill, named, swap
 
-if TYPE_CHECKING:
-    from gpuenv_gui.model.finding import Finding
-    from gpuenv_gui.ui.advice import Call, Command
-
-_PAGE_FOR: dict["Command", PageName] = {"check": "stack", "fix": "stack", "recommend": "setup", "toolkit": "toolkit"}
+_PAGE_FOR: dict[Command, PageName] = {"check": "stack", "fix": "stack", "recommend": "setup", "toolkit": "toolkit"}
 
 
 class Action(NamedTuple):
@@ -35,7 +35,7 @@ class Page(QScrollArea):
         self.kept: list[QWidget] = []  # widgets that outlive a refresh, because they hold focus, input or a log
         self._shown: list[QWidget] = []
         self.setFrameShape(QFrame.Shape.NoFrame)
-        self.setAccessibleName(str(PAGES[self.name].title))
+        set_words(self, accessibleName=PAGES[self.name].title)
         body = named(QWidget(), "body")
         self._layout = fill(body, spacing=12)
         self._layout.setContentsMargins(28, 22, 28, 18)
@@ -76,18 +76,18 @@ class Page(QScrollArea):
     def undo_action(self) -> Action | None:
         return Action(tr("Undo the repair…"), self._ask_to_undo) if self.session.last_repair else None
 
-    def cards(self, findings: Iterable["Finding"]) -> list[QWidget]:
+    def cards(self, findings: Iterable[Finding]) -> list[QWidget]:
         """One for each root cause, with what follows from it folded inside."""
-        from gpuenv_gui.model.finding import with_consequences
-        from gpuenv_gui.ui.finding_view import finding_card
+        return [
+            finding_card(*group, None if self.session.opened else self._button_for)
+            for group in with_consequences(findings)
+        ]
 
-        return [finding_card(self, *group) for group in with_consequences(findings)]
+    def _button_for(self, call: Call) -> QWidget | None:
+        """Return a button for a command that advice names, unless it would lead to this very page."""
+        return None if _PAGE_FOR[call.command] == self.name else button(call.title, lambda: self.follow(call))
 
-    def offers(self, call: "Call") -> bool:
-        """Whether advice that names the command gets a button for it here."""
-        return _PAGE_FOR[call.command] != self.name
-
-    def follow(self, call: "Call") -> None:
+    def follow(self, call: Call) -> None:
         if call.command == "recommend":
             self.session.set_up(call.wanted)
         else:
@@ -102,17 +102,12 @@ class Page(QScrollArea):
 
     def ask(self, lines: Iterable[object], yes: Action, no: str) -> None:
         """Declining is the default."""
-        from gpuenv_gui.ui.message_box import MessageBox
-
         box = MessageBox(self, MessageBox.Icon.Question, yes.text, lines)
         box.setDefaultButton(box.offer(yes.text, lambda: yes.run and yes.run(), no))
         box.open()
 
     def _outcome(self) -> Iterator[QWidget]:
         if failure := self.session.failure:
-            from gpuenv_gui.model.offers import RepairBlocked
-            from gpuenv_gui.ui.text_boxes import copyable
-
             yield banner("info" if isinstance(failure, Cancelled) else "error", failure.text)
             if isinstance(failure, RepairBlocked) and failure.commands:
                 yield copyable("\n".join(failure.commands), tr("Commands"))
@@ -120,8 +115,6 @@ class Page(QScrollArea):
             yield banner("info", self.session.notice)
 
     def _ask_to_undo(self) -> None:
-        from gpuenv_gui.model import wording
-
         if journal := self.session.last_repair:
             undo = Action(tr("Undo the repair"), lambda: self.session.undo(journal.id))
             self.ask([wording.undo_summary(journal)], undo, tr("Keep it"))

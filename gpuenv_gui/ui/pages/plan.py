@@ -11,13 +11,12 @@ from gpuenv_gui.model.offers import NewEnvironment, RepairBlocked
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.text import paragraph, tr
 from gpuenv_gui.ui.advice import new_environment_title
-from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.mirror_fallback import DetourBox
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.step_list import step_list
 from gpuenv_gui.ui.text_boxes import copyable
-from gpuenv_gui.ui.widgets import banner, busy, card, column, label, marked
+from gpuenv_gui.ui.widgets import banner, busy, card, column, folded, label, marked
 
 
 class PlanPage(Page):

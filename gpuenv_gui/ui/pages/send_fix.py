@@ -13,12 +13,10 @@ from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.operations import support
 from gpuenv_gui.report.support.instructions import Instructions
 from gpuenv_gui.report.support.shells import SHELL_TITLES, Shell, shells_of
-from gpuenv_gui.ui.fields import choice_box
-from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import text_box
-from gpuenv_gui.ui.widgets import banner, from_left, label
+from gpuenv_gui.ui.widgets import banner, choice_box, folded, from_left, label
 
 _LINES = 19
 
@@ -31,12 +29,12 @@ class SendFixPage(Page):
         self.written: Instructions | None = None
         self._shell: Shell | None = None  # None until someone chooses
         self._language: str | None = None
-        self.language, self.shell = choice_box(tr("Their language")), choice_box(tr("Their shell"))
+        self.language, self.shell = choice_box(msg("Their language")), choice_box(msg("Their shell"))
         for code, name in LANGUAGES.items():
             self.language.addItem(name, code)
         self.language.activated.connect(self._on_language)
         self.shell.activated.connect(self._on_shell)
-        names = label(tr("Their language"), wrap=False), label(tr("Their shell"), wrap=False)
+        names = label(msg("Their language"), wrap=False), label(msg("Their shell"), wrap=False)
         self._choices = from_left(names[0], self.language, names[1], self.shell)
         self.kept.append(self._choices)
         session.computer_changed.connect(self._forget)

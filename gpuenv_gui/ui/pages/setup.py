@@ -16,13 +16,12 @@ from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.text import msg, nmsg, tr
 from gpuenv_gui.operations import setup as calls
 from gpuenv_gui.ui.download_view import DownloadView
-from gpuenv_gui.ui.folding import folded
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.pages.setup_form import SetupForm
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.step_list import step_list
-from gpuenv_gui.ui.widgets import banner, busy, card, column, label, marked
+from gpuenv_gui.ui.widgets import banner, busy, card, column, folded, label, marked
 
 
 class SetupPage(Page):

@@ -18,9 +18,8 @@ from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.operations.setup import suggested_folder
 from gpuenv_gui.plan.setup.goal import PYTHONS
 from gpuenv_gui.plan.wanted import parse_wanted
-from gpuenv_gui.ui.fields import choice_box, line_edit
-from gpuenv_gui.ui.folding import folded
-from gpuenv_gui.ui.widgets import button, card, fill, from_left, grid, label, row
+from gpuenv_gui.ui.messages import add_item, set_words
+from gpuenv_gui.ui.widgets import button, card, choice_box, fill, folded, from_left, grid, label, line_edit, row
 
 PROJECT = "project"
 
@@ -33,22 +32,24 @@ class SetupForm(QWidget):
         self._suggested = ""
         self.choices: dict[str, QRadioButton] = {}
         self._group = QButtonGroup(self)
-        self.version = line_edit(tr("Version"), tr("The newest that fits. Or type one, such as 2.10"))
-        self.file = line_edit(tr("The project's requirements file"), "requirements.txt")
-        self.folder = line_edit(tr("The new environment's folder"), tr("A new or empty folder"))
-        self.python = choice_box(tr("Python version"))
-        self.python.addItem(tr("The one that fits best"), None)
+        self.version = line_edit(msg("Version"), msg("The newest that fits. Or type one, such as 2.10"))
+        self.file = line_edit(msg("The project's requirements file"), "requirements.txt")
+        self.folder = line_edit(msg("The new environment's folder"), msg("A new or empty folder"))
+        self.python = choice_box(msg("Python version"))
+        add_item(self.python, msg("The one that fits best"))
         for version in PYTHONS:
             self.python.addItem(version, version)
-        self._version_row = row(label(tr("Version"), wrap=False), self.version, stretch=1)
-        self._file_row = row(self.file, button(tr("Choose a file…"), self._choose_file), stretch=0)
-        python = from_left(label(tr("Python version"), wrap=False), self.python)
-        what = label(tr("What do you want to use?"), "heading")
+        self._version_row = row(label(msg("Version"), wrap=False), self.version, stretch=1)
+        self._file_row = row(self.file, button(msg("Choose a file…"), self._choose_file), stretch=0)
+        python = from_left(label(msg("Python version"), wrap=False), self.python)
+        what = label(msg("What do you want to use?"), "heading")
         first = card(what, self._options(), self._version_row, self._file_row, spacing=10)
-        where = label(tr("Where should its environment go?"), "heading")
-        about = label(tr("An environment is a folder with its own Python and packages. Nothing else changes."), "muted")
-        place = row(self.folder, button(tr("Choose a folder…"), self._choose_folder), stretch=0)
-        fill(self, first, card(where, about, place, folded(tr("More choices"), python), spacing=8), spacing=12)
+        where = label(msg("Where should its environment go?"), "heading")
+        about = label(
+            msg("An environment is a folder with its own Python and packages. Nothing else changes."), "muted"
+        )
+        place = row(self.folder, button(msg("Choose a folder…"), self._choose_folder), stretch=0)
+        fill(self, first, card(where, about, place, folded(msg("More choices"), python), spacing=8), spacing=12)
         self._group.buttonToggled.connect(self.follow_choice)
         self.file.textChanged.connect(self.follow_choice)
         self.choices["torch"].setChecked(True)
@@ -101,18 +102,18 @@ class SetupForm(QWidget):
 
     def _options(self) -> QWidget:
         uses = {
-            "torch": tr("Most new models and courses. Take it if you are unsure."),
-            "tensorflow": tr("Keras, and projects from its older releases."),
-            "jax": tr("Research and numerical work."),
-            "onnxruntime": tr("Runs models that are trained already."),
-            "cupy": tr("NumPy's arrays, on the GPU."),
-            "paddle": tr("PaddleOCR and Baidu's other models."),
-            PROJECT: tr("Everything that its requirements.txt lists."),
+            "torch": msg("Most new models and courses. Take it if you are unsure."),
+            "tensorflow": msg("Keras, and projects from its older releases."),
+            "jax": msg("Research and numerical work."),
+            "onnxruntime": msg("Runs models that are trained already."),
+            "cupy": msg("NumPy's arrays, on the GPU."),
+            "paddle": msg("PaddleOCR and Baidu's other models."),
+            PROJECT: msg("Everything that its requirements.txt lists."),
         }
         holder, cells = grid(0, 1)
         for line, (name, use) in enumerate(uses.items()):
-            choice = self.choices[name] = QRadioButton(FRAMEWORK_TITLES.get(name) or tr("A project"))
-            choice.setAccessibleDescription(use)
+            choice = self.choices[name] = QRadioButton()
+            set_words(choice, text=FRAMEWORK_TITLES.get(name) or msg("A project"), accessibleDescription=use)
             choice.clicked.connect(self.version.clear)
             self._group.addButton(choice)
             cells.addWidget(choice, line, 0)

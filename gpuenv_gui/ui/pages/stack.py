@@ -6,27 +6,28 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from PySide6.QtCore import QSize, Qt, QTimer
-from PySide6.QtWidgets import QFileDialog, QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem, QWidget
 
 from gpuenv_gui.diagnose.rules.coverage import check_coverage
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.preferences import remember_folder
 from gpuenv_gui.host.system import children
 from gpuenv_gui.i18n.language import current_language
-from gpuenv_gui.model.finding import Diagnosis
+from gpuenv_gui.model import wording
+from gpuenv_gui.model.finding import Diagnosis, Link, Stack
 from gpuenv_gui.model.snapshot import Environment
-from gpuenv_gui.model.text import nmsg, printable, tr
+from gpuenv_gui.model.text import msg, nmsg, printable, tr
+from gpuenv_gui.ui.messages import set_words
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.stack_view import stack_view
-from gpuenv_gui.ui.widgets import busy, button, card, column, label, marked, offer, row
+from gpuenv_gui.ui.widgets import busy, button, card, column, grid, label, marked, offer, row
 
 _ROWS_SHOWN = 4
 _UNTELLING_NAMES = (".venv", "venv", "env", ".env", ".conda")
 
 
 class _ShortList(QTreeWidget):
-    """As tall as its first few rows."""
+    """A list that is as tall as its first few rows."""
 
     def sizeHint(self) -> QSize:
         rows = self.sizeHintForRow(0) * min(self.topLevelItemCount(), _ROWS_SHOWN)
@@ -47,15 +48,15 @@ class StackPage(Page):
         self.list = _ShortList()
         self.list.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.list.setRootIsDecorated(False)
-        self.list.setAccessibleName(tr("Python environments"))
-        self.list.setHeaderLabels([tr("Environment"), tr("Framework"), tr("Status"), tr("Folder")])
+        set_words(self.list, accessibleName=msg("Python environments"))
+        self.list.setColumnCount(4)
         self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         for section in range(3):
             self.list.header().setSectionResizeMode(section, QHeaderView.ResizeMode.ResizeToContents)
         self.list.currentItemChanged.connect(self._on_chosen)
-        self.browse = button(tr("Pick a folder…"), self._on_browse)
-        hint = label(tr("Choose the Python environment that your code runs in. Not sure? Pick your project's folder."))
+        self.browse = button(msg("Pick a folder…"), self._on_browse)
+        hint = label(msg("Choose the Python environment that your code runs in. Not sure? Pick your project's folder."))
         self._hint = row(hint, self.browse, stretch=0)
         self._chooser = column(self._hint, self.list, spacing=8)
         self.kept.append(self._chooser)
@@ -99,6 +100,7 @@ class StackPage(Page):
 
     def _fill_list(self, diagnosis: Diagnosis) -> None:
         environments = self.session.environments
+        self.list.setHeaderLabels([tr("Environment"), tr("Framework"), tr("Status"), tr("Folder")])
         self.list.blockSignals(True)
         if environments != self._listed or diagnosis is not self._listed_from or self._listed_in != current_language():
             self._listed, self._listed_from, self._listed_in = environments, diagnosis, current_language()
@@ -142,16 +144,51 @@ def _item(diagnosis: Diagnosis, environment: Environment) -> QTreeWidgetItem:
         name = f"Python {environment.python_version}"
     frameworks = ", ".join(framework.title for framework in environment.frameworks) or tr("None")
     return QTreeWidgetItem(
-        [printable(str(each)) for each in (name, frameworks, _status(diagnosis, environment), folder)]
+        [printable(str(cell)) for cell in (name, frameworks, _status(diagnosis, environment), folder)]
     )
 
 
 def _status(diagnosis: Diagnosis, environment: Environment) -> object:
     own = [finding for finding in diagnosis.findings if finding.python == environment.python]
-    if errors := sum(each.severity == "error" for each in own):
+    if errors := sum(finding.severity == "error" for finding in own):
         return nmsg("{count} problem", "{count} problems", errors)
-    if any(each.code == "not-checked" for each in own):
+    if any(finding.code == "not-checked" for finding in own):
         return tr("Not checked")
-    if warnings := sum(each.severity == "warning" for each in own):
+    if warnings := sum(finding.severity == "warning" for finding in own):
         return nmsg("{count} warning", "{count} warnings", warnings)
     return tr("No problems") if environment.frameworks else tr("Nothing to check")
+
+
+def stack_view(stack: Stack) -> QWidget:
+    numbers, cells = grid(1, 1, 1)
+    for place, (name, number) in enumerate(wording.numbers(stack.numbers)):
+        cells.addWidget(label(name, "muted"), 0, place)
+        cells.addWidget(label(number, "heading"), 1, place)
+    explanation = [label(line) for line in stack.numbers.explanation]
+    panel = card(label(tr("The three CUDA numbers"), "strong"), numbers, *explanation)
+    caption = label(tr("Your code can use the GPU only when every link of this chain works."), "muted")
+    return column(column(caption, _chain(stack)), panel, spacing=12)
+
+
+def _chain(stack: Stack) -> QWidget:
+    holder = QWidget()
+    layout = QHBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(3)
+    for link in stack.chain:
+        if layout.count():
+            layout.addWidget(label("→", "muted", wrap=False))
+        layout.addWidget(_link(link), 1)
+    return holder
+
+
+def _link(link: Link) -> QWidget:
+    status = wording.status_name(link.status)
+    title = label(link.title, "strong")
+    title.setMinimumWidth(0)  # which makes it as wide as its longest word
+    parts = (marked(link.status, label(status)), title, label(link.summary, "muted"))
+    # Only a link that needs attention is tinted, so that the eye goes to it.
+    made = card(*parts, status="" if link.status == "ok" else link.status, margin=8)
+    made.setObjectName(f"link-{link.name}")
+    made.setAccessibleName(f"{link.title}: {status}, {link.summary}")
+    return made

@@ -1,19 +1,21 @@
-"""The welcome, shown while the scan already runs. It is painted before the core is loaded."""
+"""The welcome, shown while the scan already runs."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal
+from functools import partial
+from typing import Literal
 
 from PySide6.QtWidgets import QPushButton, QWidget
 
 from gpuenv_gui.model.errors import Failure
-from gpuenv_gui.model.text import nmsg, tr
-from gpuenv_gui.ui.pages.directory import PageName
+from gpuenv_gui.model.setup import SetupRequest
+from gpuenv_gui.model.text import Text, msg, nmsg, tr
+from gpuenv_gui.operations import setup
+from gpuenv_gui.ui.messages import set_words
+from gpuenv_gui.ui.page_names import PageName
 from gpuenv_gui.ui.pages.page import Action, Page
+from gpuenv_gui.ui.report_view import ask_for_report, overview
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.widgets import busy, button, caption, card, column, label, marked, offer, row
-
-if TYPE_CHECKING:
-    from gpuenv_gui.model.setup import SetupRequest
 
 
 class StartPage(Page):
@@ -25,27 +27,29 @@ class StartPage(Page):
         self._choices = column(
             self._choice(
                 "stack",
-                tr("Check this computer"),
-                tr("My code does not use the GPU"),
-                tr("Finds the cause, offers a repair that you can undo, and tests the GPU."),
+                msg("Check this computer"),
+                msg("My code does not use the GPU"),
+                msg("Finds the cause, offers a repair that you can undo, and tests the GPU."),
             ),
             self._choice(
                 "setup",
-                tr("Set up a framework"),
-                tr("I am starting afresh"),
-                tr("Makes a new environment that fits this computer, for a framework or a project's requirements.txt."),
+                msg("Set up a framework"),
+                msg("I am starting afresh"),
+                msg(
+                    "Makes a new environment that fits this computer, for a framework or a project's requirements.txt."
+                ),
             ),
             self._choice(
                 "explain",
-                tr("Explain an error"),
-                tr("I have an error message"),
-                tr("Paste it or open a log, and read what it means and what to do."),
+                msg("Explain an error"),
+                msg("I have an error message"),
+                msg("Paste it or open a log, and read what it means and what to do."),
             ),
             self._choice(
                 "report",
-                tr("Open a report"),
-                tr("I am helping someone"),
-                tr("Shows their computer, from the report that they saved. You can also drop the file here."),
+                msg("Open a report"),
+                msg("I am helping someone"),
+                msg("Shows their computer, from the report that they saved. You can also drop the file here."),
             ),
             spacing=10,
         )
@@ -65,8 +69,6 @@ class StartPage(Page):
         if self.session.activity == "report":
             yield busy(tr("Opening the report…"))
         elif self.session.opened:
-            from gpuenv_gui.ui.report_view import overview
-
             yield from overview(self.session.opened)
         else:
             yield from self._welcome()
@@ -82,7 +84,7 @@ class StartPage(Page):
             tr("You see every change first. It never changes your driver, and needs no administrator's password."),
             "muted",
         )
-        if self.session.activity == "scan" or self.session.core.awaited:
+        if self.session.activity == "scan":
             yield busy(tr("Looking at this computer…"))
         elif diagnosis := self.session.diagnosis:
             gpus = diagnosis.snapshot.machine.gpus
@@ -109,38 +111,26 @@ class StartPage(Page):
         return Action(tr("Open another report…"), self._choose_report) if self.session.opened else None
 
     def _choose_report(self) -> None:
-        from gpuenv_gui.ui.report_view import ask_for_report
-
         if path := ask_for_report(self):
             self.session.open_report(path)
 
-    def _waiting_setup(self) -> "SetupRequest | None":
-        if self.session.core.awaited:
-            return None
-        from gpuenv_gui.operations import setup
-
+    def _waiting_setup(self) -> SetupRequest | None:
         return setup.waiting(self.session.host)
 
-    def _waiting_card(self, request: "SetupRequest") -> QWidget:
-        from gpuenv_gui.operations import setup
-
+    def _waiting_card(self, request: SetupRequest) -> QWidget:
         heading = label(tr("A set-up is waiting"), "heading")
         about = label(tr("You chose {wanted}, to go into {path}", wanted=setup.title_of(request), path=request.folder))
         return offer(marked("info", column(heading, about, spacing=2)), tr("Forget it"), self._forget, "warning")
 
     def _forget(self) -> None:
-        from gpuenv_gui.operations import setup
-
         try:
             setup.forget(self.session.host)
         except Failure as failure:
             self.session.failure = failure
         self.session.changed.emit()
 
-    def _choice(self, page: PageName | Literal["report"], action: str, heading: str, about: str) -> QWidget:
-        def choose() -> None:
-            self.session.core.then(self._choose_report) if page == "report" else self.session.go(page)
-
+    def _choice(self, page: PageName | Literal["report"], action: Text, heading: Text, about: Text) -> QWidget:
+        choose = self._choose_report if page == "report" else partial(self.session.go, page)
         chooser = self.choices[page] = button(action, choose)
-        chooser.setAccessibleDescription(about)
+        set_words(chooser, accessibleDescription=about)
         return card(row(column(caption(heading, "heading"), caption(about), spacing=2), chooser, stretch=0, spacing=16))

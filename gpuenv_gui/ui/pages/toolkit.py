@@ -14,13 +14,13 @@ from gpuenv_gui.model.text import Text, msg, paragraph, printable, tr
 from gpuenv_gui.model.toolkit import StoredToolkit, ToolkitPlan, ToolkitResult
 from gpuenv_gui.model.wording import recovered
 from gpuenv_gui.operations import toolkit as calls
-from gpuenv_gui.ui.fields import choice_box
 from gpuenv_gui.ui.jobs import Report
+from gpuenv_gui.ui.messages import set_words
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.pages.toolkit_parts import ArchiveMeter, SourceCard, plan_card, result_cards, stored_card
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import text_box
-from gpuenv_gui.ui.widgets import banner, busy, label, row
+from gpuenv_gui.ui.widgets import banner, busy, choice_box, label, row
 
 Stored = tuple[list[StoredToolkit], int]
 
@@ -30,11 +30,11 @@ class ToolkitPage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.chooser = choice_box(tr("Python environment"), shrinks=True)
+        self.chooser = choice_box(msg("Python environment"), shrinks=True)
         self.chooser.activated.connect(lambda: session.select(self.chooser.currentData()))
-        self._choice = row(label(tr("Environment"), wrap=False), self.chooser, stretch=1)
+        self._choice = row(label(msg("Environment"), wrap=False), self.chooser, stretch=1)
         self.source, self._meter = SourceCard(), ArchiveMeter()
-        self.consent = QCheckBox(tr("I accept this licence"))
+        self.consent = set_words(QCheckBox(), text=msg("I accept this licence"))
         self.consent.clicked.connect(lambda: session.changed.emit())
         self.kept += [self._choice, self.source, self._meter.card, self.consent]
         self._assessed: tuple[str | None] | None = None  # the environment that the page is about, once it has looked
@@ -136,7 +136,7 @@ class ToolkitPage(Page):
             self.session.diagnosis, self._plan = result
             self.session.notice = notice
 
-        self._start(tr("Looking at this environment"), work, on_result, self._keep_stored)
+        self._start(msg("Looking at this environment"), work, on_result, self._keep_stored)
 
     def _look_up(self, plan: ToolkitPlan) -> None:
         diagnosis, options = self.session.diagnosis, self.source.options
@@ -151,10 +151,10 @@ class ToolkitPage(Page):
             if self._licence:
                 self._licence.deleteLater()
                 self.kept.remove(self._licence)
-            self._licence = text_box(wording.licence_text(detailed), tr("NVIDIA's licence"), 11)
+            self._licence = text_box(wording.licence_text(detailed), msg("NVIDIA's licence"), 11)
             self.kept.append(self._licence)
 
-        self._start(tr("Fetching the list of files and the licence"), work, on_result)
+        self._start(msg("Fetching the list of files and the licence"), work, on_result)
 
     def _carry_out(self, plan: ToolkitPlan) -> None:
         diagnosis, self._detailed = self.session.diagnosis, None
@@ -169,7 +169,7 @@ class ToolkitPage(Page):
             if plan.verdict == "recover":
                 self._assess(notice=recovered())
 
-        self._start(tr("Getting ready"), work, on_result, self._meter.show)
+        self._start(msg("Getting ready"), work, on_result, self._meter.show)
 
     def _ask_to_remove(self, toolkits: list[StoredToolkit]) -> None:
         def remove(host: Host) -> None:
@@ -188,7 +188,7 @@ class ToolkitPage(Page):
         self._stored = stored
 
     def _start(
-        self, title: str, work: Callable[[Host, Report], Any], on_result: Report, on_report: Report = lambda _: None
+        self, title: Text, work: Callable[[Host, Report], Any], on_result: Report, on_report: Report = lambda _: None
     ) -> None:
         self._meter.reset(title)
         self.session.start("toolkit", "toolkit", work, on_result, on_report)

@@ -8,23 +8,23 @@ from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
 from gpuenv_gui.knowledge.toolkits import NVIDIA_IN_CHINA
 from gpuenv_gui.model import toolkit_wording as wording
 from gpuenv_gui.model.progress import Progress
-from gpuenv_gui.model.text import size_text, tr
+from gpuenv_gui.model.text import msg, size_text, tr
 from gpuenv_gui.model.toolkit import ArchiveOptions, StoredToolkit, ToolkitPlan, ToolkitResult
-from gpuenv_gui.ui.fields import line_edit
+from gpuenv_gui.ui.messages import set_words
 from gpuenv_gui.ui.meter import Meter
 from gpuenv_gui.ui.pages.page import Page
 from gpuenv_gui.ui.text_boxes import copyable
-from gpuenv_gui.ui.widgets import banner, button, card, column, fill, from_left, label, row
+from gpuenv_gui.ui.widgets import banner, button, card, column, fill, from_left, label, line_edit, row
 
 
 class SourceCard(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.address = line_edit(tr("Address or folder of the archives"), tr("NVIDIA's server"))
-        self.direct = QCheckBox(tr("Connect directly, whatever proxy is set"))
-        china = button(tr("Use NVIDIA's server in China"), lambda: self.address.setText(NVIDIA_IN_CHINA))
-        buttons = from_left(china, button(tr("Choose a folder…"), self._choose))
-        fill(self, card(label(tr("Download from"), "strong"), self.address, buttons, self.direct, spacing=10))
+        self.address = line_edit(msg("Address or folder of the archives"), msg("NVIDIA's server"))
+        self.direct = set_words(QCheckBox(), text=msg("Connect directly, whatever proxy is set"))
+        china = button(msg("Use NVIDIA's server in China"), lambda: self.address.setText(NVIDIA_IN_CHINA))
+        buttons = from_left(china, button(msg("Choose a folder…"), self._choose))
+        fill(self, card(label(msg("Download from"), "strong"), self.address, buttons, self.direct, spacing=10))
 
     @property
     def options(self) -> ArchiveOptions:
@@ -39,10 +39,10 @@ class ArchiveMeter(Meter):
     """NVIDIA's archives have no list of mirrors to offer, so it only says when they are slow."""
 
     def __init__(self) -> None:
-        self._slow = label(tr("This is slow. Cancel to choose another server or no proxy: what has arrived is kept."))
+        self._slow = label(msg("This is slow. Cancel to choose another server or no proxy: what has arrived is kept."))
         super().__init__(self._slow)
 
-    def reset(self, title: str | None = None) -> None:
+    def reset(self, title: object = None) -> None:
         super().reset(title)
         self._slow.hide()
 
