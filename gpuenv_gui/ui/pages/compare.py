@@ -66,7 +66,7 @@ class ComparePage(Page):
             title = f"{rank_name(rank)} ({len(differences)})"
             shown = _table(differences) if len(differences) <= _MOST_ROWS else _listing(differences, title)
             yield folded(title, card(shown)) if rank == "other" else card(label(title, "heading"), shown)
-        for difference in comparison.shared[:_MOST_ROWS]:
+        for finding in comparison.shared[:_MOST_ROWS]:
             yield banner(
                 difference.severity, tr("In both: {title} [{code}]", title=difference.title, code=difference.code)
             )
