@@ -12,21 +12,21 @@ from gpuenv_gui.logs.libraries import library_mentions
 from gpuenv_gui.logs.matching import numbered_codes, phrase_hits
 from gpuenv_gui.model.explanation import Span
 
-_MOST_WORDINGS, _REPEATS = 12, 2
-_MOST_SIGHTINGS = 2000
+_MAX_WORDINGS, _MAX_REPEATS = 12, 2
+_MAX_MATCHES = 2000
 _LOOKAROUND = 40
 _WORD = re.compile(r"[^\W_]+")
 
 
 class Clue:
-    """One match. `needed` is its characters without what a wildcard took, so it holds no text of the user's own."""
+    """A clue is one match. `needed` is its characters without what a wildcard took, so none is the user's own."""
 
     def __init__(self, span: Span, parts: list[Span] | Found) -> None:
         self.span, self._parts = span, parts
 
     @property
     def is_phrase(self) -> bool:
-        """Whether it is a signature's phrase or a library's name, and not a match of a pattern."""
+        """Tell whether it is a signature's phrase or a library's name, and not a match of a pattern."""
         return not isinstance(self._parts, Found)
 
     @cached_property
@@ -35,13 +35,13 @@ class Clue:
 
 
 def clues(excerpt: Excerpt) -> list[Clue]:
-    """Return those of an excerpt that has been explained. Of a message that repeats, the first few are enough."""
+    """Return the clues of an excerpt that has been explained. Of a message that repeats, the first few are enough."""
     found = [*_of_phrases(excerpt)]
     for matches in (*excerpt.searches, [match for match, _ in numbered_codes(excerpt)]):
         counts: Counter[str] = Counter()
         for match in matches:
             counts[wording := match.match[0]] += 1
-            if (counts[wording] <= _REPEATS and len(counts) <= _MOST_WORDINGS) or match is matches[-1]:
+            if (counts[wording] <= _MAX_REPEATS and len(counts) <= _MAX_WORDINGS) or match is matches[-1]:
                 found.append(Clue(match.span, match))
     libraries = {
         (mention.name, mention.missing): mention for mention in library_mentions(excerpt, phrase_hits(excerpt))
@@ -56,8 +56,8 @@ def _of_phrases(excerpt: Excerpt) -> Iterator[Clue]:
         if phrase.anchor not in letters.text:
             continue
         literal_parts = "({})".format(phrase.pattern.replace(ANYTHING, f"){ANYTHING}("))
-        matches = [*islice(re.finditer(literal_parts, letters.text), _MOST_SIGHTINGS)]
-        for match in dict.fromkeys([*matches[:_MOST_WORDINGS], *matches[-1:]]):
+        matches = [*islice(re.finditer(literal_parts, letters.text), _MAX_MATCHES)]
+        for match in dict.fromkeys([*matches[:_MAX_WORDINGS], *matches[-1:]]):
             parts = [letters.span(*match.span(group)) for group, text in enumerate(match.groups(), 1) if text]
             yield Clue(letters.span(*match.span()), parts)
 

@@ -18,7 +18,7 @@ BLANK = "___"  # stands for words that are left out. A log's patterns take it fo
 
 
 class SavedPassage(Record, frozen=True):
-    """A line to an entry, so that a person can read the file."""
+    """A passage is saved as a list of lines, so that a person can read the file."""
 
     line: int
     lines: tuple[str, ...]
@@ -34,8 +34,8 @@ class SavedPassage(Record, frozen=True):
 
 class SavedLog(Record, frozen=True):
     passages: tuple[SavedPassage, ...]
-    checked: bool = False  # it was held against the snapshot, and not only read
-    python: str | None = None  # the environment that it was held against
+    checked: bool = False  # it was checked against the snapshot, and not only read
+    python: str | None = None  # the environment that it was checked against
     findings: tuple[Finding, ...] = ()
     whole: bool = True  # if not, it is only what the diagnosis rests on
 
@@ -66,12 +66,12 @@ class Report(Record, frozen=True):
     test: SavedTest | None = None
     repairs: tuple[PastRepair, ...] = ()  # newest first
     failure: Text | None = None  # the error that the window was showing
-    filtered: bool = False  # of other programs' output and of variables, only words of the vocabulary are kept
+    filtered: bool = False  # of other programs' output and of variables, only words of the allowlist are kept
     left_out: tuple[Text, ...] = ()  # what a reader may miss, and why
 
     @property
     def needs_care(self) -> bool:
-        """Whether it holds text of which only recognised secrets were taken out, or none."""
+        """Tell whether the report holds text of which only recognised secrets were taken out, or none."""
         return not self.filtered or bool(self.log and self.log.whole)
 
 
@@ -86,16 +86,14 @@ class OpenedReport(Record, frozen=True):
 
     @property
     def python(self) -> str | None:
-        """The user's choice, or else the first environment that has a framework."""
+        """Return the user's choice, or else the first environment that has a framework."""
         environments = self.diagnosis.snapshot.environments
-        best = max(
-            environments, key=lambda each: (each.python == self.report.python, bool(each.frameworks)), default=None
-        )
+        best = max(environments, key=lambda env: (env.python == self.report.python, bool(env.frameworks)), default=None)
         return best.python if best else None
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        """Of the machine and that environment, with what the GPU test found there."""
+        """Return the findings of the machine and that environment, with what the GPU test found there."""
         if self.result and self.report.test and self.report.test.python == self.python:
             return self.result.findings
         return self.diagnosis.findings_for(self.python)

@@ -29,8 +29,8 @@ def origin(opened: OpenedReport) -> Text:
 
 
 def rediagnosed(opened: OpenedReport) -> Text | None:
-    """None where this version finds what the user was shown."""
-    then, now = (sorted(finding.code for finding in held.findings) for held in (opened.report, opened.diagnosis))
+    """Return a notice if this version finds something other than the user was shown."""
+    then, now = (sorted(finding.code for finding in source.findings) for source in (opened.report, opened.diagnosis))
     if then == now:
         return None
     return msg(

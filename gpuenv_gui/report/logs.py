@@ -19,17 +19,14 @@ def saved_log(excerpt: Excerpt, *, checked: bool, python: str | None) -> SavedLo
     return SavedLog(tuple(passages), checked, python)
 
 
-def explained(log: SavedLog, diagnosis: Diagnosis) -> Explanation:
-    return explain(excerpt_of(log), checked_against(log, diagnosis))
+def explained(log: SavedLog, diagnosis: Diagnosis, excerpt: Excerpt | None = None) -> Explanation:
+    """Explain the log. A caller that passes its excerpt can then ask that for the searches that were made."""
+    environment = next((found for found in diagnosis.snapshot.environments if found.python == log.python), None)
+    return explain(excerpt or excerpt_of(log), Here(diagnosis, environment) if log.checked else None)
 
 
 def excerpt_of(log: SavedLog) -> Excerpt:
     return Excerpt([saved.passage for saved in log.passages] or [Passage(1, "")])
-
-
-def checked_against(log: SavedLog, diagnosis: Diagnosis) -> Here | None:
-    environment = next((each for each in diagnosis.snapshot.environments if each.python == log.python), None)
-    return Here(diagnosis, environment) if log.checked else None
 
 
 def answer(explanation: Explanation) -> object:
@@ -38,7 +35,7 @@ def answer(explanation: Explanation) -> object:
     return explanation.verdict, explanation.certain, explanation.facts, findings
 
 
-def other_answer(whole: Explanation | None, part: Explanation | None) -> tuple[Text, ...]:
+def mismatch_warnings(whole: Explanation | None, part: Explanation | None) -> tuple[Text, ...]:
     """Return a warning for the reader, if the part of a log that a report holds misleads."""
     if whole is None or part is None or _codes(whole) == _codes(part):
         return ()

@@ -9,11 +9,12 @@ from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.text import Text
 from gpuenv_gui.operations.report import is_report, open_report
 from gpuenv_gui.report import file
-from gpuenv_gui.report.page import page
+from gpuenv_gui.report.html import render_html
+from gpuenv_gui.report.markdown import render_markdown
 from gpuenv_gui.report.reopening import reopened
-from gpuenv_gui.report.summary import summary
 from tests.support import reports
-from tests.support.reports import FORMATS, places, value_at, with_value
+from tests.support.computer import FORMATS
+from tests.support.reports import json_paths, value_at, with_value
 
 SAMPLE = (FORMATS / "report-1.json").read_bytes()
 FIELDS = json.loads(SAMPLE)
@@ -53,7 +54,7 @@ def nested(depth, message="{x}"):
 def test_a_report_of_format_1_opens_whole():
     opened = open_report(str(FORMATS / "report-1.json"))
     kept = json.loads(file.dumps(opened.report))
-    leaves = [path for path in places(FIELDS) if not isinstance(value_at(FIELDS, path), dict | list)]
+    leaves = [path for path in json_paths(FIELDS) if not isinstance(value_at(FIELDS, path), dict | list)]
     assert [value_at(kept, path) for path in leaves] == [value_at(FIELDS, path) for path in leaves]
     assert [finding.code for finding in opened.findings[:3]] == [
         "hardware-fault",
@@ -108,7 +109,7 @@ BAD = {
         lambda: {**with_value(FIELDS, ("snapshot", "machine", "os"), "plan9"), "version": "9.0"},
         "newer version",
     ),
-    "too large": (lambda: SAMPLE + b" " * file.LARGEST, "larger than 32 MB"),
+    "too large": (lambda: SAMPLE + b" " * file.MAX_BYTES, "larger than 32 MB"),
     "too deep": (lambda: {**FIELDS, "failure": nested(100)}, "nested more than"),
     "far too deep": (lambda: b'{"kind": "gpuenv-report", "x": ' + b"[" * 200_000, "nested more than"),
     "a message that multiplies": (lambda: {**FIELDS, "failure": nested(40, "{x}" * 9)}, "“params” is too large"),
@@ -136,21 +137,21 @@ def test_a_strangers_message_is_never_evaluated(message):
 
 @pytest.mark.parametrize("windows", [False, True])
 def test_odd_values_break_no_rule_and_no_view(windows, open_wizard):
-    chance, wizard = random.Random(8), open_wizard()
+    rng, wizard = random.Random(8), open_wizard()
     wizard.settle()
     fields, shown = reports.fields(windows), 0
-    spots = [path for path in places(fields) if path[:1] == ("snapshot",) and type(value_at(fields, path)) in ODD]
+    spots = [path for path in json_paths(fields) if path[:1] == ("snapshot",) and type(value_at(fields, path)) in ODD]
     for _ in range(80):
-        odd = {**fields, "log": fields["log"] if chance.random() < 0.2 else None}
-        for path in sorted(chance.sample(spots, 3), key=len, reverse=True):
-            odd = with_value(odd, path, chance.choice(ODD[type(value_at(fields, path))]))
+        odd = {**fields, "log": fields["log"] if rng.random() < 0.2 else None}
+        for path in sorted(rng.sample(spots, 3), key=len, reverse=True):
+            odd = with_value(odd, path, rng.choice(ODD[type(value_at(fields, path))]))
         try:
             report = file.loads(json.dumps(odd).encode())
         except BadInput:
             continue
         opened = reopened(report)
-        assert page(opened).encode().endswith(b"</html>\n")
-        assert summary(opened).encode()
+        assert render_html(opened).encode().endswith(b"</html>\n")
+        assert render_markdown(opened).encode()
         if (shown := shown + 1) % 6 == 0:
             wizard.session.show_report(opened)
             for name in ("problems", "test", "explain", "history", "start"):

@@ -15,12 +15,13 @@ from gpuenv_gui.model.text import msg
 from gpuenv_gui.operations import reporting
 from gpuenv_gui.operations.report import open_report
 from gpuenv_gui.report import key_lines
+from gpuenv_gui.report.prepare import prepare_report
 from gpuenv_gui.report.reopening import reopened
-from gpuenv_gui.report.sealing import sealed
 from tests.support import mangling, reports
+from tests.support.computer import FORMATS
 from tests.support.leaky_logs import BESIDE_A_CLUE, OUTPUT, PROMPTS, SOURCE, SOURCE_WORDS, planted
 from tests.support.log_cases import ASSERT, CASES, MISSING, NO_IMAGE
-from tests.support.reports import BARE, WHO, received, with_log
+from tests.support.reports import BARE_REPORT, IDENTITY, received, with_log
 
 LEAKS = {**SOURCE, **PROMPTS, **OUTPUT, **BESIDE_A_CLUE}
 
@@ -101,7 +102,7 @@ def test_a_log_without_any_error_keeps_its_end():
 
 
 def test_key_lines_that_give_another_answer_say_so(monkeypatch):
-    monkeypatch.setattr(key_lines.Pieces, "passages", lambda *_: [])
+    monkeypatch.setattr(key_lines.LogCutter, "passages", lambda *_: [])
     assert "another answer than the whole log, which gives: application-bug" in every_form(received(with_log(ASSERT)))
 
 
@@ -114,18 +115,20 @@ def test_other_free_text_keeps_no_secret(windows):
     machine = replace(draft.snapshot.machine, settings=(Setting("XLA_FLAGS", flags, "/etc/profile", 3),))
     variables = {**draft.variables, "NCCL_COMM_ID": address, "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
     draft = replace(draft, snapshot=replace(draft.snapshot, machine=machine), variables=variables)
-    opened = sealed(draft, reports.identity(windows))
+    opened = prepare_report(draft, reports.identity(windows))
     text = every_form(opened)
     assert [secret for secret in (*secrets, *more[0], *more[1]) if secret in text] == []
     assert opened.report.variables["PYTORCH_CUDA_ALLOC_CONF"] == "expandable_segments:True"
     assert opened.report.variables["CUDA_HOME"].replace("\\", "/") == "<home>/envs/cuda"
-    assert [finding.code for finding in opened.findings] == [finding.code for finding in sealed(draft, None).findings]
+    assert [finding.code for finding in opened.findings] == [
+        finding.code for finding in prepare_report(draft, None).findings
+    ]
 
 
 def test_a_failure_names_a_public_index_and_hides_a_companys():
     def shown(url):
         failure = msg("{url} can't be reached: {cause}", url=url, cause="connection refused")
-        return str(received(replace(BARE, log=None, failure=failure)).report.failure)
+        return str(received(replace(BARE_REPORT, log=None, failure=failure)).report.failure)
 
     assert shown("https://pypi.org/simple") == "https://pypi.org/simple can't be reached: connection refused"
     assert (
@@ -135,12 +138,13 @@ def test_a_failure_names_a_public_index_and_hides_a_companys():
 
 
 def test_a_requirements_url_goes_and_its_marker_and_four_part_versions_stay():
-    environment = BARE.snapshot.environments[0]
+    environment = BARE_REPORT.snapshot.environments[0]
     requires = ("tool @ git+https://github.com/initech/tool ; extra == 'a'", "nvidia-curand-cu12==10.3.5.147")
     package = replace(environment.distributions[1], name="kit", version="10.20.30.40", requires=requires)
-    snapshot = Snapshot(BARE.snapshot.machine, (replace(environment, distributions=(package,)),))
-    [kept] = received(replace(BARE, snapshot=snapshot, log=None)).report.snapshot.environments[0].distributions
-    assert (kept.version, kept.requires) == ("10.20.30.40", ("tool ; extra == 'a'", requires[1]))
+    snapshot = Snapshot(BARE_REPORT.snapshot.machine, (replace(environment, distributions=(package,)),))
+    [kept] = received(replace(BARE_REPORT, snapshot=snapshot, log=None)).report.snapshot.environments[0].distributions
+    assert kept.version == "10.20.30.40"
+    assert kept.requires == ("tool ; extra == 'a'", requires[1])
 
 
 class Later(Record, frozen=True):
@@ -156,8 +160,8 @@ class LaterMachine(Machine, frozen=True):
 def test_a_field_that_is_added_later_is_redacted_too():
     line = "NVRM: Xid (PCI:0000:01:00): 79, pid=41, name={}, GPU has fallen off the bus."
     added = Later({"/home/wenqi/a": "ok"}, [("/net/10.20.30.40/a", "home")], line.format("Wq7xZp"))
-    draft = replace(BARE, snapshot=Snapshot(LaterMachine("linux", added=added)), log=None)
-    kept = sealed(draft, WHO).report.snapshot.machine.added
+    draft = replace(BARE_REPORT, snapshot=Snapshot(LaterMachine("linux", added=added)), log=None)
+    kept = prepare_report(draft, IDENTITY).report.snapshot.machine.added
     assert kept == Later({"<home>/a": "ok"}, [("/net/<host-1>/a", "home")], line.format("___"))
 
 
@@ -170,7 +174,7 @@ def test_what_a_report_says_of_itself_is_true():
     assert "Wq7xZp" not in every_form(default)
     assert "only common words" in statement(default)
     assert "Wq7xZp" in every_form(whole)
-    for opened in (whole, open_report(str(reports.FORMATS / "report-1.json"))):
+    for opened in (whole, open_report(str(FORMATS / "report-1.json"))):
         assert "not recognised are still in it" in statement(opened)
         assert "only common words" not in statement(opened)
 

@@ -10,9 +10,8 @@ from gpuenv_gui.model.report import Identity, SavedLog, SavedPassage
 from gpuenv_gui.model.snapshot import Distribution, Environment, Framework
 from gpuenv_gui.model.text import msg, paragraph, verbatim
 from gpuenv_gui.operations import reporting
-from gpuenv_gui.report import file, limits
-from gpuenv_gui.report.reopening import reopened
-from gpuenv_gui.report.sealing import sealed
+from gpuenv_gui.report import file
+from gpuenv_gui.report.prepare import prepare_report
 from tests.support import reports
 from tests.support.log_cases import ASSERT
 
@@ -75,7 +74,7 @@ TOO_MUCH = {
 
 
 def received(draft, identity=None):
-    return reopened(file.loads(file.dumps(sealed(draft, identity).report).encode()))
+    return reports.received(draft, identity)
 
 
 def notes(opened):
@@ -95,12 +94,13 @@ def test_too_much_is_trimmed_with_a_statement(case):
 
 def test_a_report_within_the_limits_loses_nothing():
     opened = received(with_environments(*others(299), CHOSEN))
-    assert (len(opened.report.snapshot.environments), opened.report.left_out) == (300, ())
+    assert len(opened.report.snapshot.environments) == 300
+    assert opened.report.left_out == ()
 
 
-@pytest.mark.parametrize(("module", "limit", "value"), [(file, "LARGEST", 60_000), (limits, "_MOST_VALUES", 2500)])
-def test_too_large_a_file_keeps_the_environments_that_fit(monkeypatch, module, limit, value):
-    monkeypatch.setattr(module, limit, value)
+@pytest.mark.parametrize(("limit", "value"), [("MAX_BYTES", 60_000), ("_MAX_VALUES", 2500)])
+def test_too_large_a_file_keeps_the_environments_that_fit(monkeypatch, limit, value):
+    monkeypatch.setattr(file, limit, value)
     opened = received(with_environments(*others(20, distributions=packages(30)), CHOSEN))
     kept = opened.report.snapshot.environments
     assert 1 < len(kept) < 21
@@ -109,7 +109,7 @@ def test_too_large_a_file_keeps_the_environments_that_fit(monkeypatch, module, l
 
 
 def test_too_long_a_log_keeps_its_cause(monkeypatch):
-    monkeypatch.setattr(limits, "LONGEST_LOG", 5000)
+    monkeypatch.setattr(file, "MAX_LOG_LENGTH", 5000)
     filler = ("step done",) * 1000
     opened = received(replace(DRAFT, log=SavedLog((SavedPassage(1, (*filler, ASSERT.strip(), *filler)),))))
     assert "from the middle of the log are left out" in notes(opened)
@@ -141,7 +141,7 @@ def test_a_name_that_is_no_unicode_opens_again():
 )
 def test_what_cannot_be_trimmed_is_refused(draft, reason):
     with pytest.raises(BadInput) as refusal:
-        sealed(draft, None)
+        prepare_report(draft, None)
     assert reason in str(refusal.value.text)
 
 
@@ -154,8 +154,8 @@ def test_the_commands_say_what_was_left_out(computer):
 
 
 def test_a_report_that_grows_when_it_is_written_out_again_still_opens(computer, monkeypatch):
-    fields = json.loads(file.dumps(sealed(with_environments(CHOSEN, *others(60)), None).report))
+    fields = json.loads(file.dumps(prepare_report(with_environments(CHOSEN, *others(60)), None).report))
     theirs, ours = reports.write(computer.folder / "theirs.json", fields), computer.folder / "ours.json"
-    monkeypatch.setattr(file, "LARGEST", len(json.dumps(fields)))
+    monkeypatch.setattr(file, "MAX_BYTES", len(json.dumps(fields)))
     assert "environments are left out" in computer.gpuenv("report", "--from", theirs, "-o", ours).out
     assert computer.gpuenv("check", "--from", ours).code == 1

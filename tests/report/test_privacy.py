@@ -15,16 +15,16 @@ from gpuenv_gui.model.explanation import Passage
 from gpuenv_gui.model.report import Identity, SavedLog, SavedPassage
 from gpuenv_gui.model.text import printable
 from gpuenv_gui.operations import reporting
-from gpuenv_gui.report import file, summary
-from gpuenv_gui.report.redaction import Redactor
+from gpuenv_gui.report import file, markdown
+from gpuenv_gui.report.prepare import prepare_report
+from gpuenv_gui.report.redaction.redactor import Redactor
 from gpuenv_gui.report.reopening import reopened
-from gpuenv_gui.report.sealing import sealed
 from gpuenv_gui.ui.pages.directory import PAGES
 from gpuenv_gui.ui.report_dialog import ReportDialog
 from tests.support import reports
 from tests.support.log_cases import CASES
 from tests.support.planting import MARKUP, Planted
-from tests.support.reports import places, value_at, with_value
+from tests.support.reports import json_paths, value_at, with_value
 
 CONTROLS = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 CHOICES = "kind created os source state origin found_by severity link status standing component"
@@ -38,19 +38,19 @@ def conclusions(opened):
 
 
 def redacted(text, identity=None):
-    return Redactor(identity or reports.identity(False), text).redacted(text)
+    return Redactor(identity or reports.identity(False), text).redact(text)
 
 
 @pytest.mark.parametrize("seed", range(16))
 def test_no_secret_is_leaked_and_the_diagnosis_stays(seed):
-    chance = random.Random(seed)
-    planted = Planted(chance)
+    rng = random.Random(seed)
+    planted = Planted(rng)
     lines = planted.lines()
-    chance.shuffle(lines)
-    said = "\n".join([*lines, chance.choice(MARKUP)])
+    rng.shuffle(lines)
+    said = "\n".join([*lines, rng.choice(MARKUP)])
     draft = reports.draft(planted.windows, planted.identity, folder=planted.user, said=said, uuid=planted.uuid)
     whole_log = seed % 4 > 0
-    safe, plain = sealed(draft, planted.identity, whole_log=whole_log), sealed(draft, None)
+    safe, plain = prepare_report(draft, planted.identity, whole_log=whole_log), prepare_report(draft, None)
     assert conclusions(safe) == conclusions(plain)
     if whole_log:
         assert len(safe.report.log.passages[0].lines) == len(plain.report.log.passages[0].lines)
@@ -59,9 +59,10 @@ def test_no_secret_is_leaked_and_the_diagnosis_stays(seed):
         forms = [reporting.written(opened, form, for_reading=True) for form in ("json", "html", "md")]
         whole = "".join(forms).lower()
         unwrapped = re.sub(r'\\n|\n|",\s*"', "", whole)
-        return {each for each in planted.private if each.lower() in whole or each.lower() in unwrapped}
+        return {secret for secret in planted.private if secret.lower() in whole or secret.lower() in unwrapped}
 
-    assert (found_in(safe), found_in(plain)) == (set(), set(planted.private))
+    assert found_in(safe) == set()
+    assert found_in(plain) == set(planted.private)
 
 
 def test_this_computers_own_names_and_secrets_are_known(computer, broken):
@@ -71,7 +72,7 @@ def test_this_computers_own_names_and_secrets_are_known(computer, broken):
     log = computer.write(computer.home / "train.log", " and ".join(bare))
     shown = computer.gpuenv("report", "--python", broken.python, "--log", log, "--whole-log", "--preview").out
     assert "<user> and <user> and <host" in shown
-    assert not [each for each in bare if each in shown]
+    assert not [secret for secret in bare if secret in shown]
     assert re.fullmatch(r"GPU-<uuid-1>", json.loads(shown)["snapshot"]["machine"]["gpus"][0]["uuid"])
 
 
@@ -81,8 +82,8 @@ def test_this_computers_own_names_and_secrets_are_known(computer, broken):
 def test_a_name_that_is_also_a_technical_word_changes_no_diagnosis(name):
     who = reports.identity(False, name, name)
     draft = reports.draft(False, who, said=f"{name}@{name}:~$ python")
-    safe = sealed(draft, who, whole_log=True)
-    assert conclusions(safe) == conclusions(sealed(draft, None))
+    safe = prepare_report(draft, who, whole_log=True)
+    assert conclusions(safe) == conclusions(prepare_report(draft, None))
     assert safe.diagnosis.snapshot.machine.gpus[0].name == "NVIDIA GeForce RTX 3090"
     assert "<user>@<host>:~$" in safe.explanation.excerpt
     assert f"/home/{name}" not in file.dumps(safe.report)
@@ -92,7 +93,7 @@ def test_logs_are_explained_the_same_after_redaction():
     bare = replace(reports.draft(False), test=None)
     for name, case in CASES.items():
         draft = replace(bare, log=reports.saved_log(case.log))
-        before, after = (sealed(draft, who).explanation for who in (None, reports.identity(False, "me")))
+        before, after = (prepare_report(draft, who).explanation for who in (None, reports.identity(False, "me")))
         assert [finding.code for finding in after.findings] == [finding.code for finding in before.findings], name
         assert {**after.facts, "environment": ""} == {**before.facts, "environment": ""}, name
 
@@ -104,8 +105,9 @@ def test_logs_are_explained_the_same_after_redaction():
 def test_a_log_still_shows_its_system_and_environment(windows, system, folder):
     who = reports.identity(windows)
     draft = replace(reports.draft(windows), log=reports.saved_log(who.homes[0] + folder))
-    facts = sealed(draft, who).explanation.facts
-    assert (facts["os"], facts["environment"]) == (system, f"<home>{folder[:3]}")
+    facts = prepare_report(draft, who).explanation.facts
+    assert facts["os"] == system
+    assert facts["environment"] == f"<home>{folder[:3]}"
 
 
 @pytest.mark.parametrize(
@@ -166,7 +168,7 @@ def test_half_a_secret_at_the_edge_of_a_passage_goes():
     filler = " step" * 100
     passages = (Passage(1, f"{filler} /data/wenq"), Passage(9, f"d9sLq0a@example/simple {filler}"))
     draft = replace(reports.draft(False), log=SavedLog(tuple(map(SavedPassage.of, passages))))
-    excerpt = sealed(draft, reports.identity(False), whole_log=True).explanation.excerpt
+    excerpt = prepare_report(draft, reports.identity(False), whole_log=True).explanation.excerpt
     assert excerpt.replace(filler, "").split() == ["…", "[…]", "…"]
 
 
@@ -185,27 +187,29 @@ class Page(HTMLParser):
         assert self.opened.pop() == tag
 
 
-def with_markup(fields, markup, chance):
-    """In every text that may hold any, or in some of them, so that more rules have something to say."""
-    share = chance.choice([1, 0.3])
-    for path in places(fields):
+def with_markup(fields, markup, rng):
+    """Add markup to every text that may hold any, or to some of them, so that more rules have something to say."""
+    share = rng.choice([1, 0.3])
+    for path in json_paths(fields):
         value = value_at(fields, path)
         is_free = isinstance(value, str) and path[-1] not in CHOICES.split() and path[-3:] != ("frameworks", 0, "name")
-        if is_free and chance.random() < share:
+        if is_free and rng.random() < share:
             fields = with_value(fields, path, value + markup)
     return fields
 
 
 @pytest.mark.parametrize("markup", MARKUP, ids=range(len(MARKUP)))
 def test_no_markup_is_live(markup, computer, open_wizard):
-    chance = random.Random(MARKUP.index(markup))
-    fields = with_markup(reports.fields(chance.random() < 0.5), markup, chance)
+    rng = random.Random(MARKUP.index(markup))
+    fields = with_markup(reports.fields(rng.random() < 0.5), markup, rng)
     path = reports.write(computer.folder / "theirs.json", fields)
     opened = reopened(file.loads(json.dumps(fields).encode()), markup)
 
     html = reporting.written(opened, "html")
     page = Page(html)
-    assert (page.opened, page.tags - set(TAGS.split()), page.attributes) == ([], set(), {"class"})
+    assert page.opened == []
+    assert page.tags <= set(TAGS.split())
+    assert page.attributes == {"class"}
     assert "default-src 'none'" in html
 
     text = reporting.written(opened, "md")
@@ -215,7 +219,7 @@ def test_no_markup_is_live(markup, computer, open_wizard):
     assert rendered.tags <= {"p", "span", "ul", "li"}
     assert len(re.findall("font-weight|font-style|text-decoration", document.toHtml().partition("</p>")[2])) == 0
     assert document.blockCount() == (len(text.splitlines()) - 1)
-    assert len(text) <= summary.LONGEST
+    assert len(text) <= markdown.MAX_LENGTH
 
     printed = [
         computer.gpuenv("check", "--from", path, "--all"),

@@ -4,7 +4,7 @@ import string
 
 from tests.support.log_cases import NO_IMAGE
 
-# Each @@ becomes a secret. The words of SOURCE_WORDS stand only in source code and commands, and are in the vocabulary.
+# Each @@ becomes a secret. The words of SOURCE_WORDS stand only in source code and commands, and are on the allowlist.
 SOURCE_WORDS = ("cholesky", "bernoulli")
 SOURCE = {
     "a Python traceback": (
@@ -61,16 +61,16 @@ BESIDE_A_CLUE = {
 _NAMES = ["summer", "dragon", "monkey", "falcon", "marble", "sunshine"]
 
 
-def planted(template, chance):
+def planted(template, rng):
     """Return the text with a new secret at each @@, and the secrets."""
     forms = [
-        lambda: "".join(chance.choices(string.ascii_letters + string.digits, k=20)),
-        lambda: "".join(chance.choices(string.ascii_lowercase, k=8)),
-        lambda: "".join(chance.choices("0123456789abcdef", k=40)),
-        lambda: f"{chance.choice(['Admin', 'test', 'Server'])}{chance.randrange(1000, 9999)}",
-        lambda: f"{chance.choice(_NAMES)}-{chance.choice(_NAMES)}",
-        lambda: str(chance.randrange(10**7, 10**8)),
+        lambda: "".join(rng.choices(string.ascii_letters + string.digits, k=20)),
+        lambda: "".join(rng.choices(string.ascii_lowercase, k=8)),
+        lambda: "".join(rng.choices("0123456789abcdef", k=40)),
+        lambda: f"{rng.choice(['Admin', 'test', 'Server'])}{rng.randrange(1000, 9999)}",
+        lambda: f"{rng.choice(_NAMES)}-{rng.choice(_NAMES)}",
+        lambda: str(rng.randrange(10**7, 10**8)),
     ]
     first, *rest = template.split("@@")
-    secrets = [chance.choice(forms)() for _ in rest]
+    secrets = [rng.choice(forms)() for _ in rest]
     return first + "".join(secret + part for secret, part in zip(secrets, rest, strict=True)), secrets

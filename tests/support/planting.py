@@ -24,22 +24,22 @@ _LETTERS = "甄栩翎琬珺瑀骞璟"
 
 
 class Planted:
-    """One person's computer. Nothing in `private` may be found in its report."""
+    """This is one person's computer. Nothing in `private` may be found in its report."""
 
-    def __init__(self, chance):
-        self._chance = chance
+    def __init__(self, rng):
+        self._rng = rng
         self.private = []
-        self.windows = chance.random() < 0.5
-        forms = [self.word, lambda: f"{self.word()}.{self.word()}", lambda: "".join(chance.sample(_LETTERS, 3))]
-        self.user = chance.choice([*forms, *([lambda: f"{self.word().title()} {self.word()}"] * self.windows)])()
+        self.windows = rng.random() < 0.5
+        forms = [self.word, lambda: f"{self.word()}.{self.word()}", lambda: "".join(rng.sample(_LETTERS, 3))]
+        self.user = rng.choice([*forms, *([lambda: f"{self.word().title()} {self.word()}"] * self.windows)])()
         self.host, self.known = f"{self.word()}-7", self.token()
-        self.uuid = str(UUID(int=chance.getrandbits(128)))
+        self.uuid = str(UUID(int=rng.getrandbits(128)))
         self.private += [self.user, quote(self.user), self.uuid[:8], self.uuid[-12:]]
         self.private += ["95B4A5B8C82DB048"] if self.windows else []  # the card's, in Device Manager
         self.identity = reports.identity(self.windows, self.user, self.host, [self.known])
 
     def word(self, letters=string.ascii_lowercase, length=9):
-        self.private.append("".join(self._chance.choices(letters, k=length)))
+        self.private.append("".join(self._rng.choices(letters, k=length)))
         return self.private[-1]
 
     def token(self, length=24):
@@ -47,7 +47,7 @@ class Planted:
 
     def lines(self):
         home, user, host, word, token = self.identity.homes[0], self.user, self.host, self.word, self.token
-        other, node, cut = word(), word(), self._chance.randrange(1, len(home))
+        other, node, cut = word(), word(), self._rng.randrange(1, len(home))
         return [
             f'File "{home}{home[2] if self.windows else "/"}train.py", line 3',
             f"{json.dumps(home)} {home!r} {home.encode()!r} file://{quote(home.replace(chr(92), '/'))}/x",
@@ -75,9 +75,9 @@ class Planted:
         ]
 
     def _number(self):
-        self.private.append(".".join(str(self._chance.randrange(100, 255)) for _ in range(3)))
+        self.private.append(".".join(str(self._rng.randrange(100, 255)) for _ in range(3)))
         return self.private[-1]
 
     def _uuid(self):
-        self.private.append(str(UUID(int=self._chance.getrandbits(128))))
+        self.private.append(str(UUID(int=self._rng.getrandbits(128))))
         return self.private[-1]

@@ -28,9 +28,8 @@ from gpuenv_gui.model.snapshot import CompilerTools, Distribution, Environment, 
 from gpuenv_gui.model.text import msg, verbatim
 from gpuenv_gui.operations import reporting
 from gpuenv_gui.report import file
+from gpuenv_gui.report.prepare import prepare_report
 from gpuenv_gui.report.reopening import reopened
-from gpuenv_gui.report.sealing import sealed
-from tests.support import reports
 from tests.support.log_cases import FACTORY, MISSING
 from tests.support.logs import excerpt_of
 
@@ -46,7 +45,7 @@ def saved_log(text, python=None):
 
 
 def draft(windows, who=None, *, folder="envs", said="", uuid=UUID):
-    """TensorFlow with a stale cuDNN and no cuBLAS. `folder` goes into the paths, and `said` into all free text."""
+    """Describe TensorFlow with a stale cuDNN and no cuBLAS. `folder` goes into paths, and `said` into all free text."""
     home = (who or identity(windows)).homes[0]
 
     def at(*names):
@@ -124,8 +123,8 @@ def draft(windows, who=None, *, folder="envs", said="", uuid=UUID):
 
 
 def fields(windows=False, **options):
-    """As its file holds it."""
-    return json.loads(file.dumps(sealed(draft(windows, **options), identity(windows)).report))
+    """Return a redacted report as its file holds it."""
+    return json.loads(file.dumps(prepare_report(draft(windows, **options), identity(windows)).report))
 
 
 def write(path, content):
@@ -133,11 +132,12 @@ def write(path, content):
     return str(path)
 
 
-def places(value, path=()):
-    """The way to every value of parsed JSON."""
+def json_paths(value, path=()):
+    """Yield the path to every value of parsed JSON."""
     yield path
-    for key, each in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
-        yield from places(each, (*path, key))
+    if isinstance(value, dict | list):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from json_paths(part, (*path, key))
 
 
 def value_at(value, path):
@@ -150,17 +150,18 @@ def with_value(value, path, new):
     if not path:
         return new
     copy = value.copy()
-    copy[path[0]] = with_value(value[path[0]], path[1:], new) if path[1:] else new
+    copy[path[0]] = with_value(value[path[0]], path[1:], new)
     return copy
 
 
-WHO = reports.identity(False)
-BARE = replace(reports.draft(False), test=None, repairs=(), failure=None)
+IDENTITY = identity(False)
+BARE_REPORT = replace(draft(False), test=None, repairs=(), failure=None)
 
 
 def with_log(text):
-    return replace(BARE, log=reporting.saved_log(excerpt_of(text), checked=False, python=None))
+    return replace(BARE_REPORT, log=reporting.saved_log(excerpt_of(text), checked=False, python=None))
 
 
-def received(draft, **options):
-    return reopened(file.loads(file.dumps(sealed(draft, WHO, **options).report).encode()))
+def received(draft, who=IDENTITY, **options):
+    """Prepare and save the report, and open it as its reader would."""
+    return reopened(file.loads(file.dumps(prepare_report(draft, who, **options).report).encode()))

@@ -75,15 +75,15 @@ def commands_in(document):
 
 
 def tricky_paths(windows):
-    """Each trick alone, then seeded mixtures of them."""
-    chance = random.Random(8)
-    middles = [*TRICKS, *("".join(chance.choices(TRICKS, k=chance.randint(2, 4))) for _ in range(300))]
+    """Return paths that hold each trick alone, and then seeded mixtures of them."""
+    rng = random.Random(8)
+    middles = [*TRICKS, *("".join(rng.choices(TRICKS, k=rng.randint(2, 4))) for _ in range(300))]
     starts, end = (("C:\\", f"{HOME}\\"), r"\python.exe") if windows else (("/", f"{HOME}/"), "/python")
-    return [f"{chance.choice(starts)}a{middle}z{end}" for middle in middles]
+    return [f"{rng.choice(starts)}a{middle}z{end}" for middle in middles]
 
 
 def pasted(line, environ, *options):
-    """Into this system's own shell. /c reads a line as the prompt does, and not as a batch file."""
+    """Run the line in this system's own shell. /c reads it as the prompt does, and not as a batch file."""
     command = f'cmd /d {" ".join(options)} /s /c "{line}"' if WINDOWS else ["/bin/bash", "--norc", "-c", line]
     streams = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "errors": "replace"}
     done = subprocess.run(command, env=environ, **streams)
@@ -91,7 +91,7 @@ def pasted(line, environ, *options):
 
 
 def arguments_received(words, run, folder, start=""):
-    """What a real program is given when `run` has a shell read these words."""
+    """Return the arguments that a real program is given when `run` has a shell read these words."""
     script = folder / "echo.py"
     script.write_text(_ECHO)
     received = []

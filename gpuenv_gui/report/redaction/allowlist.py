@@ -8,8 +8,7 @@ from gpuenv_gui.bundled import resource
 from gpuenv_gui.logs.catalogue import meanings, signatures
 from gpuenv_gui.model.explanation import Span
 from gpuenv_gui.model.report import BLANK, MARKER
-from gpuenv_gui.report.addresses import is_public
-from gpuenv_gui.report.context import private_spans, public_spans
+from gpuenv_gui.report.redaction.patterns import is_public
 
 _IDEOGRAPH = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _SEPARATOR = rf"\s\"'()\[\]{{}},;:=/\\|<>?…“”{_IDEOGRAPH}"
@@ -37,39 +36,71 @@ _DOTTED = re.compile(
 _HYPHENATED = re.compile(rf"--.*|.*{_FILE_ENDING}\.?|.*\d\.\d.*|.*-cu(?:da)?1\dx?(?:-plugin|-pjrt)?\.?", re.IGNORECASE)
 _NUMBERED = re.compile(r"[a-z]_?0\d", re.IGNORECASE)  # as only computers are, such as gpu07
 _BLANKS = re.compile(rf"_*{BLANK}(?:[-_.+ ,;=\"'()\[\]{{}}]*{BLANK})*_*")
-_LONGEST_TERM, _LONGEST_NUMBER_IN_A_NAME, _LONGEST_PHRASE = 120, 3, 24
+_MAX_TERM_LENGTH, _MAX_DIGITS_IN_A_NAME, _MAX_PHRASE_LENGTH = 120, 3, 24
+
+# In these places a word's neighbours, and not the word itself, show whether it may be kept.
+_PUBLIC_MODULES = (
+    "torch(?:vision|audio)?|tensorflow|tf|keras|jax(?:lib)?|onnx(?:runtime)?|cupyx?|paddle|numba|numpy|scipy|pandas"
+    "|sklearn|cv2|PIL|transformers|diffusers|accelerate|peft|datasets|huggingface_hub|triton|xformers|flash_attn|vllm"
+    "|bitsandbytes|deepspeed|tensorrt|ml_dtypes|google|nvidia|pip|setuptools|pkg_resources|distutils|packaging|pydantic"
+    "|typing(?:_extensions)?|collections|importlib|requests|urllib3"
+)
+_MODULE = rf"'(?:{_PUBLIC_MODULES})(?:\.\w{{1,40}}){{0,8}}'"
+_NVIDIA_API = "nccl|cu(?:da|dnn|blas|fft|rand|solver|sparse|pti)?|nv(?:rtc|ml|tx|JitLink)"
+_NAMESPACE = "3c10|2at|5torch|6caffe2|10tensorflow|3tsl|3xla|4absl|6google|5cudnn|St"  # as C++ compilers write them
+# Sites on which nobody but their makers publishes.
+_MANUALS = (
+    r"(?:pip\.pypa\.io|(?:docs|peps|packaging)\.python\.org|(?:docs|developer)\.nvidia\.com|(?:docs\.)?pytorch\.org"
+    r"|(?:www\.)?tensorflow\.org|numpy\.org|onnxruntime\.ai|docs\.(?:jax|cupy)\.dev)"
+)
+# Names inside public libraries, links to their manuals, and the dates that start a log's lines.
+_PUBLIC = re.compile(
+    rf"cannot import name '\w{{1,80}}' from (?:partially initialized module )?{_MODULE}"
+    rf"|module {_MODULE} has no attribute '\w{{1,80}}'|No module named {_MODULE}"
+    rf"|\b_{{0,2}}(?:{_NVIDIA_API})(?:[A-Z][a-z]{{0,15}}\d{{0,2}}){{1,9}}(?:_v?\d{{1,2}}){{0,2}}\b(?:@+lib\w+\.so[.\d]*)?"
+    rf"|\b_Z[A-Z]{{0,4}}(?:{_NAMESPACE})\w+|https?://{_MANUALS}/[\w./#-]*"
+    r"|(?m:^)\[?20\d\d-\d\d-\d\d(?=[ T]\d\d:\d\d)(?:T\d\d)?"  # when a line was logged
+)
+_APART = r"(?<![\w.])(?<!\d[:-])(?:{})(?!\w|[.:]\d)"
+_NUMBER_GROUPS = re.compile(_APART.format(r"\d{1,6}(?:[ ()-]{1,3}\d{1,6}){1,9}|\d{3,4}(?:\.\d{3,4}){2,4}"))
+_DATE = re.compile(
+    _APART.format(r"\d{1,4}([/-])\d\d?\1\d{1,4}|\d\d?\.\d\d?\.(?:19|20)\d\d|(?:19\d\d\.\d|20\d\d\.0)\d?\.\d\d?")
+)
+_CAPABILITIES = re.compile(r"(?:(?:[35-9]\d|1[0-2]\d)(?: |$))+")  # as in “compiled for 75 80 86 120”
+_MIN_PRIVATE_DIGITS = 7
 
 
-class Vocabulary:
-    """Common words of error messages, numbers and versions, and the terms of `known`, which a report holds anyway."""
+class Allowlist:
+    """Allowed are common words of errors, numbers, versions, and the terms of `known`, which a report holds anyway."""
 
     def __init__(self, known: Iterable[str] = ()) -> None:
         self._texts = set(known)
         self._terms = {term[0].lower() for text in self._texts for term in _TERM.finditer(text)}
 
-    def filtered(self, text: str, kept: Iterable[Span] = ()) -> str:
-        """Return the text with a blank in the place of every other term that is not within `kept`."""
-        return text if text in self._texts else blanked(text, self.unknown(text, kept))
+    def filter(self, text: str, keep: Iterable[Span] = ()) -> str:
+        """Return the text with a blank in the place of every term that is neither allowed nor within `keep`."""
+        return text if text in self._texts else blank_out(text, self.disallowed_spans(text, keep))
 
-    def unknown(self, text: str, kept: Iterable[Span] = ()) -> Iterator[Span]:
-        public, private = positions([*kept, *public_spans(text)]), positions(private_spans(text))
+    def disallowed_spans(self, text: str, keep: Iterable[Span] = ()) -> Iterator[Span]:
+        public = positions([*keep, *(match.span() for match in _PUBLIC.finditer(text))])
+        private = positions(_private_numbers(text))
         for term in _TERM.finditer(text):
             letters = {term.start() + index for index, character in enumerate(term[0]) if character.isalnum()}
             if term["marker"] or (letters and letters <= public):
                 continue
-            if private.isdisjoint(letters) and self.knows(term[0]):
+            if private.isdisjoint(letters) and self.allows(term[0]):
                 continue
             yield from _unknown_ideographs(term) if term["ideographs"] else [term.span()]
 
-    def knows(self, term: str) -> bool:
+    def allows(self, term: str) -> bool:
         return term.lower() in self._terms or term.rstrip(".").lower() in self._terms or _is_common(term)
 
 
-def terms(text: str) -> Iterator[Span]:
+def term_spans(text: str) -> Iterator[Span]:
     return (term.span() for term in _TERM.finditer(text) if not term["marker"])
 
 
-def blanked(text: str, spans: Iterable[Span]) -> str:
+def blank_out(text: str, spans: Iterable[Span]) -> str:
     """Put one blank in the place of each run of these spans, which are in order."""
     parts, position = [], 0
     for start, end in spans:
@@ -84,8 +115,16 @@ def positions(spans: Iterable[Span]) -> set[int]:
     return {position for span in spans for position in range(*span)}
 
 
+def _private_numbers(text: str) -> Iterator[Span]:
+    """Yield dates, and long numbers that are written as groups of short ones, as those of cards and phones are."""
+    yield from (match.span() for match in _DATE.finditer(text))
+    for match in _NUMBER_GROUPS.finditer(text):
+        if sum(map(str.isdigit, match[0])) >= _MIN_PRIVATE_DIGITS and not _CAPABILITIES.fullmatch(match[0]):
+            yield match.span()
+
+
 def _is_common(term: str) -> bool:
-    if len(term) > _LONGEST_TERM:
+    if len(term) > _MAX_TERM_LENGTH:
         return False
     if not _WORD.search(term):
         return len(set(term)) <= 2
@@ -103,7 +142,7 @@ def _is_common(term: str) -> bool:
 
 def _is_common_word(word: str) -> bool:
     if word.isdigit():
-        return len(word) <= _LONGEST_NUMBER_IN_A_NAME
+        return len(word) <= _MAX_DIGITS_IN_A_NAME
     if (len(word) == 1 and word.isascii()) or _shape(word) in _words() or _ERROR_CLASS.fullmatch(word):
         return True
     parts = _CAMEL_PART.findall(word)
@@ -111,10 +150,10 @@ def _is_common_word(word: str) -> bool:
 
 
 def _unknown_ideographs(run: re.Match[str]) -> Iterator[Span]:
-    """Chinese has no spaces, so the longest known phrase is taken at each place."""
+    """Yield the characters outside known phrases. Chinese has no spaces, so the longest is taken at each place."""
     position, end = run.span()
     while position < end:
-        ends = range(min(position + _LONGEST_PHRASE, end), position, -1)
+        ends = range(min(position + _MAX_PHRASE_LENGTH, end), position, -1)
         known_until = next((stop for stop in ends if run.string[position:stop] in _words()), None)
         if known_until is None:
             yield position, position + 1

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from html import escape
 
 from gpuenv_gui.bundled import resource
 from gpuenv_gui.i18n.language import current_language
@@ -13,12 +14,17 @@ from gpuenv_gui.model.history_wording import standing_name
 from gpuenv_gui.model.report import OpenedReport, PastRepair
 from gpuenv_gui.model.results import TestResult
 from gpuenv_gui.model.snapshot import Environment, Machine
-from gpuenv_gui.model.text import nmsg, tr
+from gpuenv_gui.model.text import nmsg, printable, tr
 from gpuenv_gui.report.file import PAGE_MARK
-from gpuenv_gui.report.markup import Html, bullets, folded, table, tag
+
+_BLOCKS = {"header", "section", "article", "details", "table", "tr", "ul", "li", "p", "pre", "h1", "h2", "h3", "div"}
 
 
-def page(opened: OpenedReport) -> str:
+class Html(str):
+    """Only `tag` makes this markup. Any other text is escaped."""
+
+
+def render_html(opened: OpenedReport) -> str:
     style = resource("report.css").read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
@@ -38,27 +44,26 @@ def _sections(opened: OpenedReport) -> Iterator[Html]:
         date=report_wording.local_time(report.created),
         version=report.version,
     )
-    yield tag("header", tag("h1", tr("GPU support report")), tag("p", about, kind="muted"))
-    yield from (tag("article", tag("p", note), kind="warning") for note in report.left_out)
+    yield tag("header", tag("h1", tr("GPU support report")), tag("p", about, css="muted"))
+    yield from (tag("article", tag("p", note), css="warning") for note in report.left_out)
     if report.failure:
-        yield tag("article", tag("p", report_wording.last_failure(report.failure)), kind="warning")
+        yield tag("article", tag("p", report_wording.last_failure(report.failure)), css="warning")
     findings = opened.findings
     yield _section(tr("Problems"), tag("p", wording.tally(findings)), *_findings(findings))
     yield _section(tr("Your stack"), *_stacks(diagnosis, python))
     if opened.explanation and report.log:
-        extent = tag("p", report_wording.log_contents(report.log), kind="muted")
+        extent = tag("p", report_wording.log_contents(report.log), css="muted")
         yield _section(tr("Explain an error"), extent, *_log(opened.explanation, findings))
     if opened.result and report.test:
         own = [finding for finding in opened.result.findings if finding not in findings]
-        yield _section(tr("GPU test"), tag("p", report.test.python, kind="muted"), *_test(opened.result, own))
+        yield _section(tr("GPU test"), tag("p", report.test.python, css="muted"), *_test(opened.result, own))
     if report.repairs:
         yield _section(tr("History"), *map(_repair, report.repairs))
     yield _section(tr("System"), table(_machine(diagnosis.snapshot.machine)), table(report.variables.items()))
-    if others := [
-        environment.python for environment in diagnosis.snapshot.environments if environment.python != python
-    ]:
-        yield _section(tr("Other environments"), *(_other(diagnosis, each) for each in others))
-    yield tag("p", report_wording.privacy(report), kind="muted")
+    others = [environment.python for environment in diagnosis.snapshot.environments if environment.python != python]
+    if others:
+        yield _section(tr("Other environments"), *(_other_environment(diagnosis, other) for other in others))
+    yield tag("p", report_wording.privacy(report), css="muted")
 
 
 def _section(title: str, *content: Html) -> Html:
@@ -70,13 +75,13 @@ def _findings(findings: Iterable[Finding]) -> Iterator[Html]:
         later = [f"{consequence.title} ({consequence.code})" for consequence in consequences]
         yield tag(
             "article",
-            tag("p", wording.severity_name(finding.severity), " · ", tag("code", finding.code), kind="status"),
+            tag("p", wording.severity_name(finding.severity), " · ", tag("code", finding.code), css="status"),
             tag("h3", finding.title),
             tag("p", finding.advice),
             tag("pre", "\n".join(finding.commands)) if finding.commands else None,
-            folded(tr("What was seen"), bullets(finding.evidence)) if finding.evidence else None,
-            folded(tr("What follows from it"), bullets(later)) if later else None,
-            kind=finding.severity,
+            collapsed(tr("What was seen"), bullets(finding.evidence)) if finding.evidence else None,
+            collapsed(tr("What follows from it"), bullets(later)) if later else None,
+            css=finding.severity,
         )
 
 
@@ -90,17 +95,11 @@ def _stacks(diagnosis: Diagnosis, python: str | None) -> Iterator[Html]:
 
 
 def _stack(stack: Stack) -> Iterator[Html]:
-    links = (
-        tag(
-            "article",
-            tag("h3", link.title),
-            tag("p", wording.status_name(link.status), kind="status"),
-            tag("p", link.summary),
-            kind=link.status,
-        )
-        for link in stack.chain
-    )
-    yield tag("div", *links, kind="chain")
+    links = []
+    for link in stack.chain:
+        status = tag("p", wording.status_name(link.status), css="status")
+        links.append(tag("article", tag("h3", link.title), status, tag("p", link.summary), css=link.status))
+    yield tag("div", *links, css="chain")
     explanation = (tag("p", line) for line in stack.numbers.explanation)
     yield tag("article", tag("h3", tr("The three CUDA numbers")), table(wording.numbers(stack.numbers)), *explanation)
 
@@ -108,22 +107,21 @@ def _stack(stack: Stack) -> Iterator[Html]:
 def _installed(environment: Environment) -> Iterator[Html]:
     for framework in environment.frameworks:
         if rows := [(library.name, library.version, library.path or tr("Missing")) for library in framework.libraries]:
-            yield folded(tr("Libraries that {framework} will load", framework=framework.title), table(rows))
+            yield collapsed(tr("Libraries that {framework} will load", framework=framework.title), table(rows))
     if packages := [f"{distribution.name}=={distribution.version}" for distribution in environment.distributions]:
         title = nmsg("{count} installed package", "{count} installed packages", len(packages))
-        yield folded(title, tag("pre", "\n".join(packages)))
+        yield collapsed(title, tag("pre", "\n".join(packages)))
 
 
-def _other(diagnosis: Diagnosis, python: str) -> Html:
+def _other_environment(diagnosis: Diagnosis, python: str) -> Html:
     own = [finding for finding in diagnosis.findings if finding.python == python]
-    return folded(f"{python} · {wording.tally(own)}", *_findings(own), *_stacks(diagnosis, python))
+    return collapsed(f"{python} · {wording.tally(own)}", *_findings(own), *_stacks(diagnosis, python))
 
 
 def _log(explanation: Explanation, above: Sequence[Finding]) -> Iterator[Html]:
     yield tag("p", explanation.summary)
-    yield from _findings(
-        [*explanation.findings[:1], *(finding for finding in explanation.findings[1:] if finding not in above)]
-    )
+    further = (finding for finding in explanation.findings[1:] if finding not in above)
+    yield from _findings([*explanation.findings[:1], *further])
     if explanation.question:
         yield tag("p", tr("To settle it: {question}", question=explanation.question))
     if explanation.facts:
@@ -132,30 +130,32 @@ def _log(explanation: Explanation, above: Sequence[Finding]) -> Iterator[Html]:
     text, position = explanation.excerpt, 0
     parts: list[object] = []
     for mark in explanation.marks:
-        marked = tag("mark", tag("b", f"[{role_name(mark.role)}] "), text[mark.start : mark.end], kind=mark.role)
+        marked = tag("mark", tag("b", f"[{role_name(mark.role)}] "), text[mark.start : mark.end], css=mark.role)
         parts += [text[position : mark.start], marked]
         position = mark.end
-    yield folded(tr("The log, with its lines marked"), tag("pre", *parts, text[position:]))
+    yield collapsed(tr("The log, with its lines marked"), tag("pre", *parts, text[position:]))
 
 
 def _test(result: TestResult, findings: Iterable[Finding]) -> Iterator[Html]:
-    yield tag("article", tag("p", result.verdict), kind="passed" if result.passed else "failed")
+    yield tag("article", tag("p", result.verdict), css="passed" if result.passed else "failed")
     yield from _findings(findings)
     rows = []
     for step in result.steps:
         details = [tag("p", line) for line in wording.step_lines(step)]
         if step.output:
-            details.append(folded(tr("What it printed"), tag("pre", step.output)))
+            details.append(collapsed(tr("What it printed"), tag("pre", step.output)))
         if step.libraries:
-            details.append(folded(tr("Libraries that it loaded"), bullets(map(wording.loaded_library, step.libraries))))
-        status = tag("span", wording.status_name(step.status), kind=f"status {step.status}")
+            details.append(
+                collapsed(tr("Libraries that it loaded"), bullets(map(wording.loaded_library, step.libraries)))
+            )
+        status = tag("span", wording.status_name(step.status), css=f"status {step.status}")
         rows.append((step.title, status, tag("div", *details)))
     yield table(rows)
 
 
 def _repair(repair: PastRepair) -> Html:
     title = f"{report_wording.local_time(repair.created)} · {standing_name(repair.standing)} · {repair.prefix}"
-    return folded(title, bullets(repair.changes))
+    return collapsed(title, bullets(repair.changes))
 
 
 def _machine(machine: Machine) -> Iterator[tuple[object, object]]:
@@ -169,3 +169,30 @@ def _machine(machine: Machine) -> Iterator[tuple[object, object]]:
         yield tr("Toolkit (nvcc)"), f"{toolkit.version or '?'} · {toolkit.root}"
     for copy in machine.cudnn_copies:
         yield tr("cuDNN"), f"{copy.version} · {copy.path}"
+
+
+def table(rows: Iterable[Sequence[object]]) -> Html:
+    """Return a table in which each row starts with its heading."""
+    return tag("table", *(tag("tr", tag("th", first), *(tag("td", cell) for cell in rest)) for first, *rest in rows))
+
+
+def bullets(items: Iterable[object]) -> Html:
+    return tag("ul", *(tag("li", item) for item in items))
+
+
+def collapsed(title: object, *content: object) -> Html:
+    return tag("details", tag("summary", title), *content)
+
+
+def tag(name: str, *children: object, css: str = "") -> Html:
+    """Return an element with our own name and CSS class. It has no other attribute, so nothing can link or load."""
+    inner = "".join(
+        child if isinstance(child, Html) else _escape(child, name) for child in children if child is not None
+    )
+    opening = f'{name} class="{escape(css)}"' if css else name
+    return Html(f"<{opening}>{inner}</{name}>" + "\n" * (name in _BLOCKS))
+
+
+def _escape(value: object, parent: str) -> str:
+    lines = str(value).expandtabs(4).split("\n") if parent in ("pre", "mark") else [str(value)]
+    return escape("\n".join(map(printable, lines)))

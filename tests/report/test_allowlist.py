@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.support.reports import BARE, received, with_log
+from tests.support.reports import BARE_REPORT, received, with_log
 
 NO_CUDNN = "libcudnn.so.9: cannot open shared object file"
 
@@ -13,7 +13,7 @@ def key_line(line):
 
 
 def variable(name, value):
-    return received(replace(BARE, log=None, variables={name: value})).report.variables[name]
+    return received(replace(BARE_REPORT, log=None, variables={name: value})).report.variables[name]
 
 
 @pytest.mark.parametrize(

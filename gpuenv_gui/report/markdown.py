@@ -10,22 +10,22 @@ from gpuenv_gui.model.report_wording import local_time, system_name
 from gpuenv_gui.model.text import msg, nmsg, printable, tr
 
 HEADING = "**GPU Env Assistant**"
-LONGEST = 2000  # characters, which is the least that common chat programs take
-_LONGEST_LINE, _MOST_FINDINGS, _MOST_STACKS = 200, 4, 3
+MAX_LENGTH = 2000  # characters, which is the least that common chat programs take
+_MAX_LINE_LENGTH, _MAX_FINDINGS, _MAX_STACKS = 200, 4, 3
 # Markup, and what a ticket system would turn into a link, a mention or an emoji.
-_LIVE = re.compile(r"[\\`*_\[\]<>&|~#@$/{}^]|\w\.[a-z]{2}|:(?!\d\d$)\S", re.IGNORECASE)
+_NEEDS_ESCAPING = re.compile(r"[\\`*_\[\]<>&|~#@$/{}^]|\w\.[a-z]{2}|:(?!\d\d$)\S", re.IGNORECASE)
 
 
-def summary(opened: OpenedReport) -> str:
-    text = f"{HEADING} {_inert(f'{opened.report.version[:20]} · {local_time(opened.report.created)}')}\n\n"
-    items = [f"- {_inert(f'{label}: {value}')}\n" for label, value in _items(opened)]
-    while len(text) + sum(map(len, items)) > LONGEST:
+def render_markdown(opened: OpenedReport) -> str:
+    text = f"{HEADING} {_escape(f'{opened.report.version[:20]} · {local_time(opened.report.created)}')}\n\n"
+    items = [f"- {_escape(f'{label}: {value}')}\n" for label, value in _items(opened)]
+    while len(text) + sum(map(len, items)) > MAX_LENGTH:
         items.pop()
     return text + "".join(items)
 
 
 def _items(opened: OpenedReport) -> Iterator[tuple[object, object]]:
-    """The most telling first. Each label is ours, so no line starts with a stranger's text."""
+    """Yield labels and values, the most telling first. Labels are ours, so no line starts with a stranger's text."""
     diagnosis, python = opened.diagnosis, opened.python
     machine, stacks = diagnosis.snapshot.machine, diagnosis.stacks_for(python)
     gpu, driver = stacks[0].chain[:2]
@@ -35,7 +35,7 @@ def _items(opened: OpenedReport) -> Iterator[tuple[object, object]]:
     yield driver.title, f"{driver.summary} (CUDA {supported})" if supported else driver.summary
     if python:
         yield tr("Python"), f"{diagnosis.environment(python).python_version or ''} {python}".strip()
-    for stack in stacks[:_MOST_STACKS]:
+    for stack in stacks[:_MAX_STACKS]:
         framework, cuda = stack.chain[-1], stack.numbers.framework
         yield framework.title, f"{framework.summary} (CUDA {cuda})" if cuda else framework.summary
     findings = opened.findings
@@ -55,19 +55,19 @@ def _items(opened: OpenedReport) -> Iterator[tuple[object, object]]:
 
 def _findings(findings: Sequence[Finding]) -> Iterator[tuple[object, object]]:
     causes = root_causes(findings)
-    for cause in causes[:_MOST_FINDINGS]:
+    for cause in causes[:_MAX_FINDINGS]:
         yield wording.severity_name(cause.severity), f"{cause.title} ({cause.code})"
-    if (rest := len(causes) - _MOST_FINDINGS) > 0:
+    if (rest := len(causes) - _MAX_FINDINGS) > 0:
         yield msg("Not listed"), nmsg("{count} more finding", "{count} more findings", rest)
 
 
-def _inert(text: str) -> str:
-    """By code spans, which unlike backslashes also read well where Markdown is shown as it is."""
+def _escape(text: str) -> str:
+    """Escape one line with code spans, which unlike backslashes also read well where Markdown is shown as it is."""
     line = printable(" ".join(text.split()))
-    line = line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 1] + "…"
-    return " ".join(_code(word) if _LIVE.search(word) else word for word in line.split(" "))
+    line = line if len(line) <= _MAX_LINE_LENGTH else line[: _MAX_LINE_LENGTH - 1] + "…"
+    return " ".join(_code_span(word) if _NEEDS_ESCAPING.search(word) else word for word in line.split(" "))
 
 
-def _code(word: str) -> str:
-    """Without a backtick inside: programs disagree on longer fences."""
+def _code_span(word: str) -> str:
+    # No backtick stays inside: programs disagree on longer fences.
     return "`" + word.replace("`", "'") + "`"

@@ -1,0 +1,1 @@
+"""Tells what is private: `redactor` replaces what `patterns` recognise, and `allowlist` blanks unlisted words."""
