@@ -23,7 +23,7 @@ from benchmarks.measuring import WITHOUT_NETWORK, Variables, median_seconds, pea
 
 GPUENV = [*WITHOUT_NETWORK, str(Path(sysconfig.get_path("scripts"), "gpuenv"))]
 DOCTOR = ["env-doctor", "check"]
-MANY = (5, 50)
+ENVIRONMENT_COUNTS = (5, 50)
 
 
 def environment(prefix: Path, *requirements: str) -> Path:
@@ -38,12 +38,12 @@ def on_the_stand_in(folder: Path) -> dict[str, str]:
     standin = importlib.import_module("tests.support.standin")  # the tests have no types
     for made in (home := folder / "home", driver := folder / "driver"):
         made.mkdir(exist_ok=True)
-    played = standin.playing(standin.build(driver), driver="560.35.03", cuda=12060)
-    return {"HOME": str(home), "PATH": os.defpath, **played}
+    driver_variables = standin.playing(standin.build(driver), driver="560.35.03", cuda=12060)
+    return {"HOME": str(home), "PATH": os.defpath, **driver_variables}
 
 
-def with_copies(folder: Path, sources: list[Path], count: int) -> Path:
-    """A home folder with that many environments, hard-linked."""
+def home_with_copies(folder: Path, sources: list[Path], count: int) -> Path:
+    """Return a home folder with that many environments, hard-linked."""
     home = folder / f"home-{count}"
     for number in range(count):
         if not (copy := home / f".virtualenvs/{number}").exists():
@@ -53,7 +53,7 @@ def with_copies(folder: Path, sources: list[Path], count: int) -> Path:
 
 def require_real_work(command: list[str], variables: Variables, count: int) -> None:
     done = subprocess.run([*command, "--json"], env=variables, cwd=variables["HOME"], capture_output=True, check=False)
-    if sum(bool(each["libraries"]) for each in json.loads(done.stdout)["environments"]) != count:
+    if sum(bool(found["libraries"]) for found in json.loads(done.stdout)["environments"]) != count:
         sys.exit(f"{command} did not examine {count} environments with CUDA's libraries.")
 
 
@@ -61,14 +61,14 @@ def activation(prefix: Path, variables: Variables) -> dict[str, str]:
     return {"VIRTUAL_ENV": str(prefix), "PATH": f"{prefix}/bin:{variables['PATH']}"}
 
 
-def beside_a_peer(title: str, prefix: Path, peer: list[str], variables: Variables, rounds: int) -> None:
+def compare_with_peer(title: str, prefix: Path, peer: list[str], variables: Variables, rounds: int) -> None:
     variables = {**variables, **activation(prefix, variables)}
     commands = [[*GPUENV, "check"], [*WITHOUT_NETWORK, *peer]]
     require_real_work(commands[0], variables, 1)
     ours, theirs = median_seconds(commands, variables, rounds)
-    small, large = (peak_mebibytes(command, variables) for command in commands)
-    print(f"{title}: {ours:.2f} s and {small:.0f} MiB against {theirs:.2f} s and {large:.0f} MiB", end="; ")
-    print(f"{theirs / ours:.1f} times as fast", flush=True)
+    our_memory, their_memory = (peak_mebibytes(command, variables) for command in commands)
+    print(f"{title}: {ours:.2f} s and {our_memory:.0f} MiB", end=" against ")
+    print(f"{theirs:.2f} s and {their_memory:.0f} MiB; {theirs / ours:.1f} times as fast", flush=True)
 
 
 def main() -> None:
@@ -81,14 +81,14 @@ def main() -> None:
         tensorflow = environment(folder / "tensorflow", "tensorflow[and-cuda]==2.19.1", "env-doctor==0.3.5")
         torch = environment(folder / "torch", "torch==2.7.1")
         variables, rounds = on_the_stand_in(folder), arguments.rounds
-        beside_a_peer("TensorFlow, env-doctor", tensorflow, DOCTOR, variables, rounds)
-        beside_a_peer("PyTorch, collect_env", torch, ["python", "-m", "torch.utils.collect_env"], variables, rounds)
+        compare_with_peer("TensorFlow, env-doctor", tensorflow, DOCTOR, variables, rounds)
+        compare_with_peer("PyTorch, collect_env", torch, ["python", "-m", "torch.utils.collect_env"], variables, rounds)
         # In turns with the peer here too: a shared machine's speed drifts within a minute.
         as_before = {"HOME": variables["HOME"], **activation(tensorflow, variables)}
         # From the empty folder: it takes far longer in one that holds environments.
         peer = [*WITHOUT_NETWORK, "env", "--chdir", variables["HOME"], *map("=".join, as_before.items()), *DOCTOR]
-        for count in MANY:
-            many = {**variables, "HOME": str(with_copies(folder, [tensorflow, torch], count))}
+        for count in ENVIRONMENT_COUNTS:
+            many = {**variables, "HOME": str(home_with_copies(folder, [tensorflow, torch], count))}
             require_real_work([*GPUENV, "check", "--all"], many, count)
             took, doctor = median_seconds([[*GPUENV, "check", "--all"], peer], many, rounds)
             print(

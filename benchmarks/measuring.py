@@ -14,22 +14,22 @@ WITHOUT_NETWORK = ("unshare", "--user", "--map-root-user", "--net")
 
 
 def median_seconds(commands: Sequence[Command], variables: Variables, rounds: int) -> list[float]:
-    """After one round that only warms the disk's cache."""
+    """Return each command's median time, after one round that only warms the disk's cache."""
     times = [[_seconds(command, variables) for command in commands] for _ in range(rounds + 1)]
-    return [statistics.median(each) for each in zip(*times[1:], strict=True)]
+    return [statistics.median(samples) for samples in zip(*times[1:], strict=True)]
 
 
 def peak_mebibytes(command: Command, variables: Variables) -> float:
-    """The largest sum of resident sizes, in which a shared library counts once for each process."""
+    """Return the largest sum of resident sizes, in which a shared library counts once for each process."""
     peak = 0
-    with _started(command, variables) as process:
+    with _start(command, variables) as process:
         while process.poll() is None:
             peak = max(peak, _resident_kibibytes(process.pid))
             time.sleep(0.002)
     return peak / 1024
 
 
-def _started(command: Command, variables: Variables) -> subprocess.Popen[bytes]:
+def _start(command: Command, variables: Variables) -> subprocess.Popen[bytes]:
     nothing = subprocess.DEVNULL
     return subprocess.Popen(
         command, env=variables, cwd=variables["HOME"], stdin=nothing, stdout=nothing, stderr=nothing
@@ -38,7 +38,7 @@ def _started(command: Command, variables: Variables) -> subprocess.Popen[bytes]:
 
 def _seconds(command: Command, variables: Variables) -> float:
     started = time.perf_counter()
-    _started(command, variables).wait()
+    _start(command, variables).wait()
     return time.perf_counter() - started
 
 
@@ -51,7 +51,7 @@ def _resident_kibibytes(pid: int) -> int:
 
 
 def _children(task: Path) -> list[int]:
-    """Without one that is still a copy of its parent, and shares all of its memory."""
+    """List the children, without one that is still a copy of its parent, and shares all of its memory."""
     own = (task / "cmdline").read_bytes()
     listed = map(int, (task / "children").read_text().split())
     return [pid for pid in listed if Path(f"/proc/{pid}/cmdline").read_bytes() != own]

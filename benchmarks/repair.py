@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import uv
 
-from benchmarks.repair_meter import Meter
+from benchmarks.counting_proxy import CountingProxy
 
 PROJECT = Path(__file__).parents[1]
 VERSION = "2.19.1"
@@ -43,17 +43,17 @@ def timed(command: list[str], variables: Mapping[str, str]) -> Timing:
     if sys.platform != "linux":
         sys.exit("This benchmark needs Linux.")
     os.sync()  # so that no run pays for the writes of the one before
-    before, started, phases, said = os.times(), time.monotonic(), {}, []
+    before, started, phases, output = os.times(), time.monotonic(), {}, []
     environ = {**os.environ, "LANGUAGE": "en", **variables}
     with subprocess.Popen(
         command, env=environ, cwd=PROJECT, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as child:
         for line in child.stdout or ():
-            said.append(line)
+            output.append(line)
             if line.strip() in _PHASES:
                 phases[line.strip()] = time.monotonic() - started
     if child.returncode:
-        sys.exit("".join(said))
+        sys.exit("".join(output))
     after = os.times()
     cpu = after.children_user + after.children_system - before.children_user - before.children_system
     return Timing(time.monotonic() - started, cpu, phases, os.getloadavg()[0])
@@ -95,9 +95,9 @@ def preview(start: Path) -> None:
     if any(name.upper() in ("HTTPS_PROXY", "ALL_PROXY", "PIP_PROXY") for name in os.environ):
         print("         its bytes can't be counted behind a proxy")
         return
-    with Meter() as meter:
-        gpuenv(python, "--dry-run", {"HTTPS_PROXY": meter.url})
-    print(f"         {meter.received / 1e6:.2f} MB received over HTTPS")
+    with CountingProxy() as proxy:
+        gpuenv(python, "--dry-run", {"HTTPS_PROXY": proxy.url})
+    print(f"         {proxy.received / 1e6:.2f} MB received over HTTPS")
 
 
 def main() -> int:

@@ -16,7 +16,7 @@ from gpuenv_gui.bundled import resource
 
 _MESSAGE = re.compile(r"""(?:raise [\w.]+|warn(?:ing)?|\.error)\(\s*((?:f?(?:"[^"\n]*"|'[^'\n]*')\s*)+)""")
 _WORD = re.compile(r"(?<![A-Za-z\d\\])[A-Za-z][a-z]+(?![A-Za-z\d])")
-_FEWEST_FILES = 5
+_MIN_FILES = 5
 _NOT_SHIPPED = {"site-packages", "test", "tests", "idlelib"}
 
 
@@ -28,8 +28,8 @@ def common_words(folders: list[Path]) -> list[str]:
             if _NOT_SHIPPED.isdisjoint(name.parts):
                 messages = " ".join(_MESSAGE.findall(path.read_text(encoding="utf-8", errors="replace")))
                 counts.update({word.lower() for word in _WORD.findall(f"{name} {re.sub(r'{.*?}', ' ', messages)}")})
-    of_system = {word.lower() for number in errno.errorcode for word in _WORD.findall(os.strerror(number))}
-    return sorted({word for word, count in counts.items() if count >= _FEWEST_FILES} | of_system)
+    system_words = {word.lower() for number in errno.errorcode for word in _WORD.findall(os.strerror(number))}
+    return sorted({word for word, count in counts.items() if count >= _MIN_FILES} | system_words)
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from gpuenv_gui.model.explanation import Explanation
 from gpuenv_gui.operations.explain import explain, read_file
 
 
-def faults(result: Explanation, expected: dict[str, Any]) -> Iterator[str]:
+def wrong_findings(result: Explanation, expected: dict[str, Any]) -> Iterator[str]:
     problems = [finding.code for finding in result.findings if finding.severity != "info"]
     if expected["cause"] == "none":
         if problems or result.verdict != "harmless":
@@ -32,16 +32,18 @@ def faults(result: Explanation, expected: dict[str, Any]) -> Iterator[str]:
 def wrong_facts(result: Explanation, expected: dict[str, Any]) -> Iterator[str]:
     for key, value in expected.get("facts", {}).items():
         found = result.facts.get(key, "")
-        if not (
-            _same_gpu(found, value) if key == "gpu" else found == value or found.startswith((f"{value}.", f"{value}+"))
-        ):
+        if not (_same_gpu(found, value) if key == "gpu" else _same_version(found, value)):
             yield f"{key} is {found or 'unknown'}, and not {value}"
 
 
+def _same_version(found: str, expected: str) -> bool:
+    return found == expected or found.startswith((f"{expected}.", f"{expected}+"))
+
+
 def _same_gpu(found: str, expected: str) -> bool:
-    """With or without the maker's and the series' names."""
+    """Compare two names, with or without the maker's and the series' names."""
     first, second = (
-        re.sub(r"nvidia|geforce|tesla|amd|radeon|[rg]tx|\W", "", each.lower()) for each in (found, expected)
+        re.sub(r"nvidia|geforce|tesla|amd|radeon|[rg]tx|\W", "", name.lower()) for name in (found, expected)
     )
     return bool(first) and (first.startswith(second) or second.startswith(first))
 
@@ -56,11 +58,11 @@ def score(folder: Path, *, quiet: bool) -> bool:
         except Failure as failure:
             print(f"{case.name}: {failure.text}")
             continue
-        missed, facts = list(faults(result, expected)), list(wrong_facts(result, expected))
+        missed, facts = list(wrong_findings(result, expected)), list(wrong_facts(result, expected))
         right += not missed
         with_facts += not (missed or facts)
         false_alarms += expected["cause"] == "none" and any(finding.severity != "info" for finding in result.findings)
-        confidently_wrong += result.certain and any("and not" in each for each in missed)
+        confidently_wrong += result.certain and any("and not" in mistake for mistake in missed)
         if (missed or facts) and not quiet:
             print(f"{case.name}: {'; '.join([*missed, *facts])}")
     print(
@@ -75,7 +77,8 @@ def main() -> int:
     parser.add_argument("folders", type=Path, nargs="+", metavar="FOLDER")
     parser.add_argument("--quiet", action="store_true", help="only the totals, which keeps the cases unseen")
     arguments = parser.parse_args()
-    return int(not all([score(folder, quiet=arguments.quiet) for folder in arguments.folders]))  # noqa: C419
+    all_right = [score(folder, quiet=arguments.quiet) for folder in arguments.folders]
+    return 0 if all(all_right) else 1
 
 
 if __name__ == "__main__":

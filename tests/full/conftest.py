@@ -20,7 +20,7 @@ def downloads(tmp_path_factory):
 
 @pytest.fixture
 def online(computer, downloads):
-    """The test's computer, with this machine's way to PyPI and one download cache for all tests."""
+    """Return the test's computer, with this machine's way to PyPI and one download cache for all tests."""
     for name in ("UV_HTTP_RETRIES", "HTTPS_PROXY", "NO_PROXY"):
         del computer.environ[name]
     computer.environ.update(
@@ -43,7 +43,7 @@ def from_pypi(online):
 
 @pytest.fixture
 def from_conda(online):
-    """With micromamba, conda or mamba, whichever is on PATH."""
+    """Build environments with micromamba, conda or mamba, whichever is on PATH."""
 
     def build(packages, *requirements):
         program = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
@@ -60,7 +60,7 @@ def from_conda(online):
 
 @pytest.fixture(scope="session")
 def stale(tmp_path_factory):
-    """The `nvidia` folder of an old cuDNN and an old nvJitLink."""
+    """Return the `nvidia` folder of an old cuDNN and an old nvJitLink."""
     folder = tmp_path_factory.mktemp("stale")
     old = ("nvidia-cudnn-cu12==9.1.0.70", "nvidia-nvjitlink-cu12==12.1.105")
     install_from_pypi(sys.executable, "--target", folder, "--no-deps", *old)

@@ -4,7 +4,7 @@ import json
 import os
 
 # Each makes the framework's own code open the libraries. A driver that can't compute stops none of them.
-STARTS = {
+START_SCRIPTS = {
     "tensorflow": """
 import tensorflow as tf
 assert len(tf.config.experimental.list_physical_devices("GPU")) == 1
@@ -60,9 +60,9 @@ print("\\n" + json.dumps([failure, sorted(mapped)]))
 """
 
 
-def started(computer, environment, framework):
-    """What stopped it, if anything did, and the files that were mapped."""
-    done = computer.run([environment.python, "-B", "-c", _BEFORE % STARTS[framework] + _AFTER])
+def start_framework(computer, environment, framework):
+    """Return what stopped the framework, if anything did, and the files that were mapped."""
+    done = computer.run([environment.python, "-B", "-c", _BEFORE % START_SCRIPTS[framework] + _AFTER])
     assert done.code == 0, done.err
     return json.loads(done.out.splitlines()[-1])
 
@@ -70,7 +70,7 @@ def started(computer, environment, framework):
 def assert_loads_what_was_predicted(computer, environment, framework="tensorflow"):
     checked = computer.on(environment, "check")
     predicted = checked.libraries(framework)
-    failure, mapped = started(computer, environment, framework)
+    failure, mapped = start_framework(computer, environment, framework)
     errors = checked.codes("error")
     # Of these faults, TensorFlow and JAX notice the wrong cuDNN only when they compute.
     assert bool(failure) == bool(errors) or (errors == ["cudnn-version-mismatch"] and framework != "torch"), failure

@@ -35,7 +35,8 @@ def bundle(tmp_path_factory):
 def test_it_repairs_real_tensorflow_with_nothing_on_path(online, from_pypi, bundle):
     environment = from_pypi("tensorflow==2.19.1")
     before, gpus = environment.contents(), "len(tf.config.list_physical_devices('GPU'))"
-    assert (os.listdir(online.environ["PATH"]), online.ask_tensorflow(environment, gpus)) == ([], 0)
+    assert os.listdir(online.environ["PATH"]) == []
+    assert online.ask_tensorflow(environment, gpus) == 0
     assert online.run([bundle.gpuenv, "fix", "--yes", "--python", environment.python]).code == 0
     assert online.ask_tensorflow(environment, gpus) == 1
     assert online.run([bundle.gpuenv, "undo", "--yes", "--python", environment.python]).code == 0

@@ -25,7 +25,7 @@ RECOVERIES = ("undo", "fix")
 
 @pytest.fixture
 def outdated(computer, wheels, index):
-    """With its download cached, so that every run takes the same steps."""
+    """Return an outdated environment with its download cached, so that every run takes the same steps."""
     environment = interruptions.outdated(computer, wheels)
     for command in ("fix", "undo"):
         assert computer.on(environment, command, "--yes").code == 0
@@ -49,18 +49,18 @@ def test_a_kill_before_every_file_operation(computer, outdated, during):
 
 
 def test_kills_at_random_moments(computer, outdated):
-    """Also while uv is unpacking, and one on top of another."""
-    witness, chance, reports = Witness(computer, outdated), random.Random(6), 0
+    """Kills also come while uv is unpacking, and one on top of another."""
+    witness, rng, reports = Witness(computer, outdated), random.Random(6), 0
     for _ in range(40):
-        for command in ("fix", *chance.choices(RECOVERIES, k=chance.randrange(3))):
-            with _started(computer, outdated, command) as child:
-                _until_it_writes(outdated, child)
-                time.sleep(chance.expovariate(10 if command == "fix" else 100))
+        for command in ("fix", *rng.choices(RECOVERIES, k=rng.randrange(3))):
+            with _start(computer, outdated, command) as child:
+                _wait_for_journal(outdated, child)
+                time.sleep(rng.expovariate(10 if command == "fix" else 100))
                 child.kill()
-        if chance.random() < 0.3:
+        if rng.random() < 0.3:
             recover_interrupted(computer.host())
             assert not operations.check(computer.host(), outdated.python).snapshot.environments[0].unfinished_repair
-        reports += assert_recovers(computer, outdated, witness, chance.choice(RECOVERIES))
+        reports += assert_recovers(computer, outdated, witness, rng.choice(RECOVERIES))
     assert processes_with(computer) == []
     witness.assert_as_before()
     print(f"random: {reports} of 40 reported")
@@ -71,11 +71,11 @@ def test_repairs_that_start_together(computer, outdated):
     witness, home = Witness(computer, outdated), computer.environ["GPUENV_HOME"]
     for _ in range(5):
         with contextlib.ExitStack() as running:
-            rivals = []
+            repairs = []
             for suffix in ("", "-other", ""):
                 computer.environ["GPUENV_HOME"] = home + suffix
-                rivals.append(running.enter_context(_started(computer, outdated, "fix")))
-            errors = [rival.stderr.read() for rival in rivals]
+                repairs.append(running.enter_context(_start(computer, outdated, "fix")))
+            errors = [repair.stderr.read() for repair in repairs]
         assert all(not error or "Another repair" in error or "has changed since" in error for error in errors), errors
         witness.assert_repaired()
         assert computer.on(outdated, "undo", "--yes").code == 0
@@ -100,7 +100,7 @@ def test_no_space_at_every_write(computer, outdated, lasting):
 
 
 def test_a_real_disk_that_fills_after_the_checks(computer, wheels, index, monkeypatch):
-    """The environment, the journals and the downloads share it."""
+    """The environment, the journals and the downloads share the disk."""
     monkeypatch.setattr(preflight, "_require_space", lambda _: None)
     with mounted(computer.folder / "disk", "-t", "tmpfs", "-o", "size=16m", "tmpfs") as disk:
         computer.environ["GPUENV_HOME"] = str(disk / "state")
@@ -126,7 +126,7 @@ def test_a_real_disk_that_fills_after_the_checks(computer, wheels, index, monkey
 def test_a_power_cut(computer, wheels, index, during, names_first):
     """A copy of a mounted disk's image holds only what has left memory.
 
-    `names_first` is the cruel case: every rename has reached the disk, and no unflushed file's bytes have.
+    `names_first` is the worst case: every rename has reached the disk, and no unflushed file's bytes have.
     """
     image, copy, disk = (computer.folder / name for name in ("image", "copy", "disk"))
     options = ("-o", "loop,commit=600,noauto_da_alloc")
@@ -146,8 +146,11 @@ def test_a_power_cut(computer, wheels, index, during, names_first):
                     os.fsync(file.fileno())
             shutil.copyfile(work, copy)
         with mounted(disk, *options, copy):
-            if not stopped:  # what was reported as done stays done
-                witness.assert_repaired() if during == "fix" else witness.assert_as_before()
+            # What was reported as done stays done.
+            if not stopped and during == "fix":
+                witness.assert_repaired()
+            elif not stopped:
+                witness.assert_as_before()
             assert_recovers(computer, environment, witness, RECOVERIES[number % 3 == 0])
         for used in (work, copy):
             used.unlink()
@@ -156,12 +159,12 @@ def test_a_power_cut(computer, wheels, index, during, names_first):
     print(f"{during}: {number // 5 + 1} cuts")
 
 
-def _started(computer, environment, command):
+def _start(computer, environment, command):
     words = computer.command(command, "--yes", "--python", environment.python)
     return subprocess.Popen(words, env=computer.environ, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
 
-def _until_it_writes(environment, child):
+def _wait_for_journal(environment, child):
     def journals():
         with contextlib.suppress(OSError):
             return list(environment.prefix.glob(".gpuenv/*/*.json"))

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import uv
 
-from tests.full.frameworks import assert_loads_what_was_predicted, started
+from tests.full.frameworks import assert_loads_what_was_predicted, start_framework
 from tests.support.computer import steps
 from tests.support.installing import install_from_pypi
 
@@ -18,9 +18,10 @@ def python(computer, environment, code):
     return computer.run([environment.python, "-B", "-c", code])
 
 
-def mend(computer, environment, framework):
+def fix_and_verify(computer, environment, framework):
     fixed = computer.on(environment, "fix", "--yes")
-    assert (fixed.code, fixed.codes()) == (0, []), fixed.out
+    assert fixed.code == 0, fixed.out
+    assert fixed.codes() == [], fixed.out
     assert_loads_what_was_predicted(computer, environment, framework)
     return fixed
 
@@ -31,7 +32,7 @@ def test_cudnn_for_cuda_12_and_13_overwriting_each_other(online, from_pypi):
     install_from_pypi(environment.python, "--no-deps", "nvidia-cudnn-cu12==9.3.0.75")
     assert "cuDNN version incompatibility" in python(online, environment, TORCH_CUDNN).err
     assert online.on(environment, "check").codes() == ["package-conflict", "cudnn-version-mismatch"]
-    assert steps(mend(online, environment, "torch")) == [
+    assert steps(fix_and_verify(online, environment, "torch")) == [
         "Reinstall nvidia-cudnn-cu13 9.24.0.43",
         "Remove nvidia-cudnn-cu12 9.3.0.75",
     ]
@@ -43,7 +44,7 @@ def test_cudnn_for_cuda_12_and_13_overwriting_each_other(online, from_pypi):
     )
     assert "libcudnn.so.9" in python(online, environment, "import torch").err
     assert online.on(environment, "check").codes() == ["install-damaged", "cudnn-missing"]
-    mend(online, environment, "torch")
+    fix_and_verify(online, environment, "torch")
     assert python(online, environment, TORCH_CUDNN).out == "92400\n"
 
 
@@ -53,7 +54,8 @@ def test_an_old_cudnn_in_ld_preload(online, from_pypi, stale):
     online.environ["LD_PRELOAD"] = str(stale / "cudnn/lib/libcudnn.so.9")
     assert "cuDNN version incompatibility" in python(online, environment, TORCH_CUDNN).err
     run = online.on(environment, "fix", "--yes")
-    assert (run.codes(), steps(run)) == (["cudnn-version-mismatch"], [])
+    assert run.codes() == ["cudnn-version-mismatch"]
+    assert steps(run) == []
     assert "LD_PRELOAD" in run.finding("cudnn-version-mismatch")["advice"]
 
 
@@ -66,7 +68,7 @@ def test_a_truncated_library(online, from_pypi):
     library.write_bytes(start)
     assert python(online, environment, "import tensorflow as tf; tf.config.list_physical_devices()").code == -7
     assert online.on(environment, "check").codes() == ["install-damaged"]
-    assert steps(mend(online, environment, "tensorflow")) == ["Reinstall nvidia-cusolver-cu12 11.6.3.83"]
+    assert steps(fix_and_verify(online, environment, "tensorflow")) == ["Reinstall nvidia-cusolver-cu12 11.6.3.83"]
 
 
 def test_tensorflow_2_10_with_numpy_2_and_condas_libraries(online, from_conda):
@@ -77,7 +79,7 @@ def test_tensorflow_2_10_with_numpy_2_and_condas_libraries(online, from_conda):
         "cuda-library-missing",
         "cudnn-missing",
     ]
-    fixed = mend(online, environment, "tensorflow")
+    fixed = fix_and_verify(online, environment, "tensorflow")
     assert [line.partition("==")[0] for line in fixed.json["requirements"]] == ["numpy", "nvidia-cuda-nvcc-cu11"]
     assert (
         online.on(environment, "check").libraries()["libcudnn.so.8"]["path"]
@@ -90,7 +92,9 @@ def test_tensorflow_1_15_finds_condas_libraries_but_has_no_code_for_an_rtx_3090(
     assert "Descriptors cannot" in python(online, environment, "import tensorflow").err
     assert online.on(environment, "check").codes() == ["gpu-too-new", "package-conflict"]
     online.play(gpus=[GTX_1080])
-    assert [line[:10] for line in mend(online, environment, "tensorflow").json["requirements"]] == ["protobuf=="]
+    assert [line[:10] for line in fix_and_verify(online, environment, "tensorflow").json["requirements"]] == [
+        "protobuf=="
+    ]
 
 
 @pytest.mark.parametrize(
@@ -105,9 +109,9 @@ def test_tensorflow_1_15_finds_condas_libraries_but_has_no_code_for_an_rtx_3090(
 )
 def test_a_gpu_build_that_lacks_its_libraries(online, from_pypi, framework, requirement):
     environment = from_pypi(requirement)
-    assert started(online, environment, framework)[0]
+    assert start_framework(online, environment, framework)[0]
     assert online.on(environment, "check").codes()[0] == "cuda-library-missing"
-    mend(online, environment, framework)
+    fix_and_verify(online, environment, framework)
 
 
 def test_paddle_opens_its_libraries_by_names_that_no_wheel_has(online, from_pypi):
@@ -132,7 +136,7 @@ def test_paddle_opens_its_libraries_by_names_that_no_wheel_has(online, from_pypi
 def test_a_build_that_does_not_fit_is_swapped_for_the_same_version(online, from_pypi, framework, installed, expected):
     environment = from_pypi(installed)
     before = environment.contents()
-    assert expected in mend(online, environment, framework).json["requirements"]
+    assert expected in fix_and_verify(online, environment, framework).json["requirements"]
     assert online.on(environment, "undo", "--yes").code == 0
     assert environment.contents() == before
 
@@ -141,7 +145,7 @@ def test_torch_and_torchvision_move_on_for_an_rtx_5090(online, from_pypi):
     online.play(gpus=[("NVIDIA GeForce RTX 5090", "12.0", 32607)], driver="620.70.01", cuda=13050)
     environment = from_pypi("torch==2.5.1", "torchvision==0.20.1")
     assert online.on(environment, "check").codes() == ["gpu-too-new"]
-    mend(online, environment, "torch")
+    fix_and_verify(online, environment, "torch")
     done = python(online, environment, "import torch, torchvision; print(torch._C._cuda_getArchFlags())")
     assert "sm_120" in done.out.split(), done.err
     checked = subprocess.run([uv.find_uv_bin(), "pip", "check", "--python", environment.python], capture_output=True)

@@ -24,14 +24,17 @@ def test_a_driver_only_server_with_plain_tensorflow(online, from_pypi):
     assert "would have run on the CPU" in online.on(environment, "test").json["steps"][-1]["detail"]
 
     fixed = online.on(environment, "fix", "--yes")
-    assert (fixed.code, len(fixed.json["steps"])) == (0, 12)
+    assert fixed.code == 0
+    assert len(fixed.json["steps"]) == 12
     assert {"nvidia-cudnn-cu12==9.3.0.75", "nvidia-cuda-nvcc-cu12==12.5.82"} <= set(fixed.json["requirements"])
     assert before.items() <= environment.contents().items()
     assert_loads_what_was_predicted(online, environment)
     checked = online.on(environment, "check")
-    assert (checked.code, checked.codes()) == (0, [])
+    assert checked.code == 0
+    assert checked.codes() == []
     again = online.on(environment, "fix", "--yes")
-    assert (again.code, again.json["steps"]) == (0, [])
+    assert again.code == 0
+    assert again.json["steps"] == []
     # No framework can compute on the stand-in, and the test must not pretend that one did.
     statuses = [step["status"] for step in online.on(environment, "test").json["steps"]]
     assert statuses == ["passed"] * 3 + ["skipped", "skipped", "failed"]
@@ -50,7 +53,8 @@ def test_the_hook_overcomes_a_stale_nvjitlink_and_a_newer_ptxas(online, from_pyp
     assert online.on(environment, "check").codes() == ["cuda-library-conflict", "compiler-tools-missing"]
     assert str(newer) in online.on(environment, "check").finding("compiler-tools-missing")["evidence"][0]
     fixed = online.on(environment, "fix", "--yes")
-    assert (fixed.codes(), [step["kind"] for step in fixed.json["steps"]]) == ([], ["hook"])
+    assert fixed.codes() == []
+    assert [step["kind"] for step in fixed.json["steps"]] == ["hook"]
     assert_loads_what_was_predicted(online, environment)
     # XLA aborts over a flag that it can't parse.
     assert online.ask_tensorflow(environment, COMPILED_ON_CPU) == 4
@@ -61,7 +65,8 @@ def test_releases_that_do_not_find_their_own_wheels(online, from_pypi, version):
     environment = from_pypi(f"tensorflow[and-cuda]=={version}")
     assert online.ask_tensorflow(environment, GPUS) == 0
     fixed = online.on(environment, "fix", "--yes")
-    assert (fixed.code, [step["kind"] for step in fixed.json["steps"]]) == (0, ["hook"])
+    assert fixed.code == 0
+    assert [step["kind"] for step in fixed.json["steps"]] == ["hook"]
     assert_loads_what_was_predicted(online, environment)
 
 
@@ -78,7 +83,9 @@ def test_torch_with_libraries_that_fit_both(online, from_pypi):
     environment = from_pypi("tensorflow==2.19.1", "torch==2.7.1")
     before = environment.contents()
     fixed = online.on(environment, "fix", "--yes")
-    assert (fixed.code, fixed.codes(), fixed.json["requirements"]) == (0, [], ["nvidia-cuda-nvcc-cu12==12.5.82"])
+    assert fixed.code == 0
+    assert fixed.codes() == []
+    assert fixed.json["requirements"] == ["nvidia-cuda-nvcc-cu12==12.5.82"]
     assert before.items() <= environment.contents().items()
     assert_loads_what_was_predicted(online, environment)
     assert torch_cudnn(online, environment) == 90501
@@ -90,7 +97,9 @@ def test_torch_with_libraries_that_clash(online, from_pypi, version, cudnn):
     environment = from_pypi("tensorflow==2.19.1", f"torch=={version}")
     before = environment.contents()
     run = online.on(environment, "fix", "--yes")
-    assert (run.code, run.codes()[0], run.json["steps"]) == (1, "package-conflict", [])
+    assert run.code == 1
+    assert run.codes()[0] == "package-conflict"
+    assert run.json["steps"] == []
     assert "torch" in run.finding("package-conflict")["title"]
     assert [
         finding for finding in run.json["findings"] if finding["framework"] == "torch" and finding["severity"] != "info"

@@ -17,7 +17,7 @@ CHECKS = ["start", "product", "convolution", "training", "random", "one_hot", "l
 GRAPHS = Path(__file__).with_name("tensorflow_graphs.py")
 
 
-def assert_sound(computer, environment, name, not_offered=()):
+def assert_checks_pass_on_cpu_only(computer, environment, name, not_offered=()):
     before = dict(computer.environ)
     computer.environ["CUDA_VISIBLE_DEVICES"] = ""
     if name == "paddle":  # it crashes on the stand-in as it is imported
@@ -62,7 +62,7 @@ def assert_graphs_suit_the_gpu(computer, environment):
 def test_old_tensorflow(online, from_conda, python, requirements, not_offered):
     environment = from_conda(f"python={python}")
     install_from_pypi(environment.python, *requirements)
-    assert_sound(online, environment, "tensorflow", not_offered)
+    assert_checks_pass_on_cpu_only(online, environment, "tensorflow", not_offered)
     assert_graphs_suit_the_gpu(online, environment)
 
 
@@ -73,14 +73,14 @@ def test_tensorflows_graphs_are_those_that_cudnn_9_accepts(online, from_pypi, ve
 
 def test_tensorflow_and_the_headers_of_its_wheels(online, from_pypi, stale, tmp_path):
     environment = from_pypi("tensorflow[and-cuda]==2.19.1", "nvidia-cuda-cccl-cu12==12.5.39.post1")
-    loaded = step(assert_sound(online, environment, "tensorflow"), "tensorflow")["libraries"]
-    assert {"libcublas.so.12", "libcudnn.so.9"} <= {each["path"].rpartition("/")[2] for each in loaded}
+    loaded = step(assert_checks_pass_on_cpu_only(online, environment, "tensorflow"), "tensorflow")["libraries"]
+    assert {"libcublas.so.12", "libcudnn.so.9"} <= {library["path"].rpartition("/")[2] for library in loaded}
 
     ours, wheels = headers.script("with_libraries"), environment.site / "nvidia"
     for name, header in (("cublas", "cublas_api.h"), ("cudnn", "cudnn.h")):
         signatures = {function: kinds for function, kinds in ours.SIGNATURES.items() if function.startswith(name)}
         numbers = headers.constants(ours, name.upper())
-        folders = [wheels / each / "include" for each in ("cuda_runtime", "cuda_nvcc", "cuda_cccl")]
+        folders = [wheels / wheel / "include" for wheel in ("cuda_runtime", "cuda_nvcc", "cuda_cccl")]
         headers.assert_declared(tmp_path, wheels / name / "include" / header, signatures, numbers, folders)
 
     # A library that is loaded behind the check's back is flagged.
@@ -104,7 +104,7 @@ def test_tensorflow_and_the_headers_of_its_wheels(online, from_pypi, stale, tmp_
 )
 def test_other_frameworks(online, from_pypi, name, requirements, not_offered):
     online.environ["PATH"] += ":/usr/bin"  # Paddle runs cat and grep as it starts
-    assert_sound(online, from_pypi(*requirements), name, not_offered)
+    assert_checks_pass_on_cpu_only(online, from_pypi(*requirements), name, not_offered)
 
 
 def test_real_cublas_and_cudnn_are_loaded_and_do_not_pass_on_the_stand_in(online, from_pypi):

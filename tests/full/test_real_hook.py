@@ -20,8 +20,8 @@ print("\\n" + json.dumps([gpus, version, files]))
 """
 
 
-def after(computer, environment, first):
-    """TensorFlow's GPUs, its cuDNN's version, and the folders that cuDNN's files came from."""
+def loaded_after(computer, environment, first):
+    """Run `first`, then return TensorFlow's GPUs, its cuDNN's version, and the folders of cuDNN's files."""
     done = computer.run([environment.python, "-B", "-c", f"{first}\n{REPORT}"])
     assert done.code == 0, done.err
     gpus, version, files = json.loads(done.out.splitlines()[-1])
@@ -44,13 +44,13 @@ def test_the_repair_holds_in_any_import_order(online, from_pypi, stale):
         OPENS_CUDNN,
         WITH_CFFI,
     ):
-        assert after(online, environment, first) == (1, 90300, {str(wheel)})
+        assert loaded_after(online, environment, first) == (1, 90300, {str(wheel)})
     checked = online.on(environment, "check")
     assert checked.codes() == []
     assert checked.libraries("onnxruntime")["libcudnn.so.9"]["path"] == str(wheel / "libcudnn.so.9")
 
     as_first_released(environment)
-    assert str(stale / "cudnn/lib") in after(online, environment, ONNXRUNTIME)[2]
+    assert str(stale / "cudnn/lib") in loaded_after(online, environment, ONNXRUNTIME)[2]
     assert online.on(environment, "check").codes() == ["hook-bypassed"]
 
 
@@ -71,14 +71,15 @@ def test_the_hook_steps_aside_for_a_later_install(online, from_pypi, stale):
     online.search_first(stale / "cudnn/lib")
     assert online.on(environment, "fix", "--yes").codes() == []
     install_from_pypi(environment.python, "--reinstall", "--no-deps", "nvidia-cudnn-cu12==9.3.0.75")
-    assert after(online, environment, "")[1] == 90300
+    assert loaded_after(online, environment, "")[1] == 90300
 
     online.environ.update(plain)
     install_from_pypi(environment.python, "--target", online.folder / "own", "--no-deps", "nvidia-cudnn-cu12==9.3.0.75")
     online.search_first(own := online.folder / "own/nvidia/cudnn/lib")
     install_from_pypi(environment.python, "--no-deps", "nvidia-cudnn-cu12==9.1.0.70")
-    assert after(online, environment, "") == (1, 90300, {str(own)})
+    assert loaded_after(online, environment, "") == (1, 90300, {str(own)})
     assert online.on(environment, "check").finding("hook-outdated")["severity"] == "info"
     fixed = online.on(environment, "fix", "--yes", "--offline")
-    assert (fixed.codes(), [step["kind"] for step in fixed.json["steps"]]) == ([], ["remove"])
+    assert fixed.codes() == []
+    assert [step["kind"] for step in fixed.json["steps"]] == ["remove"]
     assert list(environment.site.glob("_gpuenv_hook*")) == []

@@ -41,6 +41,7 @@ def test_clean_and_with_stale_copies_on_the_library_path(online, from_pypi, stal
         assert_loads_what_was_predicted(online, environment, framework)
         if codes:
             fixed = online.on(environment, "fix", "--yes")
-            assert (fixed.codes(), [step["kind"] for step in fixed.json["steps"]]) == ([], ["hook"])
+            assert fixed.codes() == []
+            assert [step["kind"] for step in fixed.json["steps"]] == ["hook"]
             assert_loads_what_was_predicted(online, environment, framework)
             assert online.on(environment, "undo", "--yes").code == 0

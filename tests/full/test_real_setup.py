@@ -25,24 +25,25 @@ from tests.full.frameworks import assert_loads_what_was_predicted
 from tests.support.computer import Environment
 from tests.support.setups import archive, facts_of
 
-SAYS_HELLO = """
+KERNEL_PREFIX_SCRIPT = """
 from jupyter_client.manager import start_new_kernel
 manager, client = start_new_kernel(kernel_name="gpuenv-home")
-said = []
-client.execute_interactive("import sys; print(sys.prefix)", timeout=120, output_hook=said.append)
+messages = []
+client.execute_interactive("import sys; print(sys.prefix)", timeout=120, output_hook=messages.append)
 manager.shutdown_kernel(now=True)
-print("".join(each["content"].get("text", "") for each in said))
+print("".join(message["content"].get("text", "") for message in messages))
 """
 
 
 def set_up(computer, wanted, *options):
     run = computer.gpuenv("setup", wanted, computer.home / "env", "--yes", "--json", "--no-test", *options)
-    assert (run.code, run.codes()) == (0, []), run.out
+    assert run.code == 0, run.out
+    assert run.codes() == [], run.out
     return run.json["environments"][0], Environment(computer.home / "env")
 
 
 def assert_works(computer, environment, framework):
-    """It lists the stand-in GPU with the predicted libraries, computes on the CPU, and satisfies pip."""
+    """Assert that it lists the stand-in GPU with the predicted libraries, computes on the CPU, and satisfies pip."""
     assert_loads_what_was_predicted(computer, environment, framework)
     assert computer.on(environment, "fix", "--yes").json["steps"] == []
     checked = computer.run([environment.python, "-m", "pip", "check"])
@@ -50,19 +51,20 @@ def assert_works(computer, environment, framework):
     computer.environ["CUDA_VISIBLE_DEVICES"] = ""
     run = computer.run([environment.python, "-B", resource("scripts", "framework_test.py"), framework, "CPU"])
     reported = answers(run.out)
-    assert "training" in [each.get("check") for each in reported], run.err
-    assert not [each for each in reported if "error" in each]
+    assert "training" in [answer.get("check") for answer in reported], run.err
+    assert not [answer for answer in reported if "error" in answer]
 
 
 def test_tensorflow_1_15_with_cuda_from_conda_forge(online):
     online.play(gpus=[("NVIDIA GeForce GTX 1080 Ti", "6.1", 11264)])
     made, environment = set_up(online, "tensorflow==1.15", "--kernel")
-    assert (made["conda"], made["from_source"]) == (["python=3.7", "cudatoolkit=10.0", "cudnn=7.6"], ["gast"])
+    assert made["conda"] == ["python=3.7", "cudatoolkit=10.0", "cudnn=7.6"]
+    assert made["from_source"] == ["gast"]
     assert online.ask_tensorflow(environment, "tf.__version__") == "1.15.5"
     assert_works(online, environment, "tensorflow")
     activated = online.run(["/bin/bash", "-c", f"{made['activate'][0]}; command -v python"])
     assert activated.out.strip() == environment.python
-    assert online.run([environment.python, "-c", SAYS_HELLO]).out.strip() == str(environment.prefix)
+    assert online.run([environment.python, "-c", KERNEL_PREFIX_SCRIPT]).out.strip() == str(environment.prefix)
 
 
 def test_the_current_tensorflow(online):
@@ -100,11 +102,11 @@ def test_the_users_conda_brings_a_python(online, real_conda):
     assert str(real_conda) in (environment.prefix / "conda-meta/history").read_text()
     assert str(environment.prefix) in (online.home / ".conda/environments.txt").read_text().splitlines()
     listed = online.run([real_conda, "list", "--json", "--prefix", environment.prefix]).json
-    assert {"python", "cupy-cuda12x"} <= {each["name"] for each in listed}
+    assert {"python", "cupy-cuda12x"} <= {package["name"] for package in listed}
     assert online.on(environment, "check").codes() == []
 
 
-class _Guarded(SimpleHTTPRequestHandler):
+class _PasswordHandler(SimpleHTTPRequestHandler):
     def send_head(self):
         if self.headers["Authorization"] == f"Basic {base64.b64encode(b'user:s3cret').decode()}":
             return super().send_head()
@@ -126,7 +128,7 @@ def test_a_mirror_with_a_password(online, request, installer):
     path = archive(channel / "linux-64/tiny-1.0-0.tar.bz2", files)
     listed = {**facts, **facts_of(path), "md5": hashlib.md5(path.read_bytes()).hexdigest()}
     online.write(channel / "linux-64/repodata.json", json.dumps({"packages": {path.name: listed}}))
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Guarded, directory=channel.parent)) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_PasswordHandler, directory=channel.parent)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         sources = Sources(None, conda_mirror=f"http://user:s3cret@127.0.0.1:{server.server_port}/forge")
         try:
@@ -136,4 +138,4 @@ def test_a_mirror_with_a_password(online, request, installer):
         finally:
             server.shutdown()
     assert (prefix / "share/tiny").read_text() == "here"
-    assert not any(b"s3cret" in each.read_bytes() for each in prefix.rglob("*") if each.is_file())
+    assert not any(b"s3cret" in file.read_bytes() for file in prefix.rglob("*") if file.is_file())

@@ -78,7 +78,8 @@ def test_pip_builds_a_real_pytorch_extension_with_it(online, from_pypi, redist):
     assert toolkit_notes(online, environment) == ["toolkit-mismatch"]
 
     done = online.on(environment, "toolkit", "--yes", "--archives", redist.url)
-    assert (done.code, done.json["trial"]["status"]) == (0, "passed"), done.out
+    assert done.code == 0, done.out
+    assert done.json["trial"]["status"] == "passed", done.out
     assert toolkit_notes(online, environment) == []
     built = online.run(build)
     assert built.code == 0, built.out + built.err

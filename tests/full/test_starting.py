@@ -14,6 +14,7 @@ def test_run_py_sets_itself_up_then_prints_runs_or_opens(online, broken, display
     assert "Setting up" in first.err
     assert "can't find cuDNN 9" in first.out
     second = online.run([*run_py, "check", "--json"])
-    assert (second.err, second.json["environments"][0]["python"]) == ("", broken.python)
+    assert second.err == ""
+    assert second.json["environments"][0]["python"] == broken.python
     online.environ["DISPLAY"] = display
     assert opens_a_window(run_py, online)

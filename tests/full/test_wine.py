@@ -9,7 +9,9 @@ from tests.support.computer import PROJECT
 
 SENSITIVE_TO_THE_CODE_PAGE = [
     *(f"tests/windows/test_{name}.py" for name in ("processes", "repair_files", "pythons", "support_desk")),
-    *(f"tests/test_{name}.py" for name in ("cli", "process", "wizard")),
+    "tests/cli/test_interface.py",
+    "tests/host/test_process.py",
+    "tests/ui/test_wizard.py",
 ]
 
 

@@ -17,7 +17,7 @@ import filelock
 import uv
 
 from tests.support import mingw
-from tests.wine import furnish, wine
+from tests.wine import provision, wine
 
 _MARK = "gpuenv-bench"
 _FOR_LINUX_TOOLS = ("PATH", "HOME", "XDG_CACHE", "UV_", "SSL_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
@@ -40,8 +40,8 @@ def main(arguments):
     for name in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(name, signal.default_int_handler)
     try:
-        with filelock.FileLock(folder / "lock", blocking=False), wine.started(folder, options.code_page) as bench:
-            furnish.furnish(bench)
+        with filelock.FileLock(folder / "lock", blocking=False), wine.running(folder, options.code_page) as bench:
+            provision.provision(bench)
             return _run(bench, options, for_pytest)
     except filelock.Timeout:
         parser.exit(2, f"Another run is using {folder}.\n")
@@ -60,22 +60,22 @@ def _missing():
     }
     if packages := [package for package, found in present.items() if not found]:
         return f"system packages. On Debian: sudo apt-get install --no-install-recommends {' '.join(packages)}"
-    return None if furnish.conda() else "micromamba, mamba or conda on PATH."
+    return None if provision.conda() else "micromamba, mamba or conda on PATH."
 
 
 def _run(bench, options, for_pytest):
     # For tests/support/linux_side.py, which runs the compiler and uv outside Wine.
     environ = {name: value for name, value in os.environ.items() if name.upper().startswith(_FOR_LINUX_TOOLS)}
     linux = {"environ": environ, "uv": uv.find_uv_bin(), "python": sys.executable}
-    bench.environ.update(BENCH_LINUX=json.dumps(linux), BENCH_PYTHON_310=furnish.PYTHON_310)
+    bench.environ.update(BENCH_LINUX=json.dumps(linux), BENCH_PYTHON_310=provision.PYTHON_310)
     temporary = bench.drive_c / "users" / _TEMPORARY[options.code_page]
     temporary.mkdir(exist_ok=True)
     bench.environ["PYTEST_DEBUG_TEMPROOT"] = rf"C:\users\{temporary.name}"
     if options.python is not None:
-        return bench.run(furnish.PYTHON, *options.python)
-    os.chdir(furnish.PROJECT)
+        return bench.run(provision.PYTHON, *options.python)
+    os.chdir(provision.PROJECT)
     utf_8 = "import sys, pytest; sys.stdout.reconfigure(encoding='utf-8', newline='\\n'); sys.exit(pytest.main())"
-    return bench.run(furnish.PYTHON, "-c", utf_8, "-o", r"cache_dir=C:\pytest-cache", *for_pytest)
+    return bench.run(provision.PYTHON, "-c", utf_8, "-o", r"cache_dir=C:\pytest-cache", *for_pytest)
 
 
 if __name__ == "__main__":

@@ -19,8 +19,8 @@ _FIXED_ADDRESSES = ["setarch", "-R"] if subprocess.call("setarch -R true 2>/dev/
 _SILENT = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
-def on_z(path):
-    """Wine shows Linux's root as drive Z."""
+def windows_path(path):
+    """Return the path as Wine shows it, with Linux's root as drive Z."""
     return "Z:" + str(path).replace("/", "\\")
 
 
@@ -29,12 +29,12 @@ class Wine:
         self.folder = folder
         self.drive_c = folder / "prefix/drive_c"
         self.environ = {name: value for name, value in os.environ.items() if not name.startswith(_LINUX_ONLY)}
-        self.environ.update({name: on_z(os.environ[name]) for name in _CERTIFICATES if name in os.environ})
+        self.environ.update({name: windows_path(os.environ[name]) for name in _CERTIFICATES if name in os.environ})
         self.environ.update(WINEPREFIX=str(folder / "prefix"), WINEARCH="win64", WINEDEBUG="-all")
         self.environ.update(WINEDLLOVERRIDES=_OVERRIDES, DISPLAY=display, **_locale(folder, LOCALES[code_page]))
 
     def run(self, *command):
-        """Python can't start with a Linux file or terminal as its output, so that goes through a pipe."""
+        """Run it with a pipe as its output, because Python can't start with a Linux file or terminal there."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         # Debian's `wine` is a script that asks for 32-bit Wine at each start.
         program = shutil.which("wine64", path="/usr/lib/wine") or "wine"
@@ -48,24 +48,24 @@ class Wine:
                 raise
         return process.returncode
 
-    def quietly(self, *command, check=True):
-        """For what starts lasting processes, which would hold a pipe open."""
+    def run_quietly(self, *command, check=True):
+        """Run it without any output, for commands that start lasting processes, which would hold a pipe open."""
         subprocess.run([*_FIXED_ADDRESSES, *command], env=self.environ, check=check, timeout=600, **_SILENT)
 
 
 @contextlib.contextmanager
-def started(folder, code_page):
+def running(folder, code_page):
     (folder / "prefix").mkdir(exist_ok=True)
     with _display() as display:
         wine = Wine(folder, display, code_page)
-        wine.quietly("wineserver", "--kill", check=False)  # that of a run which was itself killed
+        wine.run_quietly("wineserver", "--kill", check=False)  # that of a run which was itself killed
         try:
-            wine.quietly("wineserver", "--persistent")
-            wine.quietly("wineboot", "--init")
+            wine.run_quietly("wineserver", "--persistent")
+            wine.run_quietly("wineboot", "--init")
             yield wine
         finally:
-            wine.quietly("wineserver", "--kill", check=False)
-            wine.quietly("wineserver", "--wait", check=False)
+            wine.run_quietly("wineserver", "--kill", check=False)
+            wine.run_quietly("wineserver", "--wait", check=False)
 
 
 @contextlib.contextmanager

@@ -22,15 +22,15 @@ def conda():
     return next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
 
 
-def furnish(wine):
-    _once(wine, "windows", [Path(__file__), *sorted(SHIMS.iterdir())], _windows)
-    _once(wine, "python311", [], lambda _: _python(wine, "3.11"))
-    _once(wine, "python310", [], lambda _: _python(wine, "3.10"))
-    _once(wine, "packages", [Path(__file__), PROJECT / "pyproject.toml"], _packages)
+def provision(wine):
+    _once(wine, "windows", [Path(__file__), *sorted(SHIMS.iterdir())], _install_shims)
+    _once(wine, "python311", [], lambda _: _install_python(wine, "3.11"))
+    _once(wine, "python310", [], lambda _: _install_python(wine, "3.10"))
+    _once(wine, "packages", [Path(__file__), PROJECT / "pyproject.toml"], _install_packages)
 
 
 def _once(wine, name, inputs, step):
-    """The stamp is written last, so an interrupted step is done again."""
+    """Run the step unless its inputs are unchanged. The stamp is written last, so an interrupted one is redone."""
     stamp, state = wine.folder / f"{name}.done", b"".join(path.read_bytes() for path in inputs)
     if not stamp.exists() or stamp.read_bytes() != state:
         print(f"Bench: setting up {name}", file=sys.stderr, flush=True)
@@ -38,17 +38,19 @@ def _once(wine, name, inputs, step):
         stamp.write_bytes(state)
 
 
-def _windows(wine):
-    wine.quietly("wine", "winecfg", "-v", "win10")
+def _install_shims(wine):
+    wine.run_quietly("wine", "winecfg", "-v", "win10")
     for source in SHIMS.iterdir():
         target = wine.drive_c / "windows/system32" / f"{source.stem}.dll"
         target.unlink(missing_ok=True)
         target.write_bytes(mingw.dll(target.name, source.read_text()))
-    wine.quietly("wine", "reg", "add", _UI_SETTINGS, "/v", "DllPath", "/d", r"C:\windows\system32\uisettings.dll", "/f")
+    wine.run_quietly(
+        "wine", "reg", "add", _UI_SETTINGS, "/v", "DllPath", "/d", r"C:\windows\system32\uisettings.dll", "/f"
+    )
 
 
-def _python(wine, version):
-    """conda-forge's build, rearranged to stand alone as python.org's does."""
+def _install_python(wine, version):
+    """Install conda-forge's build, rearranged to stand alone as python.org's does."""
     home = wine.drive_c / f"Python{version.replace('.', '')}"
     shutil.rmtree(home, ignore_errors=True)
     options = ["--quiet", "--yes", "--prefix", home, "--override-channels", "--channel", "conda-forge"]
@@ -63,9 +65,9 @@ def _python(wine, version):
         shutil.rmtree(home / folder, ignore_errors=True)
 
 
-def _packages(wine):
+def _install_packages(wine):
     venv = wine.drive_c / "venv"
-    wine.quietly("wine", r"C:\Python311\python.exe", "-m", "venv", "--clear", "--without-pip", r"C:\venv")
+    wine.run_quietly("wine", r"C:\Python311\python.exe", "-m", "venv", "--clear", "--without-pip", r"C:\venv")
     site = venv / "Lib/site-packages"
     command = [uv.find_uv_bin(), "pip", "install", "--quiet", "--system-certs", "--python", sys.executable]
     command += ["--target", site, "--python-platform", "windows", "--python-version", "3.11", "--only-binary", ":all:"]

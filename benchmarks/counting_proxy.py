@@ -7,7 +7,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-class Meter(ThreadingHTTPServer):
+class CountingProxy(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self) -> None:
@@ -26,20 +26,20 @@ class Meter(ThreadingHTTPServer):
 
 
 class _Tunnel(BaseHTTPRequestHandler):
-    server: Meter
+    server: CountingProxy
 
     def do_CONNECT(self) -> None:
         name, _, port = self.path.rpartition(":")
-        with contextlib.suppress(OSError), socket.create_connection((name, int(port))) as far:
+        with contextlib.suppress(OSError), socket.create_connection((name, int(port))) as upstream:
             self.send_response(200)
             self.end_headers()
             while True:
-                ready = select.select([far, self.connection], [], [])[0][0]
+                ready = select.select([upstream, self.connection], [], [])[0][0]
                 if not (data := ready.recv(1 << 16)):
                     return
-                if ready is far:
+                if ready is upstream:
                     self.server.chunks.append(len(data))
-                (self.connection if ready is far else far).sendall(data)
+                (self.connection if ready is upstream else upstream).sendall(data)
 
     def log_message(self, *arguments: object) -> None:
         pass
