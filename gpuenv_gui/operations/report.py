@@ -17,7 +17,7 @@ def open_report(path: str) -> OpenedReport:
     if os.path.isdir(path):
         raise BadInput(msg("{path} is a folder. Name the report's file.", path=path))
     with reading(path), open(path, "rb") as opened:
-        data = opened.read(file.LARGEST + 1)
+        data = opened.read(file.MAX_BYTES + 1)
     with refusing_nonsense(path):
         try:
             return reopened(file.loads(data), os.path.basename(path))
@@ -41,7 +41,7 @@ def is_report(path: str) -> bool:
             return False
         with open(path, "rb") as opened:
             start = opened.read(1000)
-            return file.starts_as_json(start) and file.names_its_kind(start + opened.read(file.LARGEST))
+            return file.starts_as_json(start) and file.names_its_kind(start + opened.read(file.MAX_BYTES))
     except (OSError, ValueError):
         return False
 

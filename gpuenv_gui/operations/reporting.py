@@ -22,11 +22,11 @@ from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.operations.history import history
 from gpuenv_gui.operations.named_files import making
 from gpuenv_gui.operations.report import is_page, is_report
-from gpuenv_gui.report import file, page, summary
+from gpuenv_gui.report import file, html, markdown
+from gpuenv_gui.report.filters import gpu_variables
 from gpuenv_gui.report.logs import saved_log as saved_log
-from gpuenv_gui.report.sealing import sealed
-from gpuenv_gui.report.trimming import fitted as fitted
-from gpuenv_gui.report.variables import gpu_variables
+from gpuenv_gui.report.prepare import prepare_report
+from gpuenv_gui.report.truncation import fitted as fitted
 
 Form = Literal["json", "html", "md"]
 _FORMS: dict[str, Form] = {".html": "html", ".htm": "html", ".md": "md"}
@@ -59,7 +59,7 @@ def make_report(
         repairs=tuple(repairs[:_RECENT_REPAIRS]),
         failure=failure,
     )
-    return sealed(draft, identity_of(host) if redact else None, whole_log=whole_log)
+    return prepare_report(draft, identity_of(host) if redact else None, whole_log=whole_log)
 
 
 def form_of(path: str) -> Form:
@@ -70,7 +70,7 @@ def written(opened: OpenedReport, form: Form, *, for_reading: bool = False) -> s
     """For reading, letters that the JSON file holds as escapes are spelt out."""
     if form == "json":
         return file.dumps(opened.report, escaped=not for_reading)
-    return page.page(opened) if form == "html" else summary.summary(opened)
+    return html.render_html(opened) if form == "html" else markdown.render_markdown(opened)
 
 
 def as_written(report: Report, form: Form) -> Report:
@@ -118,7 +118,7 @@ def _repairs(host: Host, snapshot: Snapshot) -> Iterator[PastRepair]:
 
 def _is_ours(path: str) -> bool:
     with open(path, "rb") as opened:
-        return opened.read(100).startswith(summary.HEADING.encode()) or is_report(path) or is_page(path)
+        return opened.read(100).startswith(markdown.HEADING.encode()) or is_report(path) or is_page(path)
 
 
 def _is_device(path: str) -> bool:
