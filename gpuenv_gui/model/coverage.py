@@ -19,5 +19,5 @@ class Coverage(Record, frozen=True):
         return bool(self.unsearched_count or self.online_only_count or self.surplus)
 
     def without_examples(self) -> "Coverage":
-        """Return it as a report holds it: the examples may be anyone's private folders."""
+        """Return the coverage as a report holds it: the examples may be anyone's private folders."""
         return replace(self, unsearched=(), online_only=())

@@ -94,7 +94,7 @@ class Driver(Record, frozen=True):
 
     @property
     def works(self) -> bool:
-        """Its libraries report a CUDA version even when no kernel module is there to run it."""
+        """Return whether the driver runs. Its libraries report a CUDA version even without a kernel module."""
         return self.version is not None or self.cuda_api.state == "ok"
 
 
@@ -215,5 +215,5 @@ class Machine(Record, frozen=True):
 
     @property
     def usable_gpus(self) -> tuple[Gpu, ...]:
-        """Those that programs will see; all of them when none is visible, or that is unknown."""
+        """Return the GPUs that programs will see; all of them when none is visible, or that is unknown."""
         return tuple(gpu for gpu in self.gpus if not gpu.hidden) or self.gpus

@@ -22,32 +22,32 @@ class Setting(Record, frozen=True):
 
     @property
     def in_registry(self) -> bool:
-        """If so, every newly started program has it, and not only a terminal."""
+        """Return whether Windows saves the value, so that every new program has it, and not only a terminal."""
         return self.line == 0 and self.file in (SYSTEM_VARIABLES, USER_VARIABLES)
 
 
 def windows_folder(entry: str) -> str:
-    """An entry of PATH without its quotes and its last backslash."""
+    """Return an entry of PATH without its quotes and its last backslash."""
     bare = entry.replace('"', "").rstrip()
     return ntpath.normpath(bare) if bare else ""
 
 
 def windows_key(entry: str) -> str:
-    """The same for every spelling of one folder."""
+    """Return a key that is the same for every spelling of one folder."""
     return windows_folder(entry).lower()
 
 
 def setting_of(settings: Iterable[Setting], variable: str, value: str) -> Setting | None:
-    """The last line that sets this value; None if it came from somewhere that was not read."""
-    for each in reversed([setting for setting in settings if setting.understood and setting.variable == variable]):
-        key = windows_key if each.in_registry else posixpath.normpath
-        if key(each.value) == key(value):
-            return each
+    """Return the last line that sets this value; None if it came from somewhere that was not read."""
+    for setting in reversed(list(settings)):
+        key = windows_key if setting.in_registry else posixpath.normpath
+        if setting.understood and setting.variable == variable and key(setting.value) == key(value):
+            return setting
     return None
 
 
 def where_set(variable: str, setting: Setting | None) -> Text:
-    """As a noun phrase."""
+    """Return a noun phrase that names the variable and where it is set."""
     if setting is None:
         return msg("the setting {variable}", variable=variable)
     if setting.in_registry:
@@ -59,7 +59,7 @@ def where_set(variable: str, setting: Setting | None) -> Text:
 
 
 def how_to_edit(setting: Setting | None) -> list[Text]:
-    """A sentence on where Windows keeps it; none for a setting from anywhere else."""
+    """Return a sentence on where Windows keeps the setting, or none for a setting from anywhere else."""
     if setting is None or not setting.in_registry:
         return []
     if setting.file == SYSTEM_VARIABLES:

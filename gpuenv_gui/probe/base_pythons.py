@@ -2,15 +2,14 @@
 
 import re
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 from gpuenv_gui.host.system import Host, children, real_key
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.setup import BasePython
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.probe import conda, pythons
-from gpuenv_gui.probe.discovery import registered
+from gpuenv_gui.probe import conda, pythons, unique
+from gpuenv_gui.probe.discovery import windows
 from gpuenv_gui.probe.discovery.managers import collections
 from gpuenv_gui.probe.discovery.prefixes import identity, interpreter_in, why_dead
 from gpuenv_gui.probe.environment import probe_packages
@@ -19,20 +18,16 @@ from gpuenv_gui.probe.programs import is_on_path
 
 
 def base_pythons(host: Host) -> list[BasePython]:
-    """Those on PATH first, and the one that runs this program last."""
+    """Return the usable Pythons: those on PATH first, and the one that runs this program last."""
     own = [] if getattr(sys, "frozen", False) else [sys.executable]
-    with ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(lambda python: _behind(host, python), [*_installed(host), *own]))
-    distinct: dict[str, BasePython] = {}
-    for each in found:
-        if not _why_unfit(each):
-            distinct.setdefault(real_key(each.python), _as_base(each))
-    return list(distinct.values())
+    found = (_base_of(host, python) for python in [*_installed(host), *own])
+    usable = (_as_base(base) for base in found if not _why_unusable(base))
+    return unique(usable, key=lambda base: real_key(base.path))
 
 
 def _installed(host: Host) -> list[str]:
-    """Return those that the user or their tools have installed. Planning runs one, so none that was merely found."""
-    known = {*pythons.default_interpreters(host), *registered.interpreters(host)}
+    """Return the Pythons that the user or their tools installed. Planning runs one, so none that was merely found."""
+    known = {*pythons.default_interpreters(host), *windows.interpreters(host)}
     prefixes = [*conda.environments(host), *(entry for folder in collections(host) for entry in children(folder))]
     known.update(filter(None, map(interpreter_in, prefixes)))
     identities = set(map(identity, known))
@@ -41,19 +36,19 @@ def _installed(host: Host) -> list[str]:
 
 
 def base_named(host: Host, given: str) -> BasePython:
-    found = _behind(host, behind_named_wrapper(host, given, pythons.interpreter_named(host, given)))
-    if why := _why_unfit(found):
+    found = _base_of(host, behind_named_wrapper(host, given, pythons.interpreter_named(host, given)))
+    if why := _why_unusable(found):
         raise BadInput(msg("No environment can be made from {path}: {why}.", path=found.python, why=why))
     return _as_base(found)
 
 
-def _behind(host: Host, python: str) -> Environment:
-    """For a virtual environment, the Python that it was made from."""
-    found = _probed(host, python)
-    return _probed(host, found.markers["base_executable"]) if found.kind == "venv" else found
+def _base_of(host: Host, python: str) -> Environment:
+    """Examine the Python, or for a virtual environment the one that it was made from."""
+    found = _examine(host, python)
+    return _examine(host, found.markers["base_executable"]) if found.kind == "venv" else found
 
 
-def _probed(host: Host, python: str) -> Environment:
+def _examine(host: Host, python: str) -> Environment:
     try:
         dead = why_dead(python)
         return Environment(python, not_checked=dead) if dead else probe_packages(host, python)
@@ -61,7 +56,7 @@ def _probed(host: Host, python: str) -> Environment:
         return Environment(python, not_checked=msg("reading its files failed ({cause})", cause=error))
 
 
-def _why_unfit(python: Environment) -> Text | None:
+def _why_unusable(python: Environment) -> Text | None:
     markers = python.markers
     if python.not_checked:
         return python.not_checked

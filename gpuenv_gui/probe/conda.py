@@ -18,7 +18,7 @@ def is_environment(folder: Path) -> bool:
 
 
 def roots(host: Host) -> list[Path]:
-    """The installations; the one that `conda` runs comes first."""
+    """Return conda's installations, with the one that `conda` runs first."""
     programs = (host.environ.get("CONDA_EXE"), host.which("conda"))
     found = [Path(disk.realpath(program)).parent.parent for program in programs if program]
     found += filter(None, [host.folder("MAMBA_ROOT_PREFIX")])
@@ -35,7 +35,7 @@ def environments(host: Host) -> list[Path]:
 
 
 def environment_named(host: Host, name: str) -> Path | None:
-    """As `conda activate` takes it: a name, or a path."""
+    """Return the environment that `conda activate` would take this name or path for."""
     if "/" in name or os.sep in name:
         candidates = [host.expanded(name)]
     elif name in ("base", "root"):
@@ -47,15 +47,15 @@ def environment_named(host: Host, name: str) -> Path | None:
 
 
 def activates_base(host: Host, root: Path) -> bool:
-    """Whether a new terminal starts in the base environment."""
+    """Return whether a new terminal starts in the base environment."""
     keys = ("auto_activate", "auto_activate_base")
-    said = [host.environ[name] for key in keys if (name := f"CONDA_{key.upper()}") in host.environ]
-    said += [value for text in _configurations(host, [root]) for key in keys for value in yaml_values(text, key)]
-    return not said or said[0].lower() not in ("false", "no", "off", "0", "n")
+    values = [host.environ[name] for key in keys if (name := f"CONDA_{key.upper()}") in host.environ]
+    values += [value for text in _configurations(host, [root]) for key in keys for value in yaml_values(text, key)]
+    return not values or values[0].lower() not in ("false", "no", "off", "0", "n")
 
 
 def saved_variables(prefix: Path) -> Iterator[tuple[str, str, tuple[str, int]]]:
-    """From packages and from `conda env config vars set`: each name and value, with its file and line."""
+    """Yield each variable that packages or `conda env config vars set` saved: its name, value, and file and line."""
     sources = [(path, read_json(path)) for path in children(prefix / "etc/conda/env_vars.d")]
     state = prefix / "conda-meta/state"
     for path, variables in [*sources, (state, dig(read_json(state), "env_vars"))]:
@@ -69,12 +69,12 @@ def saved_variables(prefix: Path) -> Iterator[tuple[str, str, tuple[str, int]]]:
 def envs_folders(host: Host) -> list[Path]:
     installed = roots(host)
     named = [*host.search_path("CONDA_ENVS_PATH"), *host.search_path("CONDA_ENVS_DIRS")]
-    named += [each for text in _configurations(host, installed) for each in yaml_values(text, "envs_dirs")]
+    named += [folder for text in _configurations(host, installed) for folder in yaml_values(text, "envs_dirs")]
     return [*map(host.expanded, named), *(root / "envs" for root in installed), host.home / ".conda/envs"]
 
 
 def _configurations(host: Host, installed: list[Path]) -> list[str]:
-    """Those that take precedence come first."""
+    """Return the text of each .condarc, with those that take precedence first."""
     folders = [host.home / ".conda", host.config_home / "conda", *installed, *host.unix_paths("/etc/conda")]
     folders += [host.program_data / "conda"] if host.system == "windows" else []
     paths = [host.folder("CONDARC"), host.home / ".mambarc", host.home / ".condarc"]

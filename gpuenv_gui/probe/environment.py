@@ -1,6 +1,7 @@
 """One Python environment, examined from its files."""
 
 import os
+from pathlib import Path
 from typing import Literal
 
 from msgspec.structs import replace
@@ -8,10 +9,11 @@ from msgspec.structs import replace
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, read_text
 from gpuenv_gui.model.snapshot import Environment
+from gpuenv_gui.probe import conda
 from gpuenv_gui.probe.cudnn_copies import cudnn_copies_in
 from gpuenv_gui.probe.frameworks import probe_frameworks
 from gpuenv_gui.probe.hook import read_hooks
-from gpuenv_gui.probe.interpreters.facts import Interpreter, Unusable
+from gpuenv_gui.probe.interpreters.common import Interpreter, Unusable
 from gpuenv_gui.probe.interpreters.reading import read_interpreter
 from gpuenv_gui.probe.packages import import_path, read_distributions
 from gpuenv_gui.probe.profiles import activated, as_in_terminal
@@ -34,11 +36,12 @@ def probe_environment(host: Host, python: str) -> Environment:
 
 
 def probe_packages(host: Host, python: str) -> Environment:
-    """Everything but the frameworks."""
+    """Examine everything in the environment but its frameworks."""
     return _packages_and_activation(host, python)[0]
 
 
 def _packages_and_activation(host: Host, python: str) -> tuple[Environment, Host]:
+    """Return the environment without its frameworks, and the host with that environment activated."""
     host = as_in_terminal(host)
     try:
         facts = read_interpreter(host, python)
@@ -71,10 +74,10 @@ def _kind(facts: Interpreter) -> Literal["venv", "conda", "system", "standalone"
         return "venv"
     if facts.managed or disk.realpath(facts.prefix) in _SYSTEM_PREFIXES:
         return "system"
-    return "conda" if disk.isdir(os.path.join(facts.prefix, "conda-meta")) else "standalone"
+    return "conda" if conda.is_environment(Path(facts.prefix)) else "standalone"
 
 
 def _written_by_setup(prefix: str) -> str | None:
-    """The activation script of an environment that was made from conda-forge for someone without conda."""
+    """Return the activation script of an environment that was made from conda-forge for someone without conda."""
     scripts = (os.path.join(prefix, *names) for names in (("bin", "activate"), ("Scripts", "activate.bat")))
-    return next((each for each in scripts if "Written by gpuenv" in (read_text(each) or "")[:40]), None)
+    return next((script for script in scripts if "Written by gpuenv" in (read_text(script) or "")[:40]), None)

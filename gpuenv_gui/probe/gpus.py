@@ -18,43 +18,26 @@ _DISPLAY_CLASS = 0x03
 
 
 def listed_gpus(nvml: Answer, cuda: Answer, visible_devices: str | None) -> list[Gpu]:
-    """NVML's list, with its gaps filled from CUDA's. The two number their GPUs differently."""
+    """Return NVML's GPUs, with gaps filled from CUDA's. The two number their GPUs differently."""
     installed, visible = _gpus(nvml, "nvml"), _gpus(cuda, "cuda")
+    is_single = len(installed) == len(visible) == 1
     merged = []
     for gpu in installed:
-        twins = visible if len(installed) == len(visible) == 1 else [each for each in visible if each.name == gpu.name]
-        twin = twins[0] if twins else gpu
-        merged.append(
-            replace(
-                gpu,
-                name=twin.name if gpu.name == UNNAMED_GPU else gpu.name,
-                capability=gpu.capability or twin.capability,
-                memory_bytes=gpu.memory_bytes or twin.memory_bytes,
-            )
-        )
+        same = next((other for other in visible if is_single or other.name == gpu.name), gpu)
+        name = same.name if gpu.name == UNNAMED_GPU else gpu.name
+        capability, memory = gpu.capability or same.capability, gpu.memory_bytes or same.memory_bytes
+        merged.append(replace(gpu, name=name, capability=capability, memory_bytes=memory))
     return _with_hidden(merged, visible, visible_devices or "") or visible
 
 
-def _gpus(answered: Answer, source: Literal["nvml", "cuda"]) -> list[Gpu]:
-    return [
-        Gpu(
-            gpu["name"] or UNNAMED_GPU,
-            source,
-            "{}.{}".format(*gpu["capability"]) if gpu["capability"] else None,
-            gpu["memory"],
-            uuid=gpu.get("uuid") or None,
-            free_bytes=gpu.get("free"),
-            memory_errors=gpu.get("memory_errors"),
-            partitioned=gpu.get("partitioned", False),
-            prohibited=gpu.get("prohibited", False),
-            driver_model=gpu.get("driver_model"),
-        )
-        for gpu in answered.get("gpus", ())
-    ]
+def _gpus(answer: Answer, source: Literal["nvml", "cuda"]) -> list[Gpu]:
+    """Return a worker's GPUs, which it describes by the names of Gpu's fields."""
+    gpus = (Gpu(source=source, **fields) for fields in answer.get("gpus", ()))
+    return [replace(gpu, name=gpu.name or UNNAMED_GPU) for gpu in gpus]
 
 
 def _with_hidden(installed: list[Gpu], visible: list[Gpu], variable: str) -> list[Gpu]:
-    """CUDA's answer decides which models are visible. The variable only tells apart cards of one model."""
+    """Mark the GPUs that CUDA does not list. CUDA_VISIBLE_DEVICES only tells apart cards of one model."""
     if not 0 < len(visible) < len(installed):
         return installed
     entries = [entry.strip() for entry in variable.split(",") if entry.strip()]
@@ -74,7 +57,7 @@ def _with_hidden(installed: list[Gpu], visible: list[Gpu], variable: str) -> lis
 
 
 def display_devices(host: Host) -> tuple[PciDevice, ...] | None:
-    """None if an NVIDIA GPU could be among what can't be read."""
+    """Return the graphics cards on Linux's PCI bus, or None if an NVIDIA GPU could be among what can't be read."""
     # WSL shows a virtual adapter in place of the real one.
     if host.system != "linux" or not children(host.system_path("/sys/bus")):
         return None
@@ -90,18 +73,18 @@ def display_devices(host: Host) -> tuple[PciDevice, ...] | None:
             continue
         if kind >> 16 == _DISPLAY_CLASS:
             devices.append(PciDevice(folder.name, vendor, device, bound))
-    return tuple(devices) if complete or any(each.vendor == NVIDIA_PCI_VENDOR for each in devices) else None
+    return tuple(devices) if complete or any(found.vendor == NVIDIA_PCI_VENDOR for found in devices) else None
 
 
 def with_unlisted(listed: Sequence[Gpu], devices: Sequence[PciDevice], open_module: bool | None) -> tuple[Gpu, ...]:
-    """Adds the cards that the driver does not run. Those that it runs, but for another job, are left out."""
+    """Add the cards that the driver does not run. Those that it runs, but for another job, are left out."""
     cards = [_gpu_by_id(device) for device in devices if device.vendor == NVIDIA_PCI_VENDOR]
     if not listed:
         return tuple(cards)
     cards.sort(key=lambda card: not _is_bound(card))
     for gpu in listed:
-        for twin in ([card for card in cards if card.capability == gpu.capability] or cards)[:1]:
-            cards.remove(twin)
+        if cards:
+            cards.remove(next((card for card in cards if card.capability == gpu.capability), cards[0]))
 
     def is_refused(card: Gpu) -> bool:
         # The proprietary module binds a card that needs the open one, and then fails to start it.
@@ -111,10 +94,10 @@ def with_unlisted(listed: Sequence[Gpu], devices: Sequence[PciDevice], open_modu
 
 
 def with_adapters(listed: Sequence[Gpu], adapters: Sequence[Adapter]) -> tuple[Gpu, ...]:
-    """The same for Windows, which knows a card's name once it has had NVIDIA's driver."""
+    """Add the cards that the driver does not run on Windows, which knows the name of any that has had the driver."""
     present = [adapter for adapter in adapters if adapter.present is not False]
-    devices = [replace(each.pci, kernel_driver=None) if each.problem else each.pci for each in present]
-    names = {each.pci.address: each.name for each in present if each.has_nvidia_driver and each.name}
+    devices = [replace(card.pci, kernel_driver=None) if card.problem else card.pci for card in present]
+    names = {card.pci.address: card.name for card in present if card.has_nvidia_driver and card.name}
     return tuple(
         replace(gpu, name=name, capability=gpu.capability or capability_of(name))
         if gpu.pci and (name := names.get(gpu.pci.address))

@@ -1,93 +1,104 @@
 """Everything that does not depend on a Python environment."""
 
-import contextlib
-import os
 import platform
 import re
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
+from msgspec.structs import replace
+
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, read_text
-from gpuenv_gui.model.machine import Machine, OsRelease
-from gpuenv_gui.probe.cluster import cluster_scheduler, job_scheduler
+from gpuenv_gui.model.machine import Adapter, Machine, OsRelease
 from gpuenv_gui.probe.cudnn_copies import machine_cudnn_copies
-from gpuenv_gui.probe.driver import probe_driver
+from gpuenv_gui.probe.gpu.driver import probe_driver
+from gpuenv_gui.probe.gpu.kernel import probe_kernel, probe_wsl
 from gpuenv_gui.probe.gpus import display_devices, with_adapters, with_unlisted
 from gpuenv_gui.probe.host_compiler import host_compiler
-from gpuenv_gui.probe.kernel import probe_kernel
 from gpuenv_gui.probe.toolkits import cuda_home, machine_toolkits
-from gpuenv_gui.probe.windows.adapters import display_adapters, running_version
-from gpuenv_gui.probe.windows.settings import windows_settings
-from gpuenv_gui.probe.wsl import probe_wsl
+from gpuenv_gui.probe.windows.settings import display_adapters, running_version, windows_settings
+from gpuenv_gui.probe.windows.variables import windows_processor
 from gpuenv_gui.probe.xids import read_system_log
 
 _PROCESSORS = {"amd64": "x86_64", "arm64": "aarch64"}
+_JOB_VARIABLES = {
+    "SLURM_JOB_ID": "Slurm",
+    "PBS_JOBID": "PBS",
+    "LSB_JOBID": "LSF",
+    "SGE_TASK_ID": "Grid Engine",
+    "_CONDOR_JOB_AD": "HTCondor",
+}
+# Grid Engine also has qsub, so its qconf comes first.
+_SCHEDULER_PROGRAMS = {
+    "sbatch": "Slurm",
+    "srun": "Slurm",
+    "bsub": "LSF",
+    "qconf": "Grid Engine",
+    "qsub": "PBS",
+    "condor_submit": "HTCondor",
+}
+# Some sites put the programs on PATH only with “module load”.
+_SCHEDULER_SETTINGS = {"/etc/slurm/slurm.conf": "Slurm", "/etc/slurm-llnl/slurm.conf": "Slurm", "/etc/pbs.conf": "PBS"}
 
 
 def probe_machine(host: Host) -> Machine:
-    if host.system == "windows":
-        return _probe_windows(host)
+    adapters = display_adapters(host) if host.system == "windows" else None
     with ThreadPoolExecutor() as pool:
-        asked, compiler = pool.submit(probe_driver, host), pool.submit(host_compiler, host)
-        toolkits, kernel, devices = machine_toolkits(host), probe_kernel(host), display_devices(host)
+        driver_query = pool.submit(probe_driver, host, running_version(adapters or ()))
+        compiler = pool.submit(host_compiler, host)
+        machine = _windows(host, adapters) if host.system == "windows" else _unix(host)
+        toolkits = machine_toolkits(host)
         cudnn_copies, system_log = machine_cudnn_copies(host, toolkits), read_system_log(host)
-        driver, gpus = asked.result()
-    container = _container(host)
-    in_container = container is not None or _is_other_container(host)
-    # A container sees all of its host's cards on the bus, whichever it was given.
-    others = () if in_container and gpus else devices or ()
-    processor = platform.machine().lower()
-    return Machine(
-        os=host.system,
-        gpus=with_unlisted(gpus, others, kernel.open_module),
+        driver, gpus = driver_query.result()
+    if not gpus and host.system != "windows":
+        machine = replace(machine, cluster=_cluster_scheduler(host))
+    if machine.windows:
+        gpus = with_adapters(gpus, machine.windows.adapters)
+    elif not (machine.in_container and gpus):  # a container sees all of its host's cards, whichever it was given
+        gpus = with_unlisted(gpus, machine.display_devices or (), machine.kernel.open_module)
+    return replace(
+        machine,
+        gpus=gpus,
         driver=driver,
-        display_devices=devices,
         toolkits=toolkits,
         visible_devices=host.environ.get("CUDA_VISIBLE_DEVICES"),
-        in_container=in_container,
-        processor=_PROCESSORS.get(processor, processor),
-        glibc=_glibc(),
+        processor=_PROCESSORS.get(machine.processor, machine.processor),
         settings=host.settings,
-        kernel=kernel,
-        os_release=os_release(host),
-        container=container,
-        scheduler=job_scheduler(host),
-        cluster=None if gpus else cluster_scheduler(host),
         cuda_home=cuda_home(host),
         compiler=compiler.result(),
         cudnn_copies=cudnn_copies,
-        wsl=probe_wsl(host),
         system_log=system_log,
     )
 
 
-def _probe_windows(host: Host) -> Machine:
-    adapters = display_adapters(host)
-    with ThreadPoolExecutor() as pool:
-        asked = pool.submit(probe_driver, host, running_version(adapters or ()))
-        toolkits, windows = machine_toolkits(host), windows_settings(host, adapters or ())
-        cudnn_copies, system_log = machine_cudnn_copies(host, toolkits), read_system_log(host)
-        driver, gpus = asked.result()
-    # platform.machine() would ask WMI, which can hang.
-    processor = (host.environ.get("PROCESSOR_ARCHITEW6432") or host.environ.get("PROCESSOR_ARCHITECTURE", "")).lower()
+def _windows(host: Host, adapters: tuple[Adapter, ...] | None) -> Machine:
+    """Return the facts that are read in a way of Windows' own."""
+    present = tuple(adapter.pci for adapter in adapters or () if adapter.present is not False)
     return Machine(
         os="windows",
-        gpus=with_adapters(gpus, windows.adapters),
-        driver=driver,
-        display_devices=None
-        if adapters is None
-        else tuple(adapter.pci for adapter in adapters if adapter.present is not False),
-        toolkits=toolkits,
-        visible_devices=host.environ.get("CUDA_VISIBLE_DEVICES"),
-        processor=_PROCESSORS.get(processor, processor) or "x86_64",
-        settings=host.settings,
-        cuda_home=cuda_home(host),
-        compiler=host_compiler(host),
-        cudnn_copies=cudnn_copies,
-        windows=windows,
-        system_log=system_log,
+        display_devices=None if adapters is None else present,
+        processor=(windows_processor(host) or "x86_64").lower(),
+        windows=windows_settings(host, adapters or ()),
+    )
+
+
+def _unix(host: Host) -> Machine:
+    """Return the facts that are read in a way of Linux's own."""
+    container = _container(host)
+    # systemd names LXC and the like, and counts WSL as a container too.
+    by_systemd = (read_text(host.system_path("/run/systemd/container")) or "").strip()
+    libc, libc_version = platform.libc_ver()
+    return Machine(
+        os=host.system,
+        display_devices=display_devices(host),
+        in_container=container is not None or by_systemd not in ("", "wsl"),
+        processor=platform.machine().lower(),
+        glibc=libc_version if libc == "glibc" else None,
+        kernel=probe_kernel(host),
+        os_release=os_release(host),
+        container=container,
+        scheduler=next((name for variable, name in _JOB_VARIABLES.items() if variable in host.environ), None),
+        wsl=probe_wsl(host),
     )
 
 
@@ -118,13 +129,8 @@ def _container(host: Host) -> Literal["docker", "podman", "kubernetes", "apptain
     return "docker" if disk.exists(host.system_path("/.dockerenv")) else None
 
 
-def _is_other_container(host: Host) -> bool:
-    """LXC and the like. systemd counts WSL as one, too."""
-    return (read_text(host.system_path("/run/systemd/container")) or "").strip() not in ("", "wsl")
-
-
-def _glibc() -> str | None:
-    if sys.platform != "win32":
-        with contextlib.suppress(ValueError, OSError):
-            return (os.confstr("CS_GNU_LIBC_VERSION") or "").removeprefix("glibc ") or None
-    return None
+def _cluster_scheduler(host: Host) -> str | None:
+    """Return the scheduler that jobs can be submitted to from here."""
+    by_program = (name for program, name in _SCHEDULER_PROGRAMS.items() if host.which(program))
+    by_settings = (name for path, name in _SCHEDULER_SETTINGS.items() if disk.isfile(host.system_path(path)))
+    return next(by_program, None) or next(by_settings, None)

@@ -4,6 +4,8 @@ import csv
 import os
 import re
 from collections.abc import Iterator
+from email.parser import HeaderParser
+from importlib.metadata import PathDistribution
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,14 +17,13 @@ from gpuenv_gui.knowledge.components import are_twins, component_of_package
 from gpuenv_gui.loader.elf import elf_or_none
 from gpuenv_gui.loader.pe import pe_or_none
 from gpuenv_gui.model.snapshot import Distribution, Environment, Framework
-from gpuenv_gui.probe.metadata import read_metadata
 
 # How a .pth file lends one environment's packages to another.
 _ADDED_FOLDER = re.compile(r"""(?:addsitedir|sys\.path\.append)\(r?(["'])((?:/|\w:)[^"']*)\1\)""")
 
 
 def import_path(python_path: list[str], sites: list[str]) -> list[str]:
-    """sys.path without the standard library. Lines of a .pth file that are code are not run."""
+    """Return sys.path without the standard library. Lines of a .pth file that are code are not run."""
     folders = [os.path.abspath(entry) for entry in python_path]
     for site in sites:
         folders.append(site)
@@ -36,27 +37,28 @@ def import_path(python_path: list[str], sites: list[str]) -> list[str]:
 
 
 def read_distributions(folders: list[str]) -> tuple[tuple[Distribution, ...], tuple[str, ...]]:
-    """The copy of each package that Python would import, and the paths that could not be read."""
+    """Return the copy of each package that Python would import, and the paths that could not be read."""
     found: dict[str, Distribution] = {}
     unreadable = [folder for folder in folders if not disk.access(folder, os.R_OK | os.X_OK)]
     for folder in folders:
         # Of two records of one package, the newer describes the files.
         for info in sorted(package_records(folder), key=modified, reverse=True):
-            if distribution := _read(info):
+            if distribution := read_distribution(info):
                 first = found.setdefault(distribution.name, distribution)
                 if first.site != distribution.site and first.hides is None:
                     found[first.name] = replace(first, hides=str(info))
             else:
                 unreadable.append(str(info))
-    wheels = [each for each in found.values() if component_of_package(each.name)]
-    found |= {wheel.name: _with_twin(wheel, wheels) for wheel in wheels}
+    wheels = [package for package in found.values() if component_of_package(package.name)]
+    found |= {wheel.name: _mark_if_overwritten(wheel, wheels) for wheel in wheels}
     return tuple(found[name] for name in sorted(found)), tuple(unreadable)
 
 
-def _with_twin(wheel: Distribution, wheels: list[Distribution]) -> Distribution:
+def _mark_if_overwritten(wheel: Distribution, wheels: list[Distribution]) -> Distribution:
+    """Mark the wheel as damaged if its counterpart for another CUDA has written over its files."""
     for other in wheels:
         if other.site == wheel.site and are_twins(wheel.name, other.name):
-            ours, theirs = (_cuda_binaries(Path(each.site, each.info)) for each in (wheel, other))
+            ours, theirs = (_cuda_binaries(Path(package.site, package.info)) for package in (wheel, other))
             if any(has_size(path, theirs[path]) and not has_size(path, ours[path]) for path in ours.keys() & theirs):
                 return replace(wheel, damaged=True, overwritten_by=other.name)
     return wheel
@@ -68,7 +70,7 @@ def package_records(folder: str | Path) -> list[Path]:
 
 
 def recorded_files(info: Path, *only: str) -> Iterator[tuple[str, int | None]]:
-    """Each absolute path in a package's RECORD, with its size.
+    """Yield each absolute path in a package's RECORD, with its size.
 
     `only` picks, of up to 15,000 lines, those in which one of these patterns ends. A literal start makes one fast.
     """
@@ -94,7 +96,7 @@ def _cuda_binaries(info: Path) -> dict[str, int | None]:
 
 
 def installed_cuda_binaries(environment: Environment) -> list[tuple[Distribution, str, int | None]]:
-    """Each binary of each CUDA wheel: its wheel, path and recorded size."""
+    """Return each binary of each CUDA wheel: its wheel, path and recorded size."""
     return [
         (wheel, path, size)
         for wheel in environment.distributions
@@ -110,7 +112,7 @@ def wheel_sites(environment: Environment, framework: Framework) -> list[str]:
 
 
 def required_text(path: Path) -> str:
-    """Of a file that every whole install has."""
+    """Read a file that every whole install has, or raise FileNotFoundError."""
     text = read_text(path)
     if text is None:
         raise FileNotFoundError(path)
@@ -121,8 +123,8 @@ def has_size(path: str, size: int | None) -> bool:
     return disk.isfile(path) and size in (None, disk.getsize(path))
 
 
-def _is_whole(path: str, size: int | None) -> bool:
-    """A larger file is no sign of damage: patchelf and stores such as Nix make them."""
+def _is_intact(path: str, size: int | None) -> bool:
+    # A larger file is no sign of damage: patchelf and stores such as Nix make them.
     if not disk.isfile(path) or disk.getsize(path) < (size or 0):
         return False
     if path.endswith("ptxas"):
@@ -139,19 +141,39 @@ def modified(path: Path) -> float:
         return 0
 
 
-def _read(info: Path) -> Distribution | None:
-    if (metadata := read_metadata(info)) is None:
-        return None
-    name = canonicalize_name(metadata.name)
-    installer = (read_text(info / "INSTALLER") or "").strip()
-    # conda rewrites binaries as it installs them, and leaves RECORD as it was.
-    binaries = _cuda_binaries(info) if component_of_package(name) and installer != "conda" else {}
-    return Distribution(
-        name=name,
-        version=metadata.version,
-        site=str(info.parent),
-        info=info.name,
-        requires=metadata.requires,
-        damaged=not all(_is_whole(path, size) for path, size in binaries.items()),
-        from_conda=installer == "conda",
+def read_distribution(info: Path) -> Distribution | None:
+    """Read a .dist-info or an .egg-info, which in old packages is itself the file. Return None if it is damaged."""
+    text = _metadata_text(info / "METADATA") or _metadata_text(info / "PKG-INFO") or _metadata_text(info)
+    headers = HeaderParser().parsestr(text.partition("\n\n")[0])
+    names, versions, requires = (
+        [" ".join(value.split()) for value in headers.get_all(field, [])]
+        for field in ("Name", "Version", "Requires-Dist")
     )
+    if not (names and versions):
+        return None
+    if not requires and info.suffix == ".egg-info":
+        requires = _egg_requirements(info)
+    name = canonicalize_name(names[0])
+    from_conda = (read_text(info / "INSTALLER") or "").strip() == "conda"
+    # conda rewrites binaries as it installs them, and leaves RECORD as it was.
+    binaries = _cuda_binaries(info) if component_of_package(name) and not from_conda else {}
+    damaged = not all(_is_intact(path, size) for path, size in binaries.items())
+    return Distribution(
+        name, versions[0], str(info.parent), info.name, tuple(requires), damaged=damaged, from_conda=from_conda
+    )
+
+
+def _egg_requirements(info: Path) -> list[str]:
+    class Egg(PathDistribution):
+        def read_text(self, filename: object) -> str:
+            return _metadata_text(info / str(filename))
+
+    try:
+        return Egg(info).requires or []
+    except (OSError, ValueError, TypeError, AttributeError):  # which one varies with our Python's version
+        return []
+
+
+def _metadata_text(path: Path) -> str:
+    # Old packages have metadata that is not UTF-8.
+    return (read_text(path) or "").encode("utf-8", "replace").decode()

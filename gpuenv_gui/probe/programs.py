@@ -11,7 +11,7 @@ from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, read_text, real_key
 
 _TIME_LIMIT = 10
-_LARGEST_WRAPPER = 10_000
+LARGEST_WRAPPER = 10_000
 _DEEPEST_WRAPPER = 4
 
 
@@ -34,7 +34,7 @@ def program_version(host: Host, program: str, in_file: Callable[[str], str | Non
 
     Failing that, one on the user's own PATH is asked, and `banner` is the pattern for its answer.
     """
-    chain = list(islice(_with_targets(host, program), _DEEPEST_WRAPPER))
+    chain = list(islice(_call_chain(host, program), _DEEPEST_WRAPPER))
     for file in chain:
         with contextlib.suppress(OSError, ValueError):  # unreadable, or empty
             if version := in_file(file):
@@ -46,19 +46,19 @@ def program_version(host: Host, program: str, in_file: Callable[[str], str | Non
     return found[1] if found else None
 
 
-def _with_targets(host: Host, program: str | None) -> Iterator[str]:
+def _call_chain(host: Host, program: str | None) -> Iterator[str]:
     while program and disk.isfile(program) and disk.access(program, os.X_OK):
         yield program
-        program = _handed_to(host, program)
+        program = _wrapped_program(host, program)
 
 
-def _handed_to(host: Host, program: str) -> str | None:
+def _wrapped_program(host: Host, program: str) -> str | None:
     """Return the program of the same name, perhaps with a version after it, that a wrapper script or ccache calls."""
     name, real = os.path.basename(program), disk.realpath(program)
     candidates: list[str | None] = []
     if os.path.basename(real) in ("ccache", "sccache"):
         candidates += (os.path.join(folder, name) for folder in host.search_path())
-    elif disk.getsize(real) < _LARGEST_WRAPPER and is_script(real):
+    elif disk.getsize(real) < LARGEST_WRAPPER and is_script(real):
         code = re.sub(r"""(?m)^\s*#.*|["']""", "", read_text(real) or "")
         code = re.sub(r"\$\(dirname [^()]*(\([^()]*\))?\)", lambda _: os.path.dirname(real), code)
         for word in re.findall(r"[^\s=;()]+", code):

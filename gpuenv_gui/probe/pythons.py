@@ -11,22 +11,29 @@ from gpuenv_gui.host.system import Host, children, real_key
 from gpuenv_gui.model.coverage import Coverage
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.text import msg
-from gpuenv_gui.probe import conda
-from gpuenv_gui.probe.discovery import editors, jupyter, managers, portable, prefixes, projects, pyenv, registered
-from gpuenv_gui.probe.discovery.places import starting_points
+from gpuenv_gui.probe import conda, unique
+from gpuenv_gui.probe.discovery import editors, jupyter, managers, prefixes, projects, windows
+from gpuenv_gui.probe.discovery.folder_search import FolderSearch, starting_points
 from gpuenv_gui.probe.discovery.prefixes import PROJECT_ENVIRONMENTS, interpreter_in, is_blocked
-from gpuenv_gui.probe.discovery.walk import Walk
 
 _COMMANDS = ("python", "python3", "python.exe")
-_WINDOWS_COMMANDS = ("python.exe", "python3.exe")
 _VERSIONED = r"python3(\.([6-9]|\d\d)t?)?"
 _OWN_COLLECTIONS = ("venvs", ".venvs", "envs")
 _PROJECT_FILES = (".git", ".idea", ".vscode", "pyproject.toml", "requirements.txt", "setup.py", "Pipfile")
-_PROJECT_MARKS = (*PROJECT_ENVIRONMENTS, *_PROJECT_FILES, "environment.yml", "environment.yaml", pyenv.VERSION_FILE)
+_PROJECT_MARKERS = (
+    *PROJECT_ENVIRONMENTS,
+    *_PROJECT_FILES,
+    "environment.yml",
+    "environment.yaml",
+    managers.PYENV_VERSION_FILE,
+)
 
 
 def interpreter_named(host: Host, given: str) -> str:
-    """From an interpreter's path or command, an environment's folder, a project's folder, or a notebook."""
+    """Return the interpreter that a path, a command, an environment, a project or a notebook stands for."""
+    if host.system == "windows":
+        # “Copy as path” adds quotes, and the command prompt leaves one after a last backslash.
+        given = given.replace('"', "").strip()
     if not given.strip() or "\0" in given:
         raise BadInput(msg("No Python was named: give the path of an interpreter or of an environment's folder."))
     if host.system == "windows":
@@ -38,54 +45,50 @@ def interpreter_named(host: Host, given: str) -> str:
         python = interpreter_in(path) or projects.interpreter_of_project(host, path)
     elif path.suffix == ".ipynb" and disk.isfile(path):
         python = projects.interpreter_of_notebook(host, path)
-    elif disk.lexists(path) or any(disk.isdir(each) and is_blocked(each) for each in path.parents):
+    elif disk.lexists(path) or any(disk.isdir(parent) and is_blocked(parent) for parent in path.parents):
         python = str(path)
     elif os.sep not in given and (command := host.which(given)):
         python = os.path.abspath(command)
     else:
         raise BadInput(msg("There is no Python at {path}: that file or folder does not exist.", path=path))
-    if host.system == "windows" and (registered.is_alias(python) or Path(python).suffix.lower() == ".bat"):
+    if host.system == "windows" and (windows.is_alias(python) or Path(python).suffix.lower() == ".bat"):
         python = _started_by(host, python) or python
-    if registered.is_alias(python):
+    if windows.is_alias(python):
         raise BadInput(msg("{path} only opens the Microsoft Store: no Python is installed behind it.", path=python))
     if disk.exists(python) and not prefixes.is_named_like_python(Path(python)):
         raise BadInput(msg("{path} is not a Python interpreter or an environment's folder.", path=python))
-    return pyenv.behind_shim(host, python) or python
+    return managers.behind_pyenv_shim(host, python) or python
 
 
 def _as_typed_on_windows(host: Host, given: str) -> str:
-    """“Copy as path” adds quotes, and the command prompt leaves one after a last backslash."""
-    given = given.replace('"', "").strip()
+    """Return the Python that `py` would start, or else the path with the .exe that may be left out."""
     if Path(given).name.lower() in ("py", "py.exe") and not disk.isdir(given):
         active = host.folder("VIRTUAL_ENV")
-        python = (interpreter_in(active) if active else None) or registered.launcher_default(host)
+        python = (interpreter_in(active) if active else None) or windows.launcher_default(host)
         if python is None:
             raise BadInput(msg("The py launcher has no Python to start: none is installed."))
         return python
-    if not given:
-        raise BadInput(msg("No Python was named: give the path of an interpreter or of an environment's folder."))
     return f"{given}.exe" if not disk.lexists(given) and disk.isfile(f"{given}.exe") else given
 
 
 def default_interpreters(host: Host) -> list[str]:
-    """The active environment, then PATH, then what Windows' py launcher would start."""
+    """Return the active environment's interpreter, then those on PATH, then the one that `py` would start."""
     active = [host.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX")]
     found = [interpreter_in(Path(prefix)) for prefix in active if prefix]
     commands = (_command_in(host, Path(folder)) for folder in host.search_path())
-    return _distinct(
-        [*found, *(_started_by(host, command) for command in commands if command), registered.launcher_default(host)]
-    )
+    found += [_started_by(host, command) for command in commands if command]
+    return _distinct([*found, windows.launcher_default(host)])
 
 
 def nearby_interpreters(host: Host) -> list[str]:
-    """Return those of the project that the working folder lies in, if it lies in one."""
+    """Return the interpreters of the project that the working folder lies in, if it lies in one."""
     above_projects = {host.home, *host.home.parents}
     for folder in (Path.cwd(), *Path.cwd().parents):
         if folder in above_projects or folder.parent == folder:
             break
-        is_marked = any(disk.lexists(folder / name) for name in _PROJECT_MARKS)
+        is_marked = any(disk.lexists(folder / name) for name in _PROJECT_MARKERS)
         is_project = is_marked or (folder == Path.cwd() and projects.environments_in(host, folder))
-        if is_project and (found := _distinct(_of_project(host, folder))):
+        if is_project and (found := _distinct(_project_interpreters(host, folder))):
             return found
     return []
 
@@ -95,22 +98,21 @@ def search(host: Host) -> tuple[list[str], Coverage]:
 
     Dead ones are among them, and each folder that should hold some but can't be opened.
     """
-    # Imported here, since a check of one environment does not search.
-    walk = Walk(host, starting_points(host))
+    walk = FolderSearch(host, starting_points(host))
     found: list[str | None] = [*default_interpreters(host), *nearby_interpreters(host)]
     for picked in read_preferences(host).folders:
-        found += _of_project(host, Path(picked))
+        found += _project_interpreters(host, Path(picked))
     found += installed_interpreters(host)
     coverage = walk.run()
-    return _distinct([*found, *map(_interpreter_or_obstacle, walk.found)]), coverage
+    return _distinct([*found, *map(_interpreter_or_blocked_folder, walk.found)]), coverage
 
 
 def installed_interpreters(host: Host) -> list[str]:
-    """Return those that PATH, the system, environment managers and editors list. No folder is searched for them."""
-    found = [*default_interpreters(host), *map(_interpreter_or_obstacle, _installed_prefixes(host))]
-    found += registered.interpreters(host)
+    """Return the interpreters that PATH, the system, environment managers and editors list. No folder is searched."""
+    found = [*default_interpreters(host), *map(_interpreter_or_blocked_folder, _installed_prefixes(host))]
+    found += windows.interpreters(host)
     # A shim works only while its version is selected; the versions themselves are listed.
-    folders = [each for each in map(Path, host.search_path()) if each.name != "shims"]
+    folders = [folder for folder in map(Path, host.search_path()) if folder.name != "shims"]
     files = [child for folder in folders for child in children(folder, _VERSIONED)]
     files += filter(None, jupyter.kernels(host).values())
     files += map(host.expanded, editors.pycharm_interpreters(host).values())
@@ -128,27 +130,23 @@ def is_own_environment(prefix: str) -> bool:
 def _command_in(host: Host, folder: Path) -> str | None:
     if host.system != "windows":
         return prefixes.first_file(folder, _COMMANDS)
-    return prefixes.first_file(
-        folder, ("python.bat", *_WINDOWS_COMMANDS) if folder.name == "shims" else _WINDOWS_COMMANDS
-    )
+    shim = ("python.bat",) if folder.name == "shims" else ()
+    return prefixes.first_file(folder, (*shim, "python.exe", "python3.exe"))
 
 
 def _started_by(host: Host, command: str) -> str | None:
-    """The interpreter behind a shim or an alias. None where there is none, and for a batch file that can't be told."""
-    if registered.is_alias(command):
-        return registered.behind_alias(host, command) if host.system == "windows" else None
-    python = pyenv.behind_shim(host, command)
+    """Return the interpreter behind a shim or an alias; None if there is none, or a batch file hides it."""
+    if windows.is_alias(command):
+        return windows.behind_alias(host, command) if host.system == "windows" else None
+    python = managers.behind_pyenv_shim(host, command)
     return None if python and python.lower().endswith(".bat") else python
 
 
 def _distinct(pythons: Iterable[str | None]) -> list[str]:
-    found: dict[str, str] = {}
-    for python in map(os.path.abspath, filter(None, pythons)):
-        found.setdefault(prefixes.identity(python), python)
-    return list(found.values())
+    return unique(map(os.path.abspath, filter(None, pythons)), key=prefixes.identity)
 
 
-def _interpreter_or_obstacle(prefix: Path) -> str | None:
+def _interpreter_or_blocked_folder(prefix: Path) -> str | None:
     return interpreter_in(prefix) or (str(prefix) if is_blocked(prefix) else None)
 
 
@@ -156,11 +154,11 @@ def _installed_prefixes(host: Host) -> Iterator[Path]:
     yield from disk.reachable(conda.environments(host))
     for collection in (*managers.collections(host), *(host.home / name for name in _OWN_COLLECTIONS)):
         yield from [collection] if is_blocked(collection) else children(collection)
-    yield from portable.in_program_files(host)
+    yield from windows.in_program_files(host)
 
 
-def _of_project(host: Host, project: Path) -> list[str | None]:
-    """Return its interpreter, or if that is not clear, those of all the environments that it holds."""
+def _project_interpreters(host: Host, project: Path) -> list[str | None]:
+    """Return the project's interpreter, or if that is not clear, those of all the environments that it holds."""
     try:
         return [interpreter_named(host, str(project))]
     except BadInput:

@@ -24,7 +24,7 @@ def read_settings(path: Path, largest: int = LARGEST) -> str | None:
 
 
 def newest_first(paths: Iterable[Path]) -> list[Path]:
-    """Those that exist."""
+    """Sort the paths that exist by their time of change."""
     written = {}
     for path in paths:
         with contextlib.suppress(OSError):
@@ -37,7 +37,7 @@ def read_json(path: Path) -> object:
 
 
 def parse_json(text: str) -> object:
-    """Comments and trailing commas are allowed, as editors allow them."""
+    """Parse JSON with the comments and trailing commas that editors allow, or return None."""
     text = re.sub(rf"({_STRING})|//.*|/\*[\s\S]*?(?:\*/|\Z)", lambda found: found[1] or " ", text)
     try:
         return json.loads(re.sub(rf"({_STRING})|,(?=\s*[]}}])", lambda found: found[1] or "", text), strict=False)
@@ -46,28 +46,26 @@ def parse_json(text: str) -> object:
 
 
 def read_toml(path: Path) -> object:
-
     try:
         return tomli.loads(read_settings(path) or "")
     except (ValueError, RecursionError):
         return None
 
 
-def dig(data: object, *keys: str | int) -> object:
+def dig(data: object, *keys: str) -> object:
+    """Return the value under these nested keys, or None."""
     for key in keys:
-        if isinstance(data, list) and isinstance(key, int):
-            data = dict(enumerate(data))
         data = data.get(key) if isinstance(data, dict) else None
     return data
 
 
-def text_at(data: object, *keys: str | int) -> str | None:
+def text_at(data: object, *keys: str) -> str | None:
     found = dig(data, *keys)
-    return found.strip() or None if isinstance(found, str) and "\0" not in found else None
+    return (found.strip() or None) if isinstance(found, str) and "\0" not in found else None
 
 
 def yaml_values(text: str, key: str) -> list[str]:
-    """The text, or the list of texts, that a top-level key has."""
+    """Return the text, or the list of texts, that a top-level key has."""
     found = re.search(rf"^[\"']?{key}[\"']?[ \t]*:(.*)((?:\n(?:[-# \t].*)?)*)", text, re.MULTILINE)
     if found is None:
         return []
@@ -79,4 +77,4 @@ def yaml_values(text: str, key: str) -> list[str]:
     else:
         items = re.findall(r"^[ \t]*-[ \t]+(.+)", found[2], re.MULTILINE)
     scalars = (_YAML_SCALAR.match(item.strip()) for item in items if "\0" not in item)
-    return [value for each in scalars if each and (value := each[1] or each[2] or each[3])]
+    return [value for scalar in scalars if scalar and (value := scalar[1] or scalar[2] or scalar[3])]

@@ -4,13 +4,15 @@ import json
 import re
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children, read_text, real_key
 from gpuenv_gui.loader.elf import mapped
 from gpuenv_gui.loader.pe import file_version
 from gpuenv_gui.model.machine import Origin, Toolkit
 from gpuenv_gui.model.toolkit import RECEIPT
-from gpuenv_gui.model.versions import cuda_from_number, major, short
+from gpuenv_gui.model.versions import cuda_from_number, short
 from gpuenv_gui.probe.host_compiler import toolkit_compiler
 from gpuenv_gui.probe.programs import program_version
 from gpuenv_gui.probe.windows.nvidia_folders import dll_folders, installed_toolkits
@@ -18,6 +20,7 @@ from gpuenv_gui.probe.windows.nvidia_folders import dll_folders, installed_toolk
 _BANNER = b"Cuda compilation tools, release "
 _RELEASE = r"\d{1,3}\.\d{1,3}"
 _RUNTIME_DLL = r"(?i)cudart64_\d+\.dll"
+_HOST_CONFIGS = ("include/crt/host_config.h", "include/host_config.h")
 _HEADERS = ("cuda_runtime.h", "crt/host_config.h", "cublas_v2.h", "cusparse.h", "cusolverDn.h")
 
 
@@ -27,7 +30,7 @@ def tool_version(host: Host, program: str) -> str | None:
 
 
 def _release_in_banner(program: str) -> str | None:
-    """The text that --version prints is in the last third of the file, so it is looked for from the end."""
+    # The text that --version prints is in the last third of the file, so it is looked for from the end.
     with mapped(program) as data:
         at = len(data)
         while (at := data.rfind(_BANNER, 0, at)) >= 0:
@@ -42,20 +45,17 @@ def nvcc_in(host: Host, root: Path) -> str | None:
 
 
 def read_toolkit(host: Host, root: Path, nvcc: str | None, chosen_by: str | None = None) -> Toolkit | None:
-    """None if this folder holds no toolkit."""
+    """Describe the toolkit in this folder, or return None if it holds none."""
     # Beside an nvcc, the headers and libraries can be of another release.
     version = _recorded_version(root, nvcc) or (tool_version(host, nvcc) if nvcc else _runtime_version(root))
     if not (nvcc or version):
         return None
-    newest_gcc, compiler = (_newest_gcc(root), toolkit_compiler(host, root)) if nvcc else (None, None)
-    msvc_range = _msvc_range(root) if nvcc and host.system == "windows" else None
-    return Toolkit(
-        nvcc, version, str(root), origin_of(host, root, version), chosen_by, newest_gcc, compiler, msvc_range
-    )
+    toolkit = Toolkit(nvcc, version, str(root), origin_of(host, root, version), chosen_by)
+    return _with_compilers(host, root, toolkit) if nvcc else toolkit
 
 
 def subfolders(root: Path, *names: str) -> list[Path]:
-    """Such as `include`, at the top and under each of `targets`."""
+    """Return the paths of these names, such as `include`, at the top and under each of `targets`."""
     return [parent / name for parent in (root, *children(root / "targets")) for name in names]
 
 
@@ -64,7 +64,7 @@ def _library_folders(root: Path) -> list[Path]:
 
 
 def missing_part(root: Path) -> str | None:
-    """A file that building a PyTorch extension needs beside nvcc. conda and apt also offer nvcc on its own."""
+    """Return a missing file that building a PyTorch extension needs. conda and apt also offer nvcc on its own."""
     includes = [*subfolders(root, "include"), root / "include/targets/x64", root / "include/cuda"]
     for header in _HEADERS:
         if not any(disk.isfile(folder / header) for folder in includes):
@@ -75,7 +75,7 @@ def missing_part(root: Path) -> str | None:
 
 
 def missing_from_ours(host: Host, root: Path) -> str | None:
-    """Of a toolkit that was unpacked from NVIDIA's archives, whose layout is known."""
+    """Return a file that is missing from a toolkit unpacked from NVIDIA's archives, whose layout is known."""
     suffix = ".exe" if host.system == "windows" else ""
     programs = (f"{name}{suffix}" for name in ("bin/nvcc", "bin/ptxas", "nvvm/bin/cicc"))
     return next((name for name in programs if not disk.isfile(root / name)), None) or missing_part(root)
@@ -101,7 +101,7 @@ def origin_of(host: Host, root: Path, version: str | None = None) -> Origin:
 
 
 def _conda_records(root: Path) -> Path:
-    """On Windows conda keeps all but Python in the folder Library."""
+    # On Windows conda keeps all but Python in the folder Library.
     return (root.parent if root.name == "Library" else root) / "conda-meta"
 
 
@@ -136,17 +136,12 @@ def _runtime_version(root: Path) -> str | None:
     return None
 
 
-def _msvc_range(root: Path) -> tuple[int, int] | None:
-    for folder in subfolders(root, "include/crt", "include"):
-        header = read_text(folder / "host_config.h") or ""
-        if found := re.search(r"^#if _MSC_VER < (\d{4}) \|\| _MSC_VER >(=?) (\d{4})\s+#error", header, re.MULTILINE):
-            return int(found[1]), int(found[3]) - bool(found[2])
-    return None
-
-
-def _newest_gcc(root: Path) -> int | None:
-    for folder in subfolders(root, "include/crt", "include"):
-        header = read_text(folder / "host_config.h") or ""
-        if found := re.search(r"^#if __GNUC__ > (\d{1,3})\s+#error", header, re.MULTILINE):
-            return major(found[1])
-    return None
+def _with_compilers(host: Host, root: Path, toolkit: Toolkit) -> Toolkit:
+    """Add the toolkit's own C++ compiler, and the versions outside which its host_config.h refuses one."""
+    headers = "\n".join(read_text(path) or "" for path in subfolders(root, *_HOST_CONFIGS))
+    if gcc := re.search(r"^#if __GNUC__ > (\d{1,3})\s+#error", headers, re.MULTILINE):
+        toolkit = replace(toolkit, newest_gcc=int(gcc[1]))
+    msvc = re.search(r"^#if _MSC_VER < (\d{4}) \|\| _MSC_VER >(=?) (\d{4})\s+#error", headers, re.MULTILINE)
+    if msvc and host.system == "windows":
+        toolkit = replace(toolkit, msvc_range=(int(msvc[1]), int(msvc[3]) - bool(msvc[2])))
+    return replace(toolkit, compiler=toolkit_compiler(host, root))

@@ -1,10 +1,9 @@
-"""Every CUDA toolkit, and which of them an extension build would use."""
+"""CUDA toolkits: where they are, what their files say, and which of them an extension build would use."""
 
 import contextlib
 import os
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gpuenv_gui.host import disk
@@ -14,12 +13,12 @@ from gpuenv_gui.model.setting import setting_of
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.toolkit import HOME_VARIABLES, OFF_SWITCH, TIE
 from gpuenv_gui.model.versions import major, short
+from gpuenv_gui.probe import unique
 from gpuenv_gui.probe.library_folders import system_folders, user_folders
+from gpuenv_gui.probe.programs import LARGEST_WRAPPER
 from gpuenv_gui.probe.toolkit_files import nvcc_in, read_toolkit
 from gpuenv_gui.probe.toolkit_hook import read_tie
 from gpuenv_gui.probe.windows.nvidia_folders import toolkit_folders, usual_toolkits
-
-_LARGEST_WRAPPER = 10_000
 
 
 def cuda_home(host: Host) -> CudaHome | None:
@@ -28,31 +27,25 @@ def cuda_home(host: Host) -> CudaHome | None:
 
 
 def machine_toolkits(host: Host) -> tuple[Toolkit, ...]:
-    """The one that typing `nvcc` runs comes first, and those without an nvcc last."""
+    """Return the machine's toolkits: first the one that typing `nvcc` runs, and last those without an nvcc."""
     on_path = host.which("nvcc")
-    home = cuda_home(host)
-    default = next(iter(host.unix_paths("/usr/local/cuda") or usual_toolkits(host)), None)
-    chosen: Path | None
-    # PyTorch's order.
-    if home:
-        chosen, chosen_by = Path(home.value), home.variable
+    # A build chooses in PyTorch's order.
+    if home := cuda_home(host):
+        chosen = {real_key(home.value): home.variable}
+    elif on_path:
+        chosen = {real_key(_toolkit_root(on_path)): "PATH"}
     else:
-        chosen, chosen_by = (_root_of(on_path), "PATH") if on_path else (default, "default")
-    roots: dict[str, tuple[Path, str | None]] = {}
-    if on_path:
-        roots[real_key(_root_of(on_path))] = (_root_of(on_path), on_path)
-    for root in _roots(host):
-        roots.setdefault(real_key(root), (root, nvcc_in(host, root)))
-
-    def read(real: str) -> Toolkit | None:
-        return read_toolkit(host, *roots[real], chosen_by if chosen and real == real_key(chosen) else None)
-
-    with ThreadPoolExecutor(4) as pool:
-        return tuple(sorted(filter(None, pool.map(read, roots)), key=lambda toolkit: toolkit.nvcc is None))
+        usual = host.unix_paths("/usr/local/cuda") or usual_toolkits(host)
+        chosen = {real_key(usual[0]): "default"} if usual else {}
+    candidates: list[tuple[Path, str | None]] = [(_toolkit_root(on_path), on_path)] if on_path else []
+    candidates += [(root, nvcc_in(host, root)) for root in _candidate_roots(host)]
+    distinct = unique(candidates, key=lambda candidate: real_key(candidate[0]))
+    toolkits = (read_toolkit(host, root, nvcc, chosen.get(real_key(root))) for root, nvcc in distinct)
+    return tuple(sorted(filter(None, toolkits), key=lambda toolkit: toolkit.nvcc is None))
 
 
 def toolkits_in(host: Host, environment: Environment) -> tuple[Toolkit, ...]:
-    """Its own, with any that an extension build would use first. `host` has the variables of its activation."""
+    """Return the environment's own toolkits, with any that a build would use first. `host` has it activated."""
     if not environment.prefix:
         return ()
     home = cuda_home(host)
@@ -70,10 +63,7 @@ def toolkits_in(host: Host, environment: Environment) -> tuple[Toolkit, ...]:
         nvcc = nvcc_in(host, root)
         found.append(read_toolkit(host, root, nvcc, "PATH" if nvcc and not home else None))
     found += _wheel_toolkits(host, environment)
-    distinct: dict[str, Toolkit] = {}
-    for toolkit in filter(None, found):
-        distinct.setdefault(real_key(toolkit.root), toolkit)
-    return tuple(distinct.values())
+    return tuple(unique(filter(None, found), key=lambda toolkit: real_key(toolkit.root)))
 
 
 def _is_own(home: CudaHome, environment: Environment) -> bool:
@@ -82,7 +72,7 @@ def _is_own(home: CudaHome, environment: Environment) -> bool:
 
 
 def _wheel_toolkits(host: Host, environment: Environment) -> Iterator[Toolkit]:
-    """Before CUDA 13 the wheel holds ptxas but no nvcc."""
+    """Yield the toolkit of NVIDIA's nvcc wheel, which before CUDA 13 holds ptxas but no nvcc."""
     for wheel in environment.distributions:
         if re.fullmatch(r"nvidia-cuda-nvcc(-cu\d+)?", wheel.name):
             folder = f"cu{major(wheel.version)}" if major(wheel.version) >= 13 else "cuda_nvcc"
@@ -91,32 +81,32 @@ def _wheel_toolkits(host: Host, environment: Environment) -> Iterator[Toolkit]:
                 yield Toolkit(nvcc_in(host, root), short(wheel.version), str(root), "wheel")
 
 
-def _root_of(nvcc: str) -> Path:
-    target = _target_of(nvcc)
+def _toolkit_root(nvcc: str) -> Path:
+    target = _real_nvcc(nvcc)
     # A link to ccache leads to no toolkit, and Debian's compiler has its headers in /usr.
     is_elsewhere = target.stem == "nvcc" and target.parent.parent.name != "nvidia-cuda-toolkit"
     folder = (target if is_elsewhere else Path(os.path.abspath(nvcc))).parent
     return Path(disk.realpath(folder)).parent if disk.islink(folder) else folder.parent  # as /bin is
 
 
-def _target_of(nvcc: str) -> Path:
-    """The program that a link or a wrapper script hands over to."""
+def _real_nvcc(nvcc: str) -> Path:
+    """Return the program that a link or a wrapper script hands over to."""
     with contextlib.suppress(OSError):
-        if disk.getsize(nvcc) < _LARGEST_WRAPPER:
+        if disk.getsize(nvcc) < LARGEST_WRAPPER:
             called = re.search(r"""^[^#\n]*?\bexec ["']?(/[^\s"']+/bin/nvcc)\b""", read_text(nvcc) or "", re.MULTILINE)
             if called and disk.isfile(called[1]):
                 return Path(called[1])
     return Path(disk.realpath(nvcc) if disk.islink(nvcc) else os.path.abspath(nvcc))
 
 
-def _roots(host: Host) -> Iterator[Path]:
+def _candidate_roots(host: Host) -> Iterator[Path]:
     yield from (Path(host.environ[name]) for name in HOME_VARIABLES if host.environ.get(name))
     if host.system == "windows":
         yield from toolkit_folders(host)
         return
     for parent in (host.system_path("/usr/local"), host.system_path("/opt"), host.home):
         yield from children(parent, r"cuda(-?\d[\d.]*)?")
-    yield from map(_root_of, filter(disk.isfile, (os.path.join(folder, "nvcc") for folder in host.search_path())))
+    yield from map(_toolkit_root, filter(disk.isfile, (os.path.join(folder, "nvcc") for folder in host.search_path())))
     yield host.system_path("/usr")
     for folder in [*user_folders(host), *system_folders(host, "libcudart.so")]:
         is_wheel = re.search("/(site|dist)-packages/", folder)

@@ -1,5 +1,6 @@
 """The errors that NVIDIA's driver has logged since the computer started."""
 
+import os
 import re
 import time
 from collections import Counter
@@ -33,18 +34,17 @@ class _Entry(NamedTuple):
 
 
 def read_system_log(host: Host) -> SystemLog | None:
-    """Return None on a system that has no program for reading its log."""
+    """Return the driver's errors, or None on a system that has no program for reading its log."""
     if host.system == "linux":
         return _kernel_log(host) if host.which("dmesg") or host.which("journalctl") else None
     # WSL's kernel runs no NVIDIA driver, so there too the log is Windows'.
-    wevtutil = host.which(
-        str(host.windows_folder / "System32/wevtutil.exe") if host.system == "windows" else "wevtutil.exe"
-    )
+    folder = host.windows_folder / "System32" if host.system == "windows" else ""
+    wevtutil = host.which(os.path.join(folder, "wevtutil.exe"))
     return _event_log(host, wevtutil) if wevtutil else None
 
 
 def _kernel_log(host: Host) -> SystemLog:
-    """dmesg is quicker. The journal keeps what the kernel's buffer has lost, and is open to more users."""
+    # dmesg is quicker. The journal keeps what the kernel's buffer has lost, and is open to more users.
     text = _output(host, "dmesg")
     if not _BOOT.search(text):
         options = ("--dmesg", "--quiet", "--no-pager", "--output=short-monotonic", f"--lines={_MOST_LINES}")
@@ -58,7 +58,7 @@ def _kernel_log(host: Host) -> SystemLog:
     lost = (found for found in map(_LOST.match, lines) if found and found[2] not in numbered)
     entries += [_Entry(xids.FALLEN_OFF_THE_BUS, now - int(found[1] or now), found[2]) for found in lost]
     uuids = {found[1]: found[2] for found in map(_GPU.search, lines) if found}
-    return SystemLog("whole" if _BOOT.search(text) else "end", _counted(entries, uuids))
+    return SystemLog("whole" if _BOOT.search(text) else "end", _summarize(entries, uuids))
 
 
 def _output(host: Host, name: str, *arguments: str) -> str:
@@ -70,9 +70,8 @@ def _output(host: Host, name: str, *arguments: str) -> str:
 def _event_log(host: Host, program: str) -> SystemLog:
     since_boot = f"TimeCreated[timediff(@SystemTime) <= {int(time.monotonic() * 1000)}]"
     query = f"*[System[Provider[@Name='nvlddmkm'] and Level <= 2 and {since_boot}]]"
-    outcome = host.run(
-        [program, "qe", "System", f"/q:{query}", "/f:xml", "/rd:true", f"/c:{_MOST_EVENTS}"], _TIME_LIMIT
-    )
+    command = [program, "qe", "System", f"/q:{query}", "/f:xml", "/rd:true", f"/c:{_MOST_EVENTS}"]
+    outcome = host.run(command, _TIME_LIMIT)
     return events_in(outcome.stdout) if outcome.ok else SystemLog("nothing")
 
 
@@ -83,7 +82,7 @@ def events_in(xml: str) -> SystemLog:
         _Entry(_number_in(words), (now - datetime.fromisoformat(f"{created}+00:00")).total_seconds())
         for created, words in re.findall(r"SystemTime=['\"]([\dT:-]{19})(.*?)</Event>", xml, re.DOTALL)
     ]
-    return SystemLog("whole" if len(entries) < _MOST_EVENTS else "end", _counted(entries, {}))
+    return SystemLog("whole" if len(entries) < _MOST_EVENTS else "end", _summarize(entries, {}))
 
 
 def _number_in(words: str) -> int | None:
@@ -92,8 +91,8 @@ def _number_in(words: str) -> int | None:
     return next((number for pattern, number in _EVENT_WORDS.items() if re.search(pattern, words, re.IGNORECASE)), None)
 
 
-def _counted(entries: Sequence[_Entry], uuids: dict[str, str]) -> tuple[Xid, ...]:
-    """The rest of a line is dropped, since it names other users' programs."""
+def _summarize(entries: Sequence[_Entry], uuids: dict[str, str]) -> tuple[Xid, ...]:
+    """Count the entries by number and GPU. The rest of a line is dropped, since it names other users' programs."""
     oldest_first = sorted(entries, key=lambda entry: -entry.seconds_ago)
     ages = {(entry.number, entry.address): max(int(entry.seconds_ago), 0) for entry in oldest_first}
     counts = Counter((entry.number, entry.address) for entry in oldest_first)

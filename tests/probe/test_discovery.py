@@ -66,7 +66,8 @@ def test_every_tools_environments_are_found_once(computer):
     save(computer, ".config/pypoetry/config.toml", 'cache-dir = "~/x/poetry"')
     data = ["uv/python/cpython-3.12", "uv/tools/a", "virtualenvs/a", "pdm/venvs/a", "hatch/env/virtual/a/id/a"]
     names = ["workon/a", "pyenv/versions/3.9.1", "pyenv/versions/3.9.1/envs/a", "poetry/virtualenvs/a", "k/a", "ide/a"]
-    made = [sketch(computer, name) for name in (*(f"x/{each}" for each in names), *(f".local/share/{d}" for d in data))]
+    made = [sketch(computer, f"x/{name}") for name in names]
+    made += [sketch(computer, f".local/share/{name}") for name in data]
     made += [conda(computer, name) for name in ("x/tools", "x/tools/envs/a", "x/first/a", "x/sec ond/a")]
     made += [conda(computer, name) for name in (computer.root / "opt/conda/envs/a", "micromamba/envs/a")]
     made.append(str(computer.write(computer.bin / "python3.12", "")))
@@ -237,7 +238,7 @@ def test_an_interpreter_that_hangs(computer, broken):
             return super().run(command, 0.1 if command[0] == str(hanging) else timeout, **options)
 
     found = scan.scan(Impatient(computer.environ, computer.root), everything=True).environments
-    assert {each.python: str(each.not_checked) for each in found} == {
+    assert {environment.python: str(environment.not_checked) for environment in found} == {
         str(hanging): "it did not answer in time",
         broken.python: "None",
     }
@@ -255,10 +256,8 @@ def test_a_surprise_costs_only_its_own_environment(computer, monkeypatch, error)
     monkeypatch.setattr(scan, "probe_environment", probe)
     for arguments, pythons in ((["--all"], [odd, plain]), (["--python", odd], [odd])):
         run = computer.gpuenv("check", "--json", *arguments)
-        assert ([environment["python"] for environment in run.json["environments"]], run.codes()) == (
-            pythons,
-            ["not-checked"],
-        )
+        assert [environment["python"] for environment in run.json["environments"]] == pythons
+        assert run.codes() == ["not-checked"]
         assert str(error) in run.finding("not-checked")["evidence"][0]
 
 
@@ -278,4 +277,6 @@ def test_an_environment_from_virtualenv_before_20(computer):
     python = shutil.copy(os.path.realpath(sys.executable), prefix / "bin/python")
     computer.search_first(f"{sys.base_prefix}/lib")
     environment = scan.examined(computer.host(), str(python))
-    assert (environment.not_checked, environment.kind, environment.site) == (None, "venv", str(own / "site-packages"))
+    assert environment.not_checked is None
+    assert environment.kind == "venv"
+    assert environment.site == str(own / "site-packages")

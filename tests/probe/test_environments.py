@@ -42,7 +42,7 @@ def test_all_finds_each_environment_once(computer, broken, encoding):
     computer.write(computer.home / ".conda/environments.txt", listed.encode(encoding))
     computer.environ["PATH"] += f"{os.pathsep}{broken.scripts}"
     found = pythons(computer.gpuenv("check", "--all", "--json"))
-    assert sorted(found) == sorted(os.path.normpath(each.python) for each in (broken, *made))
+    assert sorted(found) == sorted(os.path.normpath(environment.python) for environment in (broken, *made))
 
 
 def test_one_dead_interpreter_does_not_spoil_the_rest(computer, broken):
@@ -95,7 +95,9 @@ def test_a_damaged_framework_is_neither_absent_nor_healthy(computer, working, pa
 def test_a_build_without_cuda(computer, broken):
     (broken.site / "tensorflow/python/platform/build_info.py").write_text("build_info = {'is_cuda_build': False}")
     run = computer.on(broken, "fix", "--yes")
-    assert (run.code, run.codes(), run.json["steps"]) == (1, ["cpu-only-build"], [])
+    assert run.code == 1
+    assert run.codes() == ["cpu-only-build"]
+    assert run.json["steps"] == []
 
 
 def test_a_framework_that_is_not_examined_is_never_green(computer, wheels):
@@ -157,7 +159,7 @@ def test_elf_reading_agrees_with_pyelftools(healthy, wheels):
         assert list(elf.needed) == [tag.needed for tag in tags if hasattr(tag, "needed")]
         for name in ("rpath", "runpath"):
             assert set(getattr(elf, name) or ()) == {
-                each for tag in tags for each in getattr(tag, name, "").split(":") if each
+                folder for tag in tags for folder in getattr(tag, name, "").split(":") if folder
             }
 
 

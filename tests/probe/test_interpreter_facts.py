@@ -14,7 +14,7 @@ from packaging.markers import default_environment
 
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.probe.environment import probe_packages
-from gpuenv_gui.probe.interpreters.facts import cpython_build
+from gpuenv_gui.probe.interpreters.common import read_build
 from gpuenv_gui.probe.interpreters.reading import read_interpreter
 from tests.support.platforms import WINDOWS, linux_only
 
@@ -78,8 +78,9 @@ def test_a_venv_is_described_as_pip_would(tmp_path, name, shared):
 )
 def test_the_version_is_the_one_in_the_binary(tmp_path, texts, version, free_threaded):
     (tmp_path / "runtime").write_bytes(texts.replace(b"|", b"\0"))
-    build = cpython_build(tmp_path / "runtime")
-    assert (build.version, build.free_threaded) == (version, free_threaded)
+    build = read_build(tmp_path / "runtime")
+    assert build.version == version
+    assert build.free_threaded == free_threaded
 
 
 def test_pyvenv_cfg_may_name_an_earlier_patch_release(computer):
@@ -148,7 +149,7 @@ def test_texts_that_an_optimizer_has_moved_to_another_section(wheels, tmp_path):
     texts = 'char texts[] = "\\0.cpython-312-x86_64-linux-gnu.so\\0" "3.12.7";'
     source = f'const char other[] = "x"; __attribute__((section(".bolt.org.rodata"))) const {texts}'
     (tmp_path / "python").write_bytes(wheels.library("python", source))
-    assert cpython_build(tmp_path / "python").version == "3.12.7"
+    assert read_build(tmp_path / "python").version == "3.12.7"
 
 
 @pytest.mark.parametrize(
@@ -161,7 +162,9 @@ def test_an_environment_whose_only_python_is_a_script_is_read_from_its_records(c
     computer.write(prefix / record, text)
     computer.write(prefix / "lib/python3.9/site-packages/mine-1.dist-info/METADATA", "Name: mine\nVersion: 1\n")
     found = probe_packages(computer.host(), str(computer.program(prefix / "bin/python")))
-    assert (found.kind, found.python_version, len(found.distributions)) == (kind, "3.9.18", 1)
+    assert found.kind == kind
+    assert found.python_version == "3.9.18"
+    assert len(found.distributions) == 1
 
 
 @linux_only("shell scripts")

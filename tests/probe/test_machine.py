@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from gpuenv_gui.probe import driver
+from gpuenv_gui.probe.gpu import driver
 from tests.support import stack, standin
 from tests.support.platforms import WINDOWS, linux_only
 from tests.support.wheels import compiler_script
@@ -20,7 +20,8 @@ def check(computer):
 
 def test_a_healthy_machine_draws_no_finding(computer):
     run = check(computer)
-    assert (run.code, run.json["findings"]) == (0, [])
+    assert run.code == 0
+    assert run.json["findings"] == []
     machine = {"gpus": [GPU], "driver": standin.VERSION, "driver_cuda": "12.2", "toolkits": []}
     assert {key: run.json["machine"][key] for key in machine} == machine
     assert run.json["machine"]["os"] == ("windows" if WINDOWS else "linux")
@@ -45,20 +46,24 @@ def test_every_gpu_is_listed(computer):
 def test_a_refused_reading_is_taken_from_another_source(computer, faults):
     computer.play(**faults)
     run = check(computer)
-    assert (run.codes(), run.json["machine"]["gpus"], run.json["machine"]["driver_cuda"]) == ([], [GPU], "12.2")
+    assert run.codes() == []
+    assert run.json["machine"]["gpus"] == [GPU]
+    assert run.json["machine"]["driver_cuda"] == "12.2"
 
 
 def test_a_function_that_the_driver_lacks_costs_one_reading(computer):
-    lacking = ("nvmlDeviceGetMemoryInfo", "cuDeviceTotalMem", "cuGetErrorName")
-    computer.install_driver(standin.build(computer.folder / "old-driver", without=lacking))
+    missing_library = ("nvmlDeviceGetMemoryInfo", "cuDeviceTotalMem", "cuGetErrorName")
+    computer.install_driver(standin.build(computer.folder / "old-driver", without=missing_library))
     run = check(computer)
-    assert (run.codes(), run.json["machine"]["gpus"]) == ([], [{**GPU, "memory_bytes": None}])
+    assert run.codes() == []
+    assert run.json["machine"]["gpus"] == [{**GPU, "memory_bytes": None}]
 
 
 def test_without_nvml_the_cuda_api_answers(computer):
     computer.remove_driver(standin.NVML)
     run = check(computer)
-    assert (run.codes(), run.json["machine"]["gpus"]) == ([], [{**GPU, "source": "cuda"}])
+    assert run.codes() == []
+    assert run.json["machine"]["gpus"] == [{**GPU, "source": "cuda"}]
 
 
 @pytest.mark.parametrize("banner", ["CUDA Version: 12.2", "KMD Version: 535.183.01  CUDA UMD Version: 12.2"])
@@ -75,7 +80,8 @@ def test_without_either_nvidia_smi_answers(computer, banner, capability):
     computer.write(computer.bin / "nvidia-smi", script)
     run = check(computer)
     machine = run.json["machine"]
-    assert (machine["gpus"], machine["driver_cuda"]) == ([{**GPU, "source": "nvidia-smi"}], "12.2")
+    assert machine["gpus"] == [{**GPU, "source": "nvidia-smi"}]
+    assert machine["driver_cuda"] == "12.2"
     assert run.finding("driver-missing")["title"] == "The CUDA part of the NVIDIA driver is missing"
 
 
@@ -85,7 +91,8 @@ def test_without_a_driver_the_pci_id_answers(computer):
     computer.plug_in(NVIDIA, RTX_3090_ID, driver="nouveau")
     computer.plug_in(NVIDIA, 0x1AEF, kind=0x040300)  # the card's audio function
     run = check(computer)
-    assert (run.code, run.codes()) == (1, ["driver-missing"])
+    assert run.code == 1
+    assert run.codes() == ["driver-missing"]
     assert [(gpu["name"], gpu["capability"]) for gpu in run.json["machine"]["gpus"]] == [
         ("NVIDIA Ampere GPU (10de:2204)", "8.6")
     ]
@@ -99,7 +106,9 @@ def test_no_gpu_is_not_mistaken_for_a_driver_fault(computer, working, libraries_
         computer.remove_driver()
     computer.plug_in(AMD, 0x744C)
     run = computer.on(working, "check")
-    assert (run.code, run.codes(), run.json["machine"]["driver_cuda"]) == (1, ["no-nvidia-gpu"], None)
+    assert run.code == 1
+    assert run.codes() == ["no-nvidia-gpu"]
+    assert run.json["machine"]["driver_cuda"] is None
     assert "AMD" in run.finding("no-nvidia-gpu")["evidence"][1]
     assert stack.CUDNN_VERSION.startswith(run.libraries()[os.path.basename(stack.CUDNN_FILE)]["version"])
 
@@ -138,7 +147,8 @@ def test_a_hanging_driver_keeps_what_was_read(computer, monkeypatch):
     monkeypatch.setattr(driver, "TIME_LIMIT", 8 if WINDOWS else 3)
     computer.play(cuInit="hang")
     run = check(computer)
-    assert (run.codes(), run.json["machine"]["gpus"]) == (["not-checked"], [GPU])
+    assert run.codes() == ["not-checked"]
+    assert run.json["machine"]["gpus"] == [GPU]
     assert "did not answer in time" in run.finding("not-checked")["evidence"][-1]
 
 
@@ -169,7 +179,9 @@ def test_wsl_is_sent_to_the_windows_driver(computer):
 def test_three_different_cuda_numbers_are_explained_and_not_blamed(computer, working):
     computer.write(computer.root / "usr/local/cuda-11.8/bin/nvcc", compiler_script("11.8"))
     run = computer.on(working, "check")
-    assert (run.code, run.codes(), run.codes("info")) == (0, [], ["cuda-versions-explained"])
+    assert run.code == 0
+    assert run.codes() == []
+    assert run.codes("info") == ["cuda-versions-explained"]
     text = computer.gpuenv("check", "--python", working.python).out
     assert all(words in text for words in ("CUDA 12.2", "CUDA 11.8", "CUDA 12.5", "toolkit need not match"))
 
@@ -190,4 +202,5 @@ def test_three_different_cuda_numbers_are_explained_and_not_blamed(computer, wor
 def test_the_build_is_matched_with_each_gpu(computer, working, gpus, errors, warnings):
     computer.play(gpus=gpus, driver="580.95.05", cuda=13000)
     run = computer.on(working, "check")
-    assert (run.codes("error"), run.codes("warning")) == (errors, warnings)
+    assert run.codes("error") == errors
+    assert run.codes("warning") == warnings

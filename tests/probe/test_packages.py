@@ -1,11 +1,18 @@
 """Reading what is installed: packages' requirements, their files and their folders."""
 
+import sysconfig
+from importlib.metadata import PathDistribution
+from pathlib import Path
+
 import pytest
+from packaging.utils import canonicalize_name
 
 from gpuenv_gui.host.system import children
 from gpuenv_gui.model.requirements import demands, nvidia_demands
 from gpuenv_gui.model.snapshot import Distribution, Environment
-from gpuenv_gui.probe.packages import recorded_files
+from gpuenv_gui.probe.packages import read_distribution, recorded_files
+
+HEADERS = "Name: Tiny\nLicense: long\n        \n        Version: 9\nversion: 1.0\nRequires-Dist: a>=1\n"
 
 
 def test_demands_for_nvidias_packages_are_those_of_a_whole_reading():
@@ -36,3 +43,33 @@ def test_a_folder_is_listed_in_the_order_of_its_paths(tmp_path):
         (tmp_path / name).touch()
     assert children(tmp_path) == sorted(tmp_path.iterdir())
     assert children(tmp_path, r".*\.so") == sorted(tmp_path.glob("*.so"))
+
+
+def metadata(info):
+    package = read_distribution(info)
+    return package.name, package.version, package.requires
+
+
+def test_it_agrees_on_every_package_installed_here():
+    records = list(Path(sysconfig.get_path("purelib")).glob("*.dist-info"))
+    assert len(records) > 10
+    for info in records:
+        theirs = PathDistribution(info)
+        assert metadata(info) == (canonicalize_name(theirs.name), theirs.version, tuple(theirs.requires or ()))
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_description_is_not_read_as_headers(tmp_path, newline):
+    text = f"{HEADERS}\nRequires-Dist: b\nAndré"
+    (tmp_path / "METADATA").write_bytes(text.replace("\n", newline).encode("latin-1"))
+    assert metadata(tmp_path) == ("tiny", "1.0", ("a>=1",))
+
+
+def test_eggs(tmp_path):
+    (single := tmp_path / "old.egg-info").write_text("Name: old\nVersion: 2\n")
+    (folder := tmp_path / "egg.egg-info").mkdir()
+    (folder / "PKG-INFO").write_text("Name: egg\nVersion: 3\n")
+    (folder / "requires.txt").write_text("numpy<2\n")
+    assert metadata(single) == ("old", "2", ())
+    assert metadata(folder) == ("egg", "3", ("numpy<2",))
+    assert read_distribution(tmp_path) is None

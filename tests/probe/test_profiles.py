@@ -71,7 +71,7 @@ class Account:
             capture_output=True,
             start_new_session=True,
         )
-        real = dict(each.split("=", 1) for each in (self.home / "seen").read_text().split("\0") if each)
+        real = dict(variable.split("=", 1) for variable in (self.home / "seen").read_text().split("\0") if variable)
         assert compared(host.environ) == compared(real)
         assert doubts(host) == []
 
@@ -201,7 +201,7 @@ def test_inherited_entries_stay_in_their_order(account, line, inherited, expecte
     host = account.terminal(f"export {L}={line}", LD_LIBRARY_PATH=inherited)
     assert host.environ[L] == expected
     assert {setting.value: setting.inherited for setting in host.settings} == {
-        each: each in inherited for each in ("/a", "/b")
+        entry: entry in inherited for entry in ("/a", "/b")
     }
 
 
@@ -209,7 +209,8 @@ def test_an_inherited_value_wins(account):
     host = account.terminal(
         f"export CUDA_VISIBLE_DEVICES=-1; unset {L}", CUDA_VISIBLE_DEVICES="0", LD_LIBRARY_PATH="/x"
     )
-    assert (host.environ["CUDA_VISIBLE_DEVICES"], host.environ[L]) == ("0", "/x")
+    assert host.environ["CUDA_VISIBLE_DEVICES"] == "0"
+    assert host.environ[L] == "/x"
     assert setting_of(host.settings, "CUDA_VISIBLE_DEVICES", "0") is None
 
 
@@ -229,14 +230,15 @@ def test_an_inherited_value_wins(account):
 def test_what_cannot_be_worked_out_is_recorded_and_the_rest_kept(account, line, value):
     host = account.terminal(f"export {L}=/before\n{line}\nexport {L}=/after${{{L}:+:${L}}}")
     assert host.environ[L] == "/after:/before"
-    assert [doubt for doubt in doubts(host) if doubt[0] == L] == [(L, value, 2)]
+    assert [mark_unknown for mark_unknown in doubts(host) if mark_unknown[0] == L] == [(L, value, 2)]
     assert not (account.home / "ran").exists()
 
 
 @pytest.mark.parametrize("stop", ["grep -q x y && return", "if then )"])
 def test_lines_that_may_not_be_reached_are_in_doubt(account, stop):
     host = account.terminal(f"export {L}=/a\n{stop}\nexport {L}=/b:${L} CUDA_VISIBLE_DEVICES=-1")
-    assert (host.environ[L], host.environ.get("CUDA_VISIBLE_DEVICES")) == ("/a", None)
+    assert host.environ[L] == "/a"
+    assert host.environ.get("CUDA_VISIBLE_DEVICES") is None
     assert sorted(doubts(host)) == [("CUDA_VISIBLE_DEVICES", "-1", 3), (L, "/b", 3)]
 
 
@@ -254,7 +256,7 @@ def test_loops_pipes_and_sizes_have_an_end(account):
     assert host.environ["CC"] == "cc"
     assert [setting.file for setting in host.settings if not setting.understood] == [str(large)]
     for endless in ("x='eval $x'; eval $x", "for a in 1 2 3 4 5 6 7 8 9; do " * 9 + ":" + "; done" * 9):
-        assert [doubt[0] for doubt in doubts(account.terminal(f"{endless}\nexport {L}=/a"))] == [L]
+        assert [mark_unknown[0] for mark_unknown in doubts(account.terminal(f"{endless}\nexport {L}=/a"))] == [L]
 
 
 def test_the_files_and_the_linker_cache_are_read_once(account):
@@ -271,7 +273,8 @@ def test_zsh(account):
     lines = ['if [[ -r "$HOME/p-${(%):-%n}" ]]; then :; fi', "plugins=(git\n z)", "path=(/a $path)", "path+=(/b)"]
     account.write("z/.zshrc", "\n".join([*lines, f"export {L}=/zsh"]))
     host = account.terminal(SHELL="/usr/bin/zsh")
-    assert (host.environ[L], host.environ["PATH"]) == ("/zsh", "/a:/usr/bin:/b")
+    assert host.environ[L] == "/zsh"
+    assert host.environ["PATH"] == "/a:/usr/bin:/b"
 
 
 def test_fish(account):
@@ -324,22 +327,28 @@ def test_a_conda_environments_scripts_and_saved_variables(account):
     state = account.write("env/conda-meta/state", json.dumps({"env_vars": {"CUDA_HOME": "/mine", "A": "b"}}, indent=1))
     host = activated(account.terminal("export CUDA_HOME=/shell"), str(prefix))
     assert host.search_path(L) == [f"{prefix}/lib/", f"{cudnn}/lib"]
-    assert (host.search_path()[0], host.environ["CC"], host.environ.get("A")) == (f"{prefix}/bin", "cc", None)
+    assert host.search_path()[0] == f"{prefix}/bin"
+    assert host.environ["CC"] == "cc"
+    assert host.environ.get("A") is None
     assert setting_of(host.settings, "CUDA_HOME", host.environ["CUDA_HOME"]) == Setting(
         "CUDA_HOME", "/mine", str(state), 3
     )
     again = activated(host, str(prefix))
-    assert (again.environ, again.settings) == (host.environ, host.settings)
+    assert again.environ == host.environ
+    assert again.settings == host.settings
 
 
 def test_condas_block_activates_base_unless_the_user_chose_otherwise(account):
     base, other = account.conda("tools"), account.conda("tools/envs/other", "export CC=other")
     block = CONDA_INIT.replace("ROOT", str(base))
     host = account.terminal(f"{block}export {L}=$CONDA_PREFIX/lib")
-    assert (host.environ[L], host.search_path()[0], doubts(host)) == (f"{base}/lib", f"{base}/bin", [])
+    assert host.environ[L] == f"{base}/lib"
+    assert host.search_path()[0] == f"{base}/bin"
+    assert doubts(host) == []
     assert account.terminal(f"{block}conda activate other").environ["CC"] == "other"
     host = account.terminal(block, CONDA_PREFIX=str(other), PATH=f"{other}/bin:{base}/condabin")
-    assert (host.environ["CONDA_PREFIX"], host.which("python")) == (str(other), f"{other}/bin/python")
+    assert host.environ["CONDA_PREFIX"] == str(other)
+    assert host.which("python") == f"{other}/bin/python"
     assert "CONDA_PREFIX" not in account.terminal(block, CONDA_SHLVL="0").environ
     assert "CONDA_PREFIX" not in account.terminal(f"export CONDA_AUTO_ACTIVATE_BASE=false{block}").environ
     account.write(".condarc", "auto_activate_base: false\n")
@@ -355,7 +364,8 @@ def test_the_active_environment_is_left_before_another_is_entered(account):
     assert activated(host, str(first)).environ == host.environ
     assert setting_of(activated(host, str(first)).settings, L, f"{first}/lib").inherited
     entered = activated(host, str(second))
-    assert (entered.environ[L], entered.environ["PATH"]) == ("/x", f"{second}/bin:/bin")
+    assert entered.environ[L] == "/x"
+    assert entered.environ["PATH"] == f"{second}/bin:/bin"
 
 
 def test_a_python_without_activation(account):

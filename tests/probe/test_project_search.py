@@ -10,7 +10,7 @@ import pytest
 from gpuenv_gui.host.preferences import read_preferences, remember_folder, remember_language
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.probe import scan
-from gpuenv_gui.probe.discovery import cloud, walk
+from gpuenv_gui.probe.discovery import folder_search, prefixes
 from gpuenv_gui.probe.pythons import interpreter_named
 from tests.support.discovery import SETTINGS, conda, found, listed, save, sketch
 from tests.support.platforms import WINDOWS, linux_only
@@ -47,7 +47,7 @@ def test_a_folders_name_or_neighbours_hide_no_project(computer):
 
 
 def test_what_is_hopeless_is_not_searched(computer, monkeypatch):
-    monkeypatch.setattr(walk, "DATA_SET_ENTRIES", 1000)
+    monkeypatch.setattr(folder_search, "DATA_SET_ENTRIES", 1000)
     fill(computer.home / "photos", "{}.png", 1100)
     made = [sketch(computer, "app/.venv"), sketch(computer, "photos/.venv")]
     for name in ("app/node_modules/a/env", ".cache/uv/builds/a", "app/.venv/lib/a", "photos/a/b", "app/.git/a"):
@@ -143,11 +143,12 @@ def test_a_whole_search_draws_no_note(computer, working):
 
 
 def test_running_out_of_time_is_a_note_everywhere(computer, working, open_wizard, monkeypatch):
-    monkeypatch.setattr(walk, "SECONDS_FAR", 0)
+    monkeypatch.setattr(folder_search, "SECONDS_FAR", 0)
     sketch(computer, "a/b/c/d/e/f/.venv")
     left = str(computer.home / "a/b/c/d/e")
     run = computer.gpuenv("check", "--all", "--json")
-    assert (run.code, run.codes()) == (0, [])
+    assert run.code == 0
+    assert run.codes() == []
     assert [environment["python"] for environment in run.json["environments"]] == [working.python]
     assert left in run.json["coverage"]["unsearched"]
     assert f"Not searched: {left}" in run.finding("search-incomplete")["evidence"]
@@ -161,7 +162,7 @@ def test_running_out_of_time_is_a_note_everywhere(computer, working, open_wizard
 
 
 def test_a_report_says_that_time_ran_out_but_not_in_which_folders(computer, monkeypatch):
-    monkeypatch.setattr(walk, "SECONDS_FAR", 0)
+    monkeypatch.setattr(folder_search, "SECONDS_FAR", 0)
     (computer.home / "a/b/c/d/diaries").mkdir(parents=True)
     report = computer.folder / "report.json"
     computer.gpuenv("report", "--all", "-o", report)
@@ -180,11 +181,12 @@ def test_environments_beyond_the_most_are_counted(computer, monkeypatch):
 
 def test_what_is_kept_online_is_named_and_not_read(computer, monkeypatch):
     online = [computer.home / "OneDrive/archive", computer.home / "OneDrive/thesis/.venv/pyvenv.cfg"]
-    monkeypatch.setattr(cloud, "is_online_only", lambda path: os.fspath(path) in map(str, online))
+    monkeypatch.setattr(prefixes, "is_online_only", lambda path: os.fspath(path) in map(str, online))
     sketch(computer, "OneDrive/archive/a/.venv")
     sketch(computer, "OneDrive/thesis/.venv")
     run = computer.gpuenv("check", "--all", "--json")
-    assert (run.json["environments"], run.codes()) == ([], [])
+    assert run.json["environments"] == []
+    assert run.codes() == []
     assert run.json["coverage"]["online_only"] == [str(online[0]), str(online[1].parent)]
 
 
@@ -197,7 +199,8 @@ def test_a_plain_check_inside_a_project_examines_it(computer, wheels, monkeypatc
     monkeypatch.chdir(computer.home / "thesis" / inside)
     run = computer.gpuenv("check", "--json")
     assert [environment["python"] for environment in run.json["environments"]] == [default.python, own.python]
-    assert (run.code, run.finding("cudnn-missing")["python"]) == (1, own.python)
+    assert run.code == 1
+    assert run.finding("cudnn-missing")["python"] == own.python
 
 
 def test_a_default_python_without_a_framework_gives_no_all_clear(computer, broken):

@@ -47,14 +47,14 @@ def test_every_toolkit_and_cudnn_is_listed_once(computer):
     computer.environ["PATH"] += f":{computer.root / 'usr/bin'}"
     run = computer.gpuenv("check", "--json")
     machine = run.json["machine"]
-    assert [(each["version"], each["origin"], bool(each["nvcc"])) for each in machine["toolkits"]] == [
+    assert [(found["version"], found["origin"], bool(found["nvcc"])) for found in machine["toolkits"]] == [
         ("11.5", "package", True),
         ("11.8", "runfile", True),
         ("10.0", "unknown", False),
         ("12.4", "package", False),
         ("12.1", "unknown", False),
     ]
-    assert [(each["version"], each["origin"]) for each in machine["cudnn"]] == [
+    assert [(found["version"], found["origin"]) for found in machine["cudnn"]] == [
         ("8.2.4", "package"),
         ("9.3.0", "unknown"),
     ]
@@ -75,7 +75,9 @@ def test_the_toolkit_that_a_build_takes(computer, variables, chosen):
     files = {"cuda/bin/nvcc": compiler_script("11.8"), "cuda-12.4/bin/nvcc": compiler_script("12.4")}
     local = put(computer, computer.root / "usr/local", files)
     computer.environ.update({name: f"{local}/{value}" for name, value in variables.items()})
-    assert [(each.version, each.chosen_by) for each in machine_toolkits(computer.host()) if each.chosen_by] == chosen
+    assert [
+        (found.version, found.chosen_by) for found in machine_toolkits(computer.host()) if found.chosen_by
+    ] == chosen
 
 
 @pytest.mark.parametrize("is_link", [True, False])
@@ -85,7 +87,7 @@ def test_a_link_or_wrapper_is_not_a_second_toolkit(computer, is_link):
         (computer.bin / "nvcc").symlink_to(nvcc)
     else:
         computer.write(computer.bin / "nvcc", f'#!/bin/sh\nexec {nvcc} "$@"\n')
-    assert [(each.root, each.chosen_by) for each in machine_toolkits(computer.host())] == [
+    assert [(found.root, found.chosen_by) for found in machine_toolkits(computer.host())] == [
         (str(nvcc.parents[1]), "PATH")
     ]
 
@@ -93,7 +95,7 @@ def test_a_link_or_wrapper_is_not_a_second_toolkit(computer, is_link):
 def test_nvidias_own_header_gives_the_version(computer):
     header = nvidia_file("nvidia-cuda-runtime-cu12", "cuda_runtime_api.h")
     put(computer, computer.root / "opt/cuda", {"include/cuda_runtime_api.h": header.read_bytes()})
-    assert [each.version[:3] for each in machine_toolkits(computer.host())] == ["12."]
+    assert [found.version[:3] for found in machine_toolkits(computer.host())] == ["12."]
 
 
 def test_debians_nvcc_has_a_gcc_of_its_own(computer):
@@ -103,7 +105,9 @@ def test_debians_nvcc_has_a_gcc_of_its_own(computer):
     usr = put(computer, computer.root / "usr", files)
     computer.environ["PATH"] = str(usr / "bin")
     (toolkit,) = machine_toolkits(computer.host())
-    assert (toolkit.newest_gcc, toolkit.compiler.gcc, host_compiler(computer.host()).gcc) == (11, "11.3.0", "12.2.0")
+    assert toolkit.newest_gcc == 11
+    assert toolkit.compiler.gcc == "11.3.0"
+    assert host_compiler(computer.host()).gcc == "12.2.0"
 
 
 @pytest.mark.parametrize(
@@ -125,10 +129,10 @@ def test_an_environments_own_toolkits_and_cudnn(computer):
     environment = Environment("python", str(prefix), kind="conda", distributions=(wheel,))
 
     def listed():
-        return [(each.version, each.chosen_by) for each in toolkits_in(computer.host(), environment)]
+        return [(found.version, found.chosen_by) for found in toolkits_in(computer.host(), environment)]
 
     assert listed() == [("12.4", "PATH"), ("13.0", None)]
-    assert [each.version for each in cudnn_copies_in(computer.host(), environment)] == ["9.3.0"]
+    assert [found.version for found in cudnn_copies_in(computer.host(), environment)] == ["9.3.0"]
     computer.environ["CUDA_HOME"] = "/elsewhere"
     assert listed() == [("12.4", None), ("13.0", None)]
     computer.environ["CUDA_HOME"] = str(prefix)
@@ -163,13 +167,13 @@ def judged(*packages, cuda="12.4", own=(), name="torch", **machine):
     ],
 )
 def test_a_fault_is_a_note_unless_a_package_compiles_while_it_runs(machine, code):
-    assert [(each.code, each.severity) for each in judged(**machine)] == [(code, "info")]
-    assert [(each.code, each.severity) for each in judged("deepspeed", **machine)] == [(code, "warning")]
+    assert [(finding.code, finding.severity) for finding in judged(**machine)] == [(code, "info")]
+    assert [(finding.code, finding.severity) for finding in judged("deepspeed", **machine)] == [(code, "warning")]
 
 
 def test_no_toolkit_is_mentioned_only_where_one_is_needed():
     assert judged() == judged("flashinfer-python", "flashinfer-jit-cache") == []
-    assert [each.code for each in judged("flashinfer-python")] == ["compiler-tools-missing"]
+    assert [finding.code for finding in judged("flashinfer-python")] == ["compiler-tools-missing"]
 
 
 def test_what_fits_draws_nothing():

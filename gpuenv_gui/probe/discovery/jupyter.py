@@ -8,8 +8,7 @@ from pathlib import Path
 
 from gpuenv_gui.host.system import Host, children
 from gpuenv_gui.probe import conda
-from gpuenv_gui.probe.discovery.clue import Clue
-from gpuenv_gui.probe.discovery.prefixes import is_named_like_python
+from gpuenv_gui.probe.discovery.prefixes import Reference, is_named_like_python
 from gpuenv_gui.probe.settings_files import dig, newest_first, read_json, read_settings, text_at
 
 DEFAULT_KERNEL = "python3"
@@ -18,33 +17,31 @@ _LARGEST_NOTEBOOK = 64 << 20
 
 
 def kernels(host: Host) -> dict[str, Path | None]:
-    """Each kernel's interpreter; None where that depends on how Jupyter is started, or it is no Python."""
+    """Return each kernel's interpreter; None where that depends on how Jupyter is started, or it is no Python."""
     roaming = host.folder("APPDATA") if host.system == "windows" else None
     folders = [*map(host.expanded, host.search_path("JUPYTER_PATH"))]
     folders.append(host.folder("JUPYTER_DATA_DIR") or (roaming or host.data_home) / "jupyter")
     prefixes = [*map(host.folder, ("VIRTUAL_ENV", "CONDA_PREFIX")), *conda.roots(host)]
-    folders += [each / "share/jupyter" for each in (*prefixes, *host.unix_paths("/usr/local", "/usr")) if each]
+    folders += [top / "share/jupyter" for top in (*prefixes, *host.unix_paths("/usr/local", "/usr")) if top]
     folders += [host.program_data / "jupyter"] if host.system == "windows" else []
     found: dict[str, Path | None] = {}
     for kernel in (child for folder in folders for child in children(folder / "kernels")):
         if isinstance(command := dig(read_json(kernel / "kernel.json"), "argv"), list):
-            paths = (Path(text) for each in command if (text := text_at(each)) and os.path.isabs(text))
+            paths = (Path(text) for text in map(text_at, command) if text and os.path.isabs(text))
             found.setdefault(kernel.name.lower(), next(filter(is_named_like_python, paths), None))
     return found
 
 
 def notebooks_in(project: Path) -> list[Path]:
-    found = (
-        child for folder in (project, project / "notebooks") for child in children(folder) if child.suffix == ".ipynb"
-    )
+    found = [*children(project, r".+\.ipynb"), *children(project / "notebooks", r".+\.ipynb")]
     return newest_first(found)[:_MOST_NOTEBOOKS]
 
 
-def named_by(host: Host, notebooks: list[Path]) -> Iterator[Clue]:
+def named_by(host: Host, notebooks: list[Path]) -> Iterator[Reference]:
     installed = kernels(host) if notebooks else {}
     for notebook in notebooks:
         if name := _kernel_name(notebook):
-            yield Clue(notebook, name, installed.get(name.lower()) or _conda_kernel(host, name))
+            yield Reference(notebook, name, installed.get(name.lower()) or _conda_kernel(host, name))
 
 
 def _kernel_name(notebook: Path) -> str | None:
@@ -57,11 +54,11 @@ def _kernel_name(notebook: Path) -> str | None:
 
 
 def _conda_kernel(host: Host, name: str) -> Path | None:
-    """nb_conda_kernels makes up a name for each environment."""
+    """Return the environment for which nb_conda_kernels makes up this name."""
     if name in ("conda-root-py", "conda-base-py"):
         return conda.environment_named(host, "base")
-    found = re.fullmatch(r"conda-env-(.+)-py", name)
-    for prefix in filter(conda.is_environment, conda.environments(host) if found else ()):
-        if found and found[1] in (prefix.name, f"{prefix.parent.parent.name}-{prefix.name}"):
-            return prefix
+    if found := re.fullmatch(r"conda-env-(.+)-py", name):
+        for prefix in filter(conda.is_environment, conda.environments(host)):
+            if found[1] in (prefix.name, f"{prefix.parent.parent.name}-{prefix.name}"):
+                return prefix
     return None

@@ -1,4 +1,4 @@
-"""The environments that packaging tools keep outside a project's folder."""
+"""The environments that packaging tools and pyenv keep outside a project's folder."""
 
 import base64
 import hashlib
@@ -10,8 +10,7 @@ from pathlib import Path
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children
 from gpuenv_gui.probe import conda
-from gpuenv_gui.probe.discovery import pyenv
-from gpuenv_gui.probe.discovery.clue import Clue
+from gpuenv_gui.probe.discovery.prefixes import Reference, first_file
 from gpuenv_gui.probe.settings_files import read_settings, read_toml, text_at, yaml_values
 
 _IN_HOME = (".pyenv/versions", ".pyenv/pyenv-win/versions", ".asdf/installs/python", ".local/pipx/venvs")
@@ -26,11 +25,12 @@ _ON_WINDOWS = (
     ("APPDATA", "uv/python"),
     ("APPDATA", "uv/tools"),
 )
+PYENV_VERSION_FILE = ".python-version"
 
 
 def collections(host: Host) -> list[Path]:
-    """Folders that hold one environment in each entry."""
-    found = [*_wrapper_homes(host), pyenv.root(host) / "versions", *conda.envs_folders(host), _poetry_home(host)]
+    """Return the folders that hold one environment in each entry."""
+    found = [*_workon_homes(host), _pyenv_root(host) / "versions", *conda.envs_folders(host), _poetry_home(host)]
     found += [host.home / ".cache/pypoetry/virtualenvs", *(host.home / name for name in _IN_HOME)]
     found += [host.data_home / name for name in _IN_DATA]
     found += filter(None, map(host.folder, ("UV_PYTHON_INSTALL_DIR", "UV_TOOL_DIR")))
@@ -38,77 +38,116 @@ def collections(host: Host) -> list[Path]:
     return [*dict.fromkeys([*found, *_hatch_projects(host)])]
 
 
-def overriding(host: Host, project: Path) -> Iterator[Clue]:
-    """What a tool uses even if the project's folder holds an environment."""
+def chosen_by_uv_or_pdm(host: Host, project: Path) -> Iterator[Reference]:
+    """Yield the environment that uv or pdm uses even if the project's folder holds one."""
     named = host.environ.get("UV_PROJECT_ENVIRONMENT")
     if named and disk.isfile(project / "uv.lock") and disk.lexists(host.expanded(named, project)):
-        yield Clue(project / "uv.lock", named, host.expanded(named, project))
-    if named := _line_in(project / ".pdm-python"):
-        yield Clue(project / ".pdm-python", named, host.expanded(named, project))
+        yield Reference(project / "uv.lock", named, host.expanded(named, project))
+    if named := _first_line(project / ".pdm-python"):
+        yield Reference(project / ".pdm-python", named, host.expanded(named, project))
 
 
-def made_for(host: Host, project: Path) -> Iterator[Clue]:
-    """Environments that belong to this very folder."""
+def made_for(host: Host, project: Path) -> Iterator[Reference]:
+    """Yield the environments that poetry, hatch, pipenv or virtualenvwrapper made for this very folder."""
     real = disk.realpath(project)
     digest = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(os.path.normcase(real))).digest()).decode()[:8]
     manifest, home = project / "pyproject.toml", _poetry_home(host, project)
     for folder in children(home):
         found = re.fullmatch(rf"(.*-{digest})-py(.+)", folder.name)
         if found and text_at(read_toml(home / "envs.toml"), found[1], "minor") in (None, found[2]):
-            yield Clue(manifest, folder.name, folder)
+            yield Reference(manifest, folder.name, folder)
     for folder in _hatch_projects(host):
         if folder.name == digest:
             default = [child for child in children(folder) if child.name == folder.parent.name]
-            yield from (Clue(manifest, each.name, each) for each in default or children(folder))
+            yield from (Reference(manifest, child.name, child) for child in default or children(folder))
     # pipenv and virtualenvwrapper write the project's path into the environment.
-    for folder in (child for home in _wrapper_homes(host) for child in children(home)):
-        if (owner := _line_in(folder / ".project")) and disk.realpath(owner) == real:
-            yield Clue(folder / ".project", folder.name, folder)
-    if named := _line_in(project / ".venv"):
-        path = host.expanded(named, project if "/" in named else _wrapper_homes(host)[0])
-        yield Clue(project / ".venv", named, path if disk.lexists(path) else None)
+    for folder in (child for home in _workon_homes(host) for child in children(home)):
+        if (owner := _first_line(folder / ".project")) and disk.realpath(owner) == real:
+            yield Reference(folder / ".project", folder.name, folder)
+    if named := _first_line(project / ".venv"):
+        path = host.expanded(named, project if "/" in named else _workon_homes(host)[0])
+        yield Reference(project / ".venv", named, path if disk.lexists(path) else None)
 
 
-def conda_named(host: Host, project: Path) -> Iterator[Clue]:
+def named_by_conda_file(host: Host, project: Path) -> Iterator[Reference]:
     for path in (project / "environment.yml", project / "environment.yaml"):
-        for name in yaml_values(read_settings(path) or "", "name")[:1]:
-            yield Clue(path, name, conda.environment_named(host, name))
+        if names := yaml_values(read_settings(path) or "", "name"):
+            yield Reference(path, names[0], conda.environment_named(host, names[0]))
 
 
-def pyenv_named(host: Host, project: Path) -> Iterator[Clue]:
-    for name in pyenv.names_in(project / pyenv.VERSION_FILE)[:1]:
-        if name != "system":
-            yield Clue(project / pyenv.VERSION_FILE, name, pyenv.version_named(pyenv.root(host), name))
+def named_by_pyenv_file(host: Host, project: Path) -> Iterator[Reference]:
+    names = _pyenv_names(project / PYENV_VERSION_FILE)
+    if names and names[0] != "system":
+        yield Reference(project / PYENV_VERSION_FILE, names[0], _pyenv_version(_pyenv_root(host), names[0]))
 
 
-def _on_windows(host: Host, variable: str) -> Path | None:
+def _windows_folder(host: Host, variable: str) -> Path | None:
     return host.folder(variable) if host.system == "windows" else None
 
 
-def _line_in(path: Path) -> str:
+def _first_line(path: Path) -> str:
     return (read_settings(path) or "").replace("\0", "").strip().partition("\n")[0].strip()
 
 
-def _wrapper_homes(host: Host) -> list[Path]:
+def _workon_homes(host: Host) -> list[Path]:
     usual = [host.data_home / "virtualenvs", host.home / ".local/share/virtualenvs", host.home / ".virtualenvs"]
     return [*dict.fromkeys(filter(None, [host.folder("WORKON_HOME"), *usual, host.home / "Envs"]))]
 
 
 def _hatch_projects(host: Host) -> list[Path]:
-    data = host.folder("HATCH_DATA_DIR") or (_on_windows(host, "LOCALAPPDATA") or host.data_home) / "hatch"
+    data = host.folder("HATCH_DATA_DIR") or (_windows_folder(host, "LOCALAPPDATA") or host.data_home) / "hatch"
     return [child for name in children(data / "env/virtual") for child in children(name)]
 
 
 def _poetry_home(host: Host, project: Path | None = None) -> Path:
     files = [project / "poetry.toml"] if project else []
-    configuration = (_on_windows(host, "APPDATA") or host.config_home) / "pypoetry"
+    configuration = (_windows_folder(host, "APPDATA") or host.config_home) / "pypoetry"
     files.append((host.folder("POETRY_CONFIG_DIR") or configuration) / "config.toml")
 
     def setting(variable: str, *keys: str) -> str | None:
         return host.environ.get(variable) or next(filter(None, (text_at(read_toml(f), *keys) for f in files)), None)
 
-    local = _on_windows(host, "LOCALAPPDATA")
+    local = _windows_folder(host, "LOCALAPPDATA")
     usual = local / "pypoetry/Cache" if local else host.cache_home / "pypoetry"
     cache = setting("POETRY_CACHE_DIR", "cache-dir") or str(usual)
     path = setting("POETRY_VIRTUALENVS_PATH", "virtualenvs", "path") or "{cache-dir}/virtualenvs"
     return host.expanded(path.replace("{cache-dir}", cache), project)
+
+
+def _pyenv_root(host: Host) -> Path:
+    if host.system == "windows":
+        return host.folder("PYENV") or host.folder("PYENV_ROOT") or host.home / ".pyenv/pyenv-win"
+    return host.folder("PYENV_ROOT") or host.home / ".pyenv"
+
+
+def _pyenv_names(path: Path) -> list[str]:
+    lines = (line.split() for line in (read_settings(path) or "").splitlines())
+    return [words[0] for words in lines if words and not words[0].startswith("#")]
+
+
+def _pyenv_version(installation: Path, name: str) -> Path | None:
+    """Return the folder of one of pyenv's versions. 3.11 stands for the latest 3.11.x."""
+    versions, name = installation / "versions", name.removeprefix("python-")
+    if ".." in name or "\0" in name or Path(name).is_absolute():
+        return None
+    if first_file(versions / name, ("bin/python", "bin/python3", "python.exe", "pyvenv.cfg")):
+        return versions / name
+    fitting = [child for child in children(versions) if re.fullmatch(rf"{re.escape(name)}(\.\d+)+", child.name)]
+    return max(fitting, key=lambda folder: [*map(int, re.findall(r"\d+", folder.name))], default=None)
+
+
+def behind_pyenv_shim(host: Host, python: str) -> str | None:
+    """Return what `python` starts: itself if it is no pyenv shim or that is not known, None for the next on PATH."""
+    shims, program = Path(python).parent, Path(python).name
+    if shims.name != "shims" or not children(shims.parent / "versions"):
+        return python
+    files = [*(folder / PYENV_VERSION_FILE for folder in (Path.cwd(), *Path.cwd().parents)), shims.parent / "version"]
+    chosen = [name for name in host.environ.get("PYENV_VERSION", "").split(":") if name]
+    for name in chosen or next(filter(None, map(_pyenv_names, files)), []):
+        if name == "system":
+            break
+        if (version := _pyenv_version(shims.parent, name)) is None:
+            return python
+        if found := first_file(version, (f"bin/{program}", f"{program.removesuffix('.bat')}.exe")):
+            return found
+    return None

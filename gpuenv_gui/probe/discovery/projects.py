@@ -7,26 +7,27 @@ from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.probe.discovery import editors, jupyter, managers, portable, prefixes
-from gpuenv_gui.probe.discovery.clue import Clue
+from gpuenv_gui.probe import unique
+from gpuenv_gui.probe.discovery import editors, jupyter, managers, prefixes, windows
+from gpuenv_gui.probe.discovery.prefixes import Reference
 
 
 def interpreter_of_project(host: Host, project: Path) -> str:
     usual = [project / name for name in prefixes.PROJECT_ENVIRONMENTS]
     inside = environments_in(host, project)
-    own = [Clue(project, each.name, each) for each in inside]
-    unknown: list[Clue] = []
-    for clues in _by_rank(host, project, own):
-        if clues is own and len({disk.realpath(each) for each in inside}) > 1:
-            names = ", ".join(each.name for each in inside)
+    own = [Reference(project, folder.name, folder) for folder in inside]
+    unknown: list[Reference] = []
+    for references in _by_rank(host, project, own):
+        if references is own and len(set(map(disk.realpath, inside))) > 1:
+            names = ", ".join(folder.name for folder in inside)
             raise BadInput(msg("{path} holds several environments ({names}): choose one.", path=project, names=names))
-        if python := _agreed(project, clues, own):
+        if python := _agreed_interpreter(project, references, own):
             return python
-        unknown += clues
+        unknown += references
     if blocked := next(filter(prefixes.is_blocked, (project, *usual)), None):
         raise BadInput(msg("The folder {path} can't be opened: check that it is yours to read.", path=blocked))
-    if telling := next((each for each in unknown if each.name != jupyter.DEFAULT_KERNEL), None):
-        raise BadInput(_why_unusable(telling))
+    if unusable := next((reference for reference in unknown if reference.name != jupyter.DEFAULT_KERNEL), None):
+        raise BadInput(_why_unusable(unusable))
     raise BadInput(msg("The folder {path} holds no Python environment.", path=project))
 
 
@@ -38,33 +39,33 @@ def environments_in(host: Host, project: Path) -> list[Path]:
         if (folder.name in (".venv", "venv") and disk.dead_folder(folder))
         or (prefixes.is_environment(folder) and prefixes.interpreter_in(folder))
     ]
-    return portable.carried_by(project) if host.system == "windows" and not inside else inside
+    return windows.bundled_pythons(project) if host.system == "windows" and not inside else inside
 
 
 def interpreter_of_notebook(host: Host, notebook: Path) -> str:
-    clues = [each for each in jupyter.named_by(host, [notebook]) if each.name != jupyter.DEFAULT_KERNEL]
-    if not clues:
+    references = [kernel for kernel in jupyter.named_by(host, [notebook]) if kernel.name != jupyter.DEFAULT_KERNEL]
+    if not references:
         return interpreter_of_project(host, notebook.parent)
-    if python := _agreed(notebook, clues, []):
+    if python := _agreed_interpreter(notebook, references, []):
         return python
-    raise BadInput(_why_unusable(clues[0]))
+    raise BadInput(_why_unusable(references[0]))
 
 
-def _by_rank(host: Host, project: Path, own: list[Clue]) -> Iterator[list[Clue]]:
-    """What the user chose for this project comes first, and what merely describes it last."""
+def _by_rank(host: Host, project: Path, own: list[Reference]) -> Iterator[list[Reference]]:
+    """Yield the references in groups: first what the user chose for this project, last what merely describes it."""
     yield [*editors.pycharm(host, project), *editors.vs_code(host, project)]
     notebooks = list(jupyter.named_by(host, jupyter.notebooks_in(project)))
     yield [notebook for notebook in notebooks if notebook.name != jupyter.DEFAULT_KERNEL]
-    yield list(managers.overriding(host, project))
+    yield list(managers.chosen_by_uv_or_pdm(host, project))
     yield own
-    for source in (managers.made_for, managers.conda_named, managers.pyenv_named):
+    for source in (managers.made_for, managers.named_by_conda_file, managers.named_by_pyenv_file):
         yield list(source(host, project))
     yield [notebook for notebook in notebooks if notebook.name == jupyter.DEFAULT_KERNEL]
 
 
-def _agreed(project: Path, clues: list[Clue], own: list[Clue]) -> str | None:
-    """None if they name nothing that this computer knows of."""
-    found = _interpreters(clues)
+def _agreed_interpreter(project: Path, references: list[Reference], own: list[Reference]) -> str | None:
+    """Return the one interpreter that the references name, or None if this computer knows none. Raises BadInput."""
+    found = _interpreters(references)
     if len(found) > 1:
         # Editors that disagree, or old notebooks: the project's only environment settles it.
         if len(own) == 1 and (shared := found.keys() & _interpreters(own).keys()):
@@ -75,7 +76,7 @@ def _agreed(project: Path, clues: list[Clue], own: list[Clue]) -> str | None:
         )
     if found:
         return next(iter(found.values()))
-    if unusable := next((clue for clue in clues if clue.path or clue.remote), None):
+    if unusable := next((reference for reference in references if reference.path or reference.remote), None):
         problem = _why_unusable(unusable)
         if own:
             problem = msg(
@@ -87,25 +88,24 @@ def _agreed(project: Path, clues: list[Clue], own: list[Clue]) -> str | None:
     return None
 
 
-def _interpreters(clues: Iterable[Clue]) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for path in (clue.path for clue in clues if clue.path):
-        if disk.dead_folder(path):
-            python: str | None = str(path)
-        elif disk.isdir(path):
-            python = prefixes.interpreter_in(path)
-        else:
-            python = str(path) if disk.lexists(path) and prefixes.is_named_like_python(path) else None
-        if python:
-            found.setdefault(prefixes.identity(python), python)
-    return found
+def _interpreters(references: Iterable[Reference]) -> dict[str, str]:
+    """Return the interpreters that the references lead to, by their environment's identity."""
+    pythons = filter(None, (_interpreter_at(reference.path) for reference in references if reference.path))
+    return {prefixes.identity(python): python for python in unique(pythons, key=prefixes.identity)}
 
 
-def _why_unusable(clue: Clue) -> Text:
-    file, name, path = clue.file, clue.name, clue.path
+def _interpreter_at(path: Path) -> str | None:
+    if disk.isdir(path):
+        return prefixes.interpreter_in(path)
+    is_python = disk.lexists(path) and prefixes.is_named_like_python(path)
+    return str(path) if is_python or disk.dead_folder(path) else None
+
+
+def _why_unusable(reference: Reference) -> Text:
+    file, name, path = reference.file, reference.name, reference.path
     if name is None:
         return msg("{file} has a mistake in it, so the project's Python is not known: pick its environment.", file=file)
-    if clue.remote:
+    if reference.remote:
         return msg(
             "{file} names “{name}”, which is in a container or on another computer: run the check there.",
             file=file,

@@ -14,23 +14,9 @@ from gpuenv_gui.loader.elf import Elf, elf_or_none, section_or_all
 from gpuenv_gui.loader.linux_search import Search
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import msg
-from gpuenv_gui.probe.interpreters.facts import (
-    Build,
-    Interpreter,
-    Unrecognized,
-    Unusable,
-    Venv,
-    cannot_start,
-    cpython_build,
-    damaged,
-    has_standard_library,
-    in_import_order,
-    lacking,
-    old_virtualenv,
-    pypy_build,
-    require_supported,
-    venv_of,
-)
+from gpuenv_gui.probe.discovery.prefixes import base_is_gone
+from gpuenv_gui.probe.interpreters import common
+from gpuenv_gui.probe.interpreters.common import Build, Interpreter, Unrecognized, Unusable, Venv
 from gpuenv_gui.probe.programs import is_script
 from gpuenv_gui.probe.settings_files import read_settings
 
@@ -52,14 +38,17 @@ class _Installation(Record, frozen=True):
 
 
 def read_interpreter(host: Host, python: Path, program: Path | None = None) -> Interpreter:
-    """`program` is the real one, if `python` is a wrapper that starts it under its own name. Raises Unusable."""
-    _require_startable(python)
-    venv = venv_of(python)
+    """Describe the interpreter, or raise Unusable. `program` is the real one, if `python` is a wrapper for it."""
+    if not disk.isfile(python) or not (is_script(python) or elf_or_none(str(python))):
+        raise common.damaged()
+    if not disk.access(python, os.X_OK):
+        raise common.cannot_start(msg("this account may not run it"))
+    venv = common.read_venv(python)
     try:
         base = _installation(host, python, venv, program)
     except Unrecognized:
         base = _behind_wrapper(host, python, venv)
-    if venv is None and (venv := old_virtualenv(base.prefix, base.library, "bin")):
+    if venv is None and (venv := common.old_virtualenv(base.prefix, base.library, "bin")):
         base = _installation(host, python, venv)
     if venv:
         _require_same_release(venv, base.build)
@@ -75,31 +64,24 @@ def read_interpreter(host: Host, python: Path, program: Path | None = None) -> I
     return Interpreter(str(venv.prefix if venv else base.prefix), str(site), sites, markers, venv is not None, managed)
 
 
-def _require_startable(python: Path) -> None:
-    if not disk.isfile(python) or not (is_script(python) or elf_or_none(str(python))):
-        raise damaged()
-    if not disk.access(python, os.X_OK):
-        raise cannot_start(msg("this account may not run it"))
-
-
 def _installation(host: Host, python: Path, venv: Venv | None, program: Path | None = None) -> _Installation:
     program = program or Path(disk.realpath(python))
     elf = elf_or_none(str(program))
     if elf is None:
         raise Unrecognized
     if elf.machine not in (None, _ELF_MACHINES.get(platform.machine(), elf.machine)):
-        raise damaged()
+        raise common.damaged()
     runtime = _runtime(host, program, elf)
     prefixes = [*_prefixes(python, venv), *runtime.parents[:-1]]
-    build = pypy_build(runtime) if runtime.name.startswith("libpypy") else cpython_build(runtime)
+    build = common.read_build(runtime)
     if build is None:
         if b"Py_InitModule4" in section_or_all(str(runtime), b".dynstr"):
-            require_supported("2")
+            common.require_supported("2")
         raise Unrecognized
-    require_supported(build.version)
+    common.require_supported(build.version)
     library = _standard_library(prefixes, build) or _standard_library(_compiled_in_folders(runtime), build)
     if library is None:
-        raise cannot_start(msg("its standard library is missing"))
+        raise common.cannot_start(msg("its standard library is missing"))
     return _Installation(program, build, library, 64 if elf.machine else 32)
 
 
@@ -111,13 +93,13 @@ def _runtime(host: Host, program: Path, elf: Elf) -> Path:
         return beside if disk.isfile(beside) else program
     loader = os.fsdecode(section_or_all(str(program), b".interp").partition(b"\0")[0])
     if loader.startswith("/") and not disk.exists(loader):
-        raise lacking(loader)
+        raise common.missing_library(loader)
     needed = next((name for name in elf.needed if _RUNTIME.fullmatch(os.path.basename(name))), None)
     if needed is None:
         return program
     name = os.path.basename(needed)
     if release := re.match(r"libpython(\d\.\d+)", name):
-        require_supported(release[1])
+        common.require_supported(release[1])
     if "/" in needed:  # as python-build-standalone links it
         copies = [needed.replace("$ORIGIN", str(program.parent))]
     else:
@@ -127,7 +109,7 @@ def _runtime(host: Host, program: Path, elf: Elf) -> Path:
         folders = ("lib", "lib64", f"lib/{platform.machine()}-linux-gnu")
         copies += filter(disk.isfile, (str(program.parent.parent / folder / name) for folder in folders))
     if not copies or elf_or_none(copies[0]) is None:
-        raise lacking(name)
+        raise common.missing_library(name)
     return Path(disk.realpath(copies[0]))
 
 
@@ -151,40 +133,39 @@ def _link_target(path: Path) -> Path:
 
 
 def _compiled_in_folders(runtime: Path) -> list[Path]:
-    """Return the absolute paths in its texts. A Python that was copied elsewhere falls back on its built-in prefix."""
+    """Return the absolute paths in the file's strings. A Python copied elsewhere falls back on its built-in prefix."""
     paths = re.findall(rb"\0(/[^\0]{1,1000})(?=\0)", section_or_all(str(runtime), b".rodata"))
     return [Path(os.fsdecode(path)) for path in paths[:1000]]
 
 
 def _standard_library(prefixes: list[Path], build: Build) -> Path | None:
     folders = (prefix / lib / build.folder for prefix in prefixes for lib in ("lib", "lib64"))
-    return next(filter(has_standard_library, folders), None)
+    return next(filter(common.has_standard_library, folders), None)
 
 
 def _behind_wrapper(host: Host, python: Path, venv: Venv | None) -> _Installation:
     """Describe the interpreter of a venv or conda environment in which a wrapper has taken the place of bin/python."""
     prefix, home = python.parent.parent, venv.home if venv else None
-    version = venv.version if venv else _version_by_conda(prefix)
+    if venv:
+        version = venv.version
+    else:
+        records = children(prefix / "conda-meta", r"python-\d\.\d{1,3}\.\w+-.*\.json")
+        version = records[-1].name.split("-")[1] if records else None
     if version is None:
         raise Unrecognized
-    require_supported(version)
+    common.require_supported(version)
     recorded = Build(version, free_threaded=bool(children(prefix / "lib", r"python3\.\d+t")))
     for folder in filter(None, (python.parent, home)):
         if disk.isfile(folder / recorded.folder):
             with contextlib.suppress(Unrecognized):
                 return _installation(host, folder / recorded.folder, venv)
     if home and not disk.isdir(home):
-        raise Unusable(msg("it was made from a Python that no longer exists ({target})", target=home))
+        raise Unusable(base_is_gone(home))
     return _Installation(python, recorded, (home.parent if home else prefix) / "lib" / recorded.folder, 64)
 
 
-def _version_by_conda(prefix: Path) -> str | None:
-    records = children(prefix / "conda-meta", r"python-\d\.\d{1,3}\.\w+-.*\.json")
-    return records[-1].name.split("-")[1] if records else None
-
-
 def _require_same_release(venv: Venv, build: Build) -> None:
-    """After a system's upgrade bin/python starts a newer Python, which sees none of the environment's packages."""
+    """Raise Unusable if a system's upgrade made bin/python a newer Python, which sees none of the venv's packages."""
     made_for = [folder.name for folder in children(venv.prefix / "lib", _VERSIONED)]
     if made_for and build.folder not in made_for:
         old = made_for[0].removeprefix("python")
@@ -217,6 +198,6 @@ def _sites(host: Host, base: _Installation, venv: Venv | None) -> tuple[Path, tu
         user = [usual(Path(host.environ.get("PYTHONUSERBASE") or host.home / ".local"))]
         shared = [*under(base.prefix / "local"), *shared] if is_fedora else shared
     if venv:
-        return usual(venv.prefix), in_import_order(venv, under(venv.prefix), user, shared)
+        return usual(venv.prefix), common.in_import_order(venv, under(venv.prefix), user, shared)
     site = usual(base.prefix / "local" if is_fedora else base.prefix)
-    return shared[0] if is_debian else site, in_import_order(None, [], user, shared)
+    return shared[0] if is_debian else site, common.in_import_order(None, [], user, shared)

@@ -11,7 +11,7 @@ from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.probe.discovery.prefixes import is_named_like_python
 from gpuenv_gui.probe.interpreters import posix, windows
-from gpuenv_gui.probe.interpreters.facts import Interpreter, Unrecognized, Unusable
+from gpuenv_gui.probe.interpreters.common import Interpreter, Unrecognized, Unusable
 from gpuenv_gui.probe.programs import is_on_path
 
 _TIME_LIMIT = 30
@@ -23,7 +23,7 @@ _ASK = (
 
 
 def read_interpreter(host: Host, python: str) -> Interpreter:
-    """`host` has the user's own variables, without those of this environment's activation. Raises Unusable."""
+    """Describe the interpreter, or raise Unusable. `host` must not have this environment activated."""
     try:
         return _from_files(host, python)
     except Unrecognized:
@@ -54,11 +54,9 @@ def behind_named_wrapper(host: Host, given: str, python: str) -> str:
 
 def _from_files(host: Host, python: str, program: Path | None = None) -> Interpreter:
     path = Path(os.path.abspath(python))
-    return (
-        windows.read_interpreter(host, path)
-        if host.system == "windows"
-        else posix.read_interpreter(host, path, program)
-    )
+    if host.system == "windows":
+        return windows.read_interpreter(host, path)
+    return posix.read_interpreter(host, path, program)
 
 
 def _started_by(host: Host, wrapper: str) -> tuple[str, Path | None]:

@@ -10,24 +10,11 @@ from gpuenv_gui.loader.pe import X64, pe_or_none
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import release
-from gpuenv_gui.probe.interpreters.facts import (
-    Build,
-    Interpreter,
-    Unrecognized,
-    Unusable,
-    Venv,
-    cannot_start,
-    cpython_build,
-    damaged,
-    has_standard_library,
-    in_import_order,
-    lacking,
-    old_virtualenv,
-    pypy_build,
-    require_supported,
-    venv_of,
-)
+from gpuenv_gui.probe.discovery.prefixes import base_is_gone
+from gpuenv_gui.probe.interpreters import common
+from gpuenv_gui.probe.interpreters.common import Build, Interpreter, Unrecognized, Unusable, Venv
 from gpuenv_gui.probe.settings_files import read_settings
+from gpuenv_gui.probe.windows.variables import windows_processor
 
 _X86, _ARM64 = 0x14C, 0xAA64
 _PROCESSORS = {X64: "AMD64", _ARM64: "ARM64", _X86: "x86"}
@@ -53,14 +40,13 @@ class _Installation(Record, frozen=True):
 
 
 def read_interpreter(host: Host, python: Path) -> Interpreter:
-    """Raises Unusable."""
-    venv = venv_of(python) or old_virtualenv(python.parent.parent, python.parent.parent / "Lib", "")
+    """Describe the interpreter, or raise Unusable."""
+    venv = common.read_venv(python) or common.old_virtualenv(python.parent.parent, python.parent.parent / "Lib", "")
     base = _from_store(host, python.parent, None) or _installation(host, python, venv)
-    processor = host.environ.get("PROCESSOR_ARCHITEW6432") or host.environ.get("PROCESSOR_ARCHITECTURE")
     markers = {
         **base.build.markers(base.program, 32 if base.machine == _X86 else 64),
         "os_name": "nt",
-        "platform_machine": processor or _PROCESSORS[base.machine],
+        "platform_machine": windows_processor(host) or _PROCESSORS[base.machine],
         "platform_system": "Windows",
         "sys_platform": "win32",
     }
@@ -74,17 +60,17 @@ def read_interpreter(host: Host, python: Path) -> Interpreter:
         markers["runs_pth_files"] = "yes" if runs_site else "no"
         return Interpreter(str(prefix), str(site), sites, markers, venv is not None, isolated=True)
     library = base.site_under(base.prefix).parent
-    if base.runtime and not (has_standard_library(library) or disk.isfile(base.runtime.with_suffix(".zip"))):
-        raise cannot_start(msg("its standard library is missing"))
+    if base.runtime and not (common.has_standard_library(library) or disk.isfile(base.runtime.with_suffix(".zip"))):
+        raise common.cannot_start(msg("its standard library is missing"))
     shared = [base.prefix, base.site_under(base.prefix)]
-    sites = in_import_order(venv, [prefix, site], _user_sites(host, base), shared)
+    sites = common.in_import_order(venv, [prefix, site], _user_sites(host, base), shared)
     # Nobody may write into a Python from the Microsoft Store.
     managed = base.store_family is not None or disk.isfile(library / "EXTERNALLY-MANAGED")
     return Interpreter(str(prefix), str(site), sites, markers, venv is not None, managed)
 
 
 def _installation(host: Host, python: Path, venv: Venv | None) -> _Installation:
-    """A venv's python.exe is a launcher for the one in `home`, or up to Python 3.7.1 a copy of it."""
+    """Describe the real interpreter. A venv's python.exe launches the one in `home`; up to 3.7.1 it is a copy."""
     home = venv.home if venv else None
     try:
         return _linked_to_runtime(host, python, home)
@@ -96,7 +82,7 @@ def _installation(host: Host, python: Path, venv: Venv | None) -> _Installation:
     for program in (home / name for name in (venv.program, "python.exe") if name):
         if disk.isfile(program):
             return _linked_to_runtime(host, program, None)
-    raise Unusable(msg("it was made from a Python that no longer exists ({target})", target=home))
+    raise Unusable(base_is_gone(home))
 
 
 def _linked_to_runtime(host: Host, program: Path, home: Path | None) -> _Installation:
@@ -104,26 +90,26 @@ def _linked_to_runtime(host: Host, program: Path, home: Path | None) -> _Install
         program = Path(disk.realpath(program))
     header = pe_or_none(str(program))
     if header is None or header.machine not in _PROCESSORS:
-        raise damaged()
+        raise common.damaged()
     named = next(filter(None, map(_RUNTIME.fullmatch, header.imports)), None)
     if named is None:
         raise Unrecognized
-    require_supported(f"{named[1]}.{named[2]}")
+    common.require_supported(f"{named[1]}.{named[2]}")
     prefix = home or program.parent
     if named[0].startswith("libpython"):  # MSYS2's has Linux's layout
         prefix = prefix.parent
     folders = [program.parent, host.windows_folder / "System32", *map(Path, host.dll_path())]
     runtime = next(filter(disk.isfile, (folder / named[0] for folder in folders)), None)
     if runtime is None or pe_or_none(str(runtime)) is None:
-        raise lacking(named[0])
-    build = pypy_build(runtime) if "pypy" in named[0] else cpython_build(runtime)
+        raise common.missing_library(named[0])
+    build = common.read_build(runtime)
     if build is None:
         raise Unrecognized
     return _Installation(program, build, header.machine, prefix, runtime)
 
 
 def _from_store(host: Host, folder: Path, version: str | None) -> _Installation | None:
-    """Its aliases can't be read, nor the folder of all packages listed, but the package's full name tells enough."""
+    """Describe a Store Python from its package's full name, since its aliases can't be read nor its folder listed."""
     alias = _STORE_FOLDER.fullmatch(folder.name) if folder.parent.name.lower() == "windowsapps" else None
     if alias is None:
         return None

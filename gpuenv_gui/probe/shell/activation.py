@@ -8,11 +8,11 @@ from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import children
 from gpuenv_gui.probe import conda
 from gpuenv_gui.probe.shell.reader import Reader
-from gpuenv_gui.probe.shell.variables import UNKNOWN, is_known, native
+from gpuenv_gui.probe.shell.variables import UNKNOWN, as_os_text, is_known
 
 
-def marker_of(prefix: Path) -> str | None:
-    """The variable that names this environment while it is active; None for a Python that has no activation."""
+def prefix_variable(prefix: Path) -> str | None:
+    """Return the variable that names this environment while it is active; None for a Python without activation."""
     if conda.is_environment(prefix):
         return "CONDA_PREFIX"
     return "VIRTUAL_ENV" if disk.isfile(prefix / "pyvenv.cfg") or disk.isfile(prefix / "bin/activate") else None
@@ -22,8 +22,8 @@ def is_same(prefix: Path, named: str | None) -> bool:
     return bool(named and is_known(named) and disk.realpath(named) == disk.realpath(prefix))
 
 
-def leave(shell: Reader, marker: str) -> None:
-    """Deactivates the environment that `marker` names."""
+def deactivate(shell: Reader, marker: str) -> None:
+    """Deactivate the environment that the variable `marker` names."""
     variables = shell.variables
     active = variables.values.get(marker)
     if not active or not is_known(active):
@@ -37,13 +37,14 @@ def leave(shell: Reader, marker: str) -> None:
     shell.variables.unset(marker)
 
 
-def enter(shell: Reader, prefix: Path, marker: str) -> None:
+def activate(shell: Reader, prefix: Path, marker: str) -> None:
     place = shell.place if shell.place[0] else None
     shell.variables.assign(marker, str(prefix), place, export=True)
-    shell.variables.put_first(str(prefix / "bin"), place)
+    path = [str(prefix / "bin"), *shell.variables.entries("PATH")]
+    shell.variables.assign("PATH", ":".join(path), place, export=True)
     if marker == "CONDA_PREFIX":
         for name, value, origin in conda.saved_variables(prefix):
-            shell.variables.assign(name, native(value), origin, export=True)
+            shell.variables.assign(name, as_os_text(value), origin, export=True)
         for script in _scripts(shell, prefix / "etc/conda/activate.d"):
             shell.read(script)
         return
@@ -54,26 +55,25 @@ def enter(shell: Reader, prefix: Path, marker: str) -> None:
         shell.read(str(hook))
 
 
-def by_script(shell: Reader, path: str, arguments: Sequence[str]) -> bool:
-    """Follows `source PATH` if that is an environment's activation script."""
+def follow_script(shell: Reader, path: str, arguments: Sequence[str]) -> bool:
+    """Follow `source PATH` if that is an environment's activation script, and return whether it is."""
     prefix = Path(os.path.normpath(path)).parent.parent
-    if os.path.basename(path) not in ("activate", "activate.fish") or not (marker := marker_of(prefix)):
+    if os.path.basename(path) not in ("activate", "activate.fish") or not (marker := prefix_variable(prefix)):
         return False
     if marker == "CONDA_PREFIX":
         shell.variables.assign("CONDA_EXE", str(prefix / "bin/conda"), shell.place, export=True)
-        by_conda(shell, "activate", arguments)
+        follow_conda(shell, "activate", arguments)
     else:
         _switch(shell, prefix, marker)
     return True
 
 
-def by_conda(shell: Reader, verb: str, arguments: Sequence[str]) -> None:
+def follow_conda(shell: Reader, verb: str, arguments: Sequence[str]) -> None:
     if verb == "deactivate":
-        if is_same(Path(shell.host.inherited.get("CONDA_PREFIX", "/")), shell.variables.values.get("CONDA_PREFIX")):
-            return
-        leave(shell, "CONDA_PREFIX")
+        if not is_same(Path(shell.host.inherited.get("CONDA_PREFIX", "/")), shell.variables.values.get("CONDA_PREFIX")):
+            deactivate(shell, "CONDA_PREFIX")
         return
-    name = next((each for each in arguments if not each.startswith("-")), "base")
+    name = next((word for word in arguments if not word.startswith("-")), "base")
     host = shell.host.with_variables(shell.variables.known(), ())
     prefix = conda.environment_named(host, name) if is_known(name) else None
     if prefix:
@@ -83,7 +83,7 @@ def by_conda(shell: Reader, verb: str, arguments: Sequence[str]) -> None:
 
 
 def _switch(shell: Reader, prefix: Path, marker: str) -> None:
-    """An activation by a start-up file. If the user has since chosen otherwise, only later lines see it."""
+    """Follow an activation by a start-up file. If the user has since chosen otherwise, only later lines see it."""
     inherited = shell.host.inherited
     has_chosen = any(name in inherited for name in ("VIRTUAL_ENV", "CONDA_PREFIX")) or (
         marker == "CONDA_PREFIX" and inherited.get("CONDA_SHLVL") == "0"
@@ -92,8 +92,8 @@ def _switch(shell: Reader, prefix: Path, marker: str) -> None:
         shell.variables.assign(marker, str(prefix))
         return
     if not has_chosen:
-        leave(shell, marker)
-    enter(shell, prefix, marker)
+        deactivate(shell, marker)
+    activate(shell, prefix, marker)
 
 
 def _is_fish(shell: Reader) -> bool:

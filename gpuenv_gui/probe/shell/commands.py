@@ -1,26 +1,47 @@
-"""What single commands do to a shell's variables."""
+"""What single commands do to a shell's variables, and whether they succeed."""
 
+import operator
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.probe.shell import activation, tree
-from gpuenv_gui.probe.shell.conditions import decide
-from gpuenv_gui.probe.shell.outputs import find_program
-from gpuenv_gui.probe.shell.reader import Leave, Reader
+from gpuenv_gui.probe.shell.expansion import find_program
+from gpuenv_gui.probe.shell.parser import NAME
+from gpuenv_gui.probe.shell.reader import Jump, Reader
 from gpuenv_gui.probe.shell.tree import Word
-from gpuenv_gui.probe.shell.variables import LISTS, UNKNOWN, entries, is_known, matters
-from gpuenv_gui.probe.shell.words import NAME
+from gpuenv_gui.probe.shell.variables import (
+    LISTS,
+    UNKNOWN,
+    any_of,
+    entries,
+    is_known,
+    is_nonempty,
+    is_relevant,
+    matches,
+    negated,
+)
 
 _ASSIGNMENT = re.compile(rf"({NAME})(\+?)=")
 _SET_IN_A_FUNCTION = re.compile(rf"\b({NAME})\+?=|\bset(?: -\w+)+ ({NAME})")
 # Long scripts that set nothing that matters.
 _NOT_WORTH_READING = re.compile(r"completion|/(nvm|oh-my-zsh|virtualenvwrapper\w*)\.sh$|p10k")
-_SHOWN_BY_ITS_NAME = re.compile("cuda|cudnn|nvidia|nvhpc", re.IGNORECASE)
+_MENTIONS_CUDA = re.compile("cuda|cudnn|nvidia|nvhpc", re.IGNORECASE)
 # Their PATH is the default that a session starts with, before anything that is inherited was added.
 _SYSTEM_DEFAULTS = ("/etc/environment", "/etc/profile")
+_FILE_TESTS: dict[str, Callable[[str], bool]] = {
+    "-d": disk.isdir,
+    "-f": disk.isfile,
+    "-e": disk.exists,
+    "-L": disk.islink,
+    "-h": disk.islink,
+    "-r": lambda path: disk.access(path, os.R_OK),
+    "-x": lambda path: disk.access(path, os.X_OK),
+    "-s": lambda path: disk.exists(path) and disk.getsize(path) > 0,
+}
+_COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 
 
 class Shell(Reader):
@@ -40,7 +61,7 @@ class Shell(Reader):
                 (self.expand.pattern if before.source in ("=", "==", "!=") else self.expand.text)(word.parts)
                 for before, word in pairwise(words[:-1])
             ]
-            return decide(operands, self.locate, patterns=True)
+            return _test(operands, self.locate, patterns=True)
         return self._call(self.expand.fields(words), " ".join(word.source for word in words))
 
     def set(self, name: str, value: str, *, export: bool = False) -> None:
@@ -54,31 +75,31 @@ class Shell(Reader):
         interactive = "i" in self.variables.values.get("-", "")
         match arguments:
             case ["test", *operands] | ["[", *operands, "]"]:
-                return decide(operands, self.locate)
+                return _test(operands, self.locate)
             case ["true" | ":" | "false" as name, *_]:
                 return name != "false"
             case ["return" | "break" | "continue" as how, *_]:
-                raise Leave(how)
+                raise Jump(how)
             case ["exit", *_]:
-                raise Leave("return")
+                raise Jump("return")
             case ["unset", *names] if "-f" not in names:
-                for each in names:
-                    self.variables.unset(each)
+                for name in names:
+                    self.variables.unset(name)
                 return True
             case ["." | "source", path, *rest] if is_known(path):
                 self._source(path, rest)
             case ["." | "source" | "eval", *rest]:
-                if not all(map(is_known, rest)) and _SHOWN_BY_ITS_NAME.search(source):
-                    self.variables.doubt(["LD_LIBRARY_PATH"], self.place)
+                if not all(map(is_known, rest)) and _MENTIONS_CUDA.search(source):
+                    self.variables.mark_unknown(["LD_LIBRARY_PATH"], self.place)
                 return self.evaluate(" ".join(rest))
             case ["conda" | "mamba" | "micromamba", "activate" | "deactivate" as verb, *rest]:
-                activation.by_conda(self, verb, rest)
+                activation.follow_conda(self, verb, rest)
             case ["workon", name] if is_known(name):
                 folder = self.variables.values.get("WORKON_HOME", ".virtualenvs")
                 self._source(os.path.join(folder, name, "bin/activate"), [])
-            case ["module" | "ml" | "spack", *rest] if _SHOWN_BY_ITS_NAME.search(" ".join(rest)):
+            case ["module" | "ml" | "spack", *rest] if _MENTIONS_CUDA.search(" ".join(rest)):
                 if not self.host.inherited.keys() & {"LOADEDMODULES", "SPACK_LOADED_HASHES"}:
-                    self.variables.doubt(["LD_LIBRARY_PATH", "PATH"], self.place)
+                    self.variables.mark_unknown(["LD_LIBRARY_PATH", "PATH"], self.place)
                 self.variables.incomplete = True
             case ["command", "-v" | "-q", name] | ["which" | "type" | "hash", name]:
                 return True if find_program(self.variables, name) else None
@@ -89,14 +110,14 @@ class Shell(Reader):
             case ["set", *rest] if self.place[0].endswith(".fish"):
                 return self._fish_set(rest)
             case ["fish_add_path", *rest]:
-                folders = [each for each in rest if is_known(each) and disk.isdir(each)]
+                folders = [word for word in rest if is_known(word) and disk.isdir(word)]
                 self._fish_set(["-a" if {"-a", "--append"} & {*rest} else "-p", "PATH", *folders])
             case ["read", *names]:
-                for each in names:
-                    self.variables.assign(each, UNKNOWN)
+                for name in names:
+                    self.variables.assign(name, UNKNOWN)
             case [name, *_] if name in self.functions and name != "deactivate":
-                names = ["".join(each) for each in _SET_IN_A_FUNCTION.findall(self.functions[name])]
-                self.variables.doubt(filter(matters, dict.fromkeys(names)), self.place)
+                names = ["".join(groups) for groups in _SET_IN_A_FUNCTION.findall(self.functions[name])]
+                self.variables.mark_unknown(filter(is_relevant, dict.fromkeys(names)), self.place)
                 self.variables.incomplete = True
         return None
 
@@ -153,14 +174,55 @@ class Shell(Reader):
             return True
         if name == "fish_user_paths":
             name, options = "PATH", "p"
-        old = self.variables.entries(name)
-        values = [*values, *old] if "p" in options else [*old, *values] if "a" in options else values
-        self.set(name, (":" if name.endswith("PATH") else " ").join(values), export="x" in options)
+        if "p" in options:
+            values = [*values, *self.variables.entries(name)]
+        elif "a" in options:
+            values = [*self.variables.entries(name), *values]
+        self.set_fish_list(name, values, export="x" in options)
         return True
+
+    def set_fish_list(self, name: str, items: list[str], *, export: bool) -> None:
+        self.set(name, (":" if name.endswith("PATH") else " ").join(items), export=export)
 
     def _source(self, path: str, arguments: list[str]) -> None:
         if path == "activate":
-            activation.by_conda(self, "activate", arguments)
-        elif not activation.by_script(self, self.locate(path), arguments) and not _NOT_WORTH_READING.search(path):
+            activation.follow_conda(self, "activate", arguments)
+        elif not activation.follow_script(self, self.locate(path), arguments) and not _NOT_WORTH_READING.search(path):
             self.variables.assign("1", arguments[0] if arguments else "")
             self.read(self.locate(path))
+
+
+def _test(words: Sequence[str], locate: Callable[[str], str], *, patterns: bool = False) -> bool | None:
+    """Decide `test`, `[` or `[[`, or return None. With `patterns`, what follows == and != is one, as in `[[`."""
+    for operators, conjunction in ((("||", "-o"), False), (("&&", "-a"), True)):
+        depth = 0
+        for at, word in enumerate(words):
+            depth += (word == "(") - (word == ")")
+            if word in operators and depth == 0 and 0 < at < len(words) - 1:
+                sides = [_test(side, locate, patterns=patterns) for side in (words[:at], words[at + 1 :])]
+                return negated(any_of([*map(negated, sides)])) if conjunction else any_of(sides)
+    match words:
+        case []:
+            return False
+        case [text] | ["-n", text]:
+            return is_nonempty(text)
+        case ["-t", "0" | "1" | "2"]:
+            return True
+        case ["-z", text]:
+            return negated(is_nonempty(text))
+        case [left, "=" | "==" | "!=" as sign, right]:
+            same = left == right if is_known(left + right) else None
+            if patterns:
+                same = matches(left, right)
+            return negated(same) if sign == "!=" else same
+        case ["!", *rest]:
+            return negated(_test(rest, locate, patterns=patterns))
+        case ["(", *inside, ")"]:
+            return _test(inside, locate, patterns=patterns)
+        case [left, "=~", right] if re.fullmatch(r"[\w/:.-]+", right):
+            return matches(left, f"*{right.replace('.', '?')}*")
+        case [left, sign, right] if sign in _COMPARISONS and re.fullmatch(r"\d{1,18} \d{1,18}", f"{left} {right}"):
+            return bool(getattr(operator, sign[1:])(int(left), int(right)))
+        case [test, path] if test in _FILE_TESTS and is_known(path):
+            return _FILE_TESTS[test](locate(path))
+    return None

@@ -3,9 +3,8 @@
 import re
 
 from gpuenv_gui.probe.shell import tree
-from gpuenv_gui.probe.shell.syntax import Parser, keyword
+from gpuenv_gui.probe.shell.parser import BLANKS, Parser, Unparsable, keyword
 from gpuenv_gui.probe.shell.tree import Node, Part, Script, Word
-from gpuenv_gui.probe.shell.words import BLANKS, Unparsable
 
 _END = keyword("end")
 
@@ -13,21 +12,21 @@ _END = keyword("end")
 class FishParser(Parser):
     def chain(self) -> Node:
         node = super().chain()
-        while joint := self.take(rf"(?:{BLANKS}[;\n])+[ \t]*{keyword('and', 'or')}"):
+        while joint := self.accept(rf"(?:{BLANKS}[;\n])+[ \t]*{keyword('and', 'or')}"):
             node = tree.Chain(node, joint.endswith("and"), super().chain())
         return node
 
     def compound(self) -> Node | None:
         start = self.at
-        if self.take(keyword("not")):
+        if self.accept(keyword("not")):
             return tree.Not(super().chain())
-        if self.take(keyword("if")):
+        if self.accept(keyword("if")):
             return self._if()
-        if self.take(keyword("begin")):
+        if self.accept(keyword("begin")):
             return tree.Group(self._block())
-        if self.take(keyword("while")):
+        if self.accept(keyword("while")):
             return tree.If((tree.Opaque(),), self._block())
-        opener = self.take(keyword("for", "switch", "function"))
+        opener = self.accept(keyword("for", "switch", "function"))
         if opener is None:
             return None
         if not (heading := self.words()):
@@ -40,7 +39,7 @@ class FishParser(Parser):
         return tree.Function(heading[0].source, self.text[start : self.at])
 
     def parenthesised(self, before: str) -> Part | None:
-        return self.substitution(quoted=False) if self.take(r"\(") else None
+        return self.substitution(quoted=False) if self.accept(r"\(") else None
 
     def single_quoted(self) -> str:
         return re.sub(r"\\(['\\])", r"\1", self.expect(r"'(?:\\[\s\S]|[^'\\])*'")[1:-1])
@@ -53,15 +52,15 @@ class FishParser(Parser):
     def _if(self) -> Node:
         condition = (self.chain(),)
         then = self.script(_END, keyword("else"))
-        if self.take(rf"else[ \t]+{keyword('if')}"):
+        if self.accept(rf"else[ \t]+{keyword('if')}"):
             return tree.If(condition, then, (self._if(),))
-        self.take(keyword("else"))
+        self.accept(keyword("else"))
         return tree.If(condition, then, self._block())
 
     def _arms(self) -> tuple[tuple[tuple[Word, ...], Script], ...]:
         arms = []
         self.script(keyword("case"), _END)
-        while self.take(keyword("case")):
+        while self.accept(keyword("case")):
             # fish's wildcards work inside quotes too.
             patterns = tuple(
                 Word((tree.Literal(word.source.strip("'\""), False),), word.source, word.line) for word in self.words()

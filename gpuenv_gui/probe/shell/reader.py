@@ -8,23 +8,31 @@ from collections.abc import Iterable, Iterator, Sequence
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, read_text
 from gpuenv_gui.probe.shell import tree
-from gpuenv_gui.probe.shell.conditions import any_of, matches, negated
 from gpuenv_gui.probe.shell.expansion import Expander
 from gpuenv_gui.probe.shell.fish import FishParser
-from gpuenv_gui.probe.shell.outputs import filtered, output_of
-from gpuenv_gui.probe.shell.syntax import Parser
+from gpuenv_gui.probe.shell.parser import Parser
 from gpuenv_gui.probe.shell.tree import Node, Script, Word
-from gpuenv_gui.probe.shell.variables import UNKNOWN, Place, Variables, either, is_known, native
+from gpuenv_gui.probe.shell.variables import (
+    UNKNOWN,
+    Place,
+    Variables,
+    any_of,
+    as_os_text,
+    is_known,
+    join_branches,
+    matches,
+    negated,
+)
 
 LARGEST_FILE = 1 << 19
 _DEEPEST = 10
 _MOST_FILES = 300
 _MOST_COMMANDS = 30_000
-_EXITS = ("return", "break", "continue")
+_JUMPS = ("return", "break", "continue")
 
 
-class Leave(Exception):
-    """`return`, or in a loop `break` or `continue`."""
+class Jump(Exception):
+    """Raised by `return`, and in a loop by `break` or `continue`."""
 
 
 class Reader(ABC):
@@ -34,16 +42,16 @@ class Reader(ABC):
         self.files: list[str] = []  # all that have been read
         self.functions: dict[str, str] = {}
         self._open: list[str] = []
-        self._left_early: list[tuple[str, Variables, Place]] = []
+        self._jumped: list[tuple[str, Variables, Place]] = []
         self._commands = 0
 
     @abstractmethod
     def command(self, words: Sequence[Word]) -> bool | None:
-        """Whether it succeeds, if that is known."""
+        """Follow one command, and return whether it succeeds, if that is known."""
 
     @property
     def expand(self) -> Expander:
-        return Expander(self.variables, self._output, self.locate)
+        return Expander(self.host, self.variables, self.locate)
 
     def locate(self, path: str) -> str:
         if path.startswith("/etc/"):
@@ -51,7 +59,7 @@ class Reader(ABC):
         return path and os.path.join(self.host.home, path)
 
     def read(self, path: str) -> None:
-        """A file that is there but can't be followed leaves the library path in doubt."""
+        """Follow a file. One that is there but can't be followed leaves the library path unknown."""
         if not disk.isfile(path) or not disk.access(path, os.R_OK) or disk.realpath(path) in self._open:
             return
         caller, self.place = self.place, (path, 1)
@@ -63,10 +71,10 @@ class Reader(ABC):
             if len(self._open) > _DEEPEST or len(self.files) > _MOST_FILES or disk.getsize(path) > LARGEST_FILE:
                 raise OverflowError(path)
             parser = FishParser if path.endswith(".fish") else Parser
-            with self._until(*_EXITS):
-                self.run(parser(native(read_text(path) or "")).commands())
+            with self._catching(*_JUMPS):
+                self.run(parser(as_os_text(read_text(path) or "")).commands())
         except (OSError, ValueError, OverflowError, RecursionError):
-            self.variables.doubt(["LD_LIBRARY_PATH"], self.place)
+            self.variables.mark_unknown(["LD_LIBRARY_PATH"], self.place)
         finally:
             self._open.pop()
             self.variables.assign("BASH_SOURCE", source)
@@ -79,7 +87,7 @@ class Reader(ABC):
             if self._commands > _MOST_COMMANDS:
                 raise OverflowError(self.place)
             succeeded = self._node(node)
-            self.variables.assign("?", UNKNOWN if succeeded is None else "0" if succeeded else "1")
+            self.variables.assign("?", {True: "0", False: "1", None: UNKNOWN}[succeeded])
         return succeeded
 
     def _node(self, node: Node) -> bool | None:
@@ -87,13 +95,15 @@ class Reader(ABC):
             case tree.Command(words) if words:
                 return self.command(words)
             case tree.Pipeline([*feeding, tree.Command([tree.Word(source="source")])]):
-                return self.evaluate(self._output((tree.Pipeline(tuple(feeding)),)))
+                return self.evaluate(self.expand.output((tree.Pipeline(tuple(feeding)),)))
             case tree.Not(inner):
                 return negated(self._node(inner))
-            case tree.Chain(left, needs, right):
-                first = self._node(left)
+            case tree.Chain(raised, needs, right):
+                first = self._node(raised)
                 second = self._branch(first if needs else negated(first), (right,), ())
-                return first if first == (not needs) else second if first == needs or second != needs else None
+                if first is None:
+                    return None if second == needs else second
+                return second if first == needs else first
             case tree.If(condition, then, otherwise):
                 decided = self.run(condition)
                 succeeded = self._branch(decided, then, otherwise)
@@ -107,11 +117,11 @@ class Reader(ABC):
             case tree.Group(body):
                 return self.run(body)
             case tree.Subshell(body):
-                return self._apart(body)
+                return self._subshell(body)
             case tree.Function(name, source):
                 self.functions[name] = source
             case tree.Unparsed():
-                self._left_early.append(("return", self.variables.copy(), self.place))
+                self._jumped.append(("return", self.variables.copy(), self.place))
         return None
 
     def evaluate(self, text: str) -> bool | None:
@@ -122,74 +132,54 @@ class Reader(ABC):
         return self.run(Parser("\n" * (line - 1) + text.replace("\n", ";")).commands())
 
     def _branch(self, decided: bool | None, then: Script, otherwise: Script) -> bool | None:
-        """If it is not `decided`, the answer is that of `then`."""
+        """Follow one branch, or both if that is not `decided`. The result is then that of `then`."""
         if decided is not None:
             return self.run(then if decided else otherwise)
-        before, outcomes, answers, left = self.variables, [], [], []
+        before, outcomes, answers, raised = self.variables, [], [], []
         for script in (then, otherwise):
             self.variables = before.copy()
             try:
                 answers.append(self.run(script))
                 outcomes.append(self.variables)
-            except Leave as leave:
+            except Jump as jump:
                 answers.append(None)
-                left.append(leave)
-                self._left_early.append((leave.args[0], self.variables.copy(), self.place))
+                raised.append(jump)
+                self._jumped.append((jump.args[0], self.variables.copy(), self.place))
         if not outcomes:
-            raise left[-1]
-        self.variables = either(outcomes, self.place)
+            raise raised[-1]
+        self.variables = join_branches(outcomes, self.place)
         return answers[0]
 
-    def _apart(self, script: Script) -> bool | None:
+    def _subshell(self, script: Script) -> bool | None:
         outer, self.variables = self.variables, self.variables.copy()
         self.variables.origins = {}
         succeeded = None
         try:
-            with self._until(*_EXITS):
+            with self._catching(*_JUMPS):
                 succeeded = self.run(script)
         finally:
             self.variables = outer
         return succeeded
 
     def _loop(self, loop: tree.For) -> None:
-        with self._until("break"):
+        with self._catching("break"):
             for item in self.expand.fields(loop.items):
                 self.variables.assign(loop.name, item)
-                with self._until("continue"):
+                with self._catching("continue"):
                     self.run(loop.body)
 
     @contextlib.contextmanager
-    def _until(self, *exits: str) -> Iterator[None]:
-        """Where `exits` lead: the branches that took one of them join in again."""
-        mark = len(self._left_early)
+    def _catching(self, *jumps: str) -> Iterator[None]:
+        """Catch these jumps, and join in again the branches that took one of them."""
+        mark = len(self._jumped)
         try:
             yield
-        except Leave as leave:
-            if leave.args[0] not in exits:
+        except Jump as jump:
+            if jump.args[0] not in jumps:
                 raise
         finally:
-            early = self._left_early[mark:]
-            self._left_early[mark:] = [each for each in early if each[0] not in exits]
+            early = self._jumped[mark:]
+            self._jumped[mark:] = [branch for branch in early if branch[0] not in jumps]
             for how, variables, place in early:
-                if how in exits:
-                    self.variables = either([self.variables, variables], place)
-
-    def _output(self, script: Script) -> str:
-        match script:
-            case [tree.Command(words)]:
-                arguments = self.expand.fields(word for word in words if not word.source.startswith("SHELL="))
-                text = output_of(self.host, self.variables, arguments[arguments[:1] == ["eval"] :])
-            case [tree.Pipeline([first, *filters])]:
-                text = self._output((first,))
-                for each in filters:
-                    text = filtered(text, self.expand.fields(each.words)) if isinstance(each, tree.Command) else UNKNOWN
-            case [
-                tree.Chain(
-                    tree.Command([tree.Word(source="cd"), folder]), True, tree.Command([tree.Word(source="pwd")])
-                )
-            ]:
-                text = self.expand.text(folder.parts)
-                text = os.path.normpath(text) if is_known(text) and text.startswith("/") else UNKNOWN
-            case _:
-                text = UNKNOWN
-        return text
+                if how in jumps:
+                    self.variables = join_branches([self.variables, variables], place)

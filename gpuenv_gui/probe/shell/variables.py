@@ -1,18 +1,19 @@
-"""A shell's variables, parts of which may be unknown, and the lines that set them."""
+"""A shell's variables, parts of which may be unknown, the lines that set them, and logic in which None is unknown."""
 
 import copy
+import fnmatch
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-# No variable can hold the first. Both travel inside values, so whatever is built from a doubt is in doubt too.
+# No variable can hold the first. Both travel inside values, so whatever is built from them is uncertain too.
 UNKNOWN = "\0"
-PERHAPS = "\1"  # before an entry that is set in a branch that may not be taken
+CONDITIONAL = "\1"  # before an entry that is set in a branch that may not be taken
 LISTS = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "CONDA_ENVS_PATH", "CONDA_ENVS_DIRS", "JUPYTER_PATH")
 LONGEST_VALUE = 32_768
 
-_MATTERING = re.compile(
+_RELEVANT = re.compile(
     "|".join(LISTS)
     + r"|(CUDA|CUDNN|JAX)_\w+|XLA_FLAGS|PYTHONNOUSERSITE|PYTHONUSERBASE|CC|CXX|CUDAHOSTCXX|NVCC_CCBIN"
     + r"|VIRTUAL_ENV|WORKON_HOME|PYENV_(ROOT|VERSION)|CONDA_(PREFIX|EXE)|CONDARC|MAMBA_ROOT_PREFIX"
@@ -24,12 +25,12 @@ _SECRET = re.compile("TOKEN|SECRET|PASS|KEY|CREDENTIAL|AUTH", re.IGNORECASE)
 Place = tuple[str, int]  # a file and a line
 
 
-def matters(name: str) -> bool:
-    return bool(_MATTERING.fullmatch(name)) and not _SECRET.search(name)
+def is_relevant(name: str) -> bool:
+    return bool(_RELEVANT.fullmatch(name)) and not _SECRET.search(name)
 
 
-def native(text: str) -> str:
-    """A shell passes on the bytes of a file, which this locale may read as other letters."""
+def as_os_text(text: str) -> str:
+    """Return the text as the file system's functions name it. A shell passes on a file's bytes, whatever the locale."""
     try:
         return os.fsdecode(text.encode("utf-8", "surrogateescape"))
     except UnicodeError:
@@ -37,20 +38,31 @@ def native(text: str) -> str:
 
 
 def is_known(text: str) -> bool:
-    return UNKNOWN not in text and PERHAPS not in text
+    return UNKNOWN not in text and CONDITIONAL not in text
 
 
-def is_filled(text: str) -> bool | None:
+def is_nonempty(text: str) -> bool | None:
     if any(entry and is_known(entry) for entry in text.split(":")):
         return True
     return bool(text) if is_known(text) else None
 
 
 def entries(name: str, value: str | None) -> list[str]:
-    """Any other variable than a list has one entry, even if it is empty."""
+    """Split a list such as PATH. Any other variable has one entry, even if it is empty."""
     if name not in LISTS:
         return [] if value is None else [value]
     return [entry for entry in re.split(r"[:\s]" if name == "LD_PRELOAD" else ":", value or "") if entry]
+
+
+def merge_lists(ordered: list[str], others: list[str], at: int = 0, key: Callable[[str], str] = str) -> list[str]:
+    """Return `ordered` with each new entry of `others` added, after those that precede it there and from `at` on."""
+    merged, keys = list(ordered), [*map(key, ordered)]
+    for entry in others:
+        if key(entry) not in keys:
+            merged.insert(at, entry)
+            keys.insert(at, key(entry))
+        at = max(at, keys.index(key(entry)) + 1)
+    return merged
 
 
 class Variables:
@@ -71,7 +83,7 @@ class Variables:
     def assign(self, name: str, value: str, place: Place | None = None, *, export: bool = False) -> None:
         if len(value) > LONGEST_VALUE:
             value = UNKNOWN
-        if place and matters(name):
+        if place and is_relevant(name):
             old, new = Counter(self.entries(name)), Counter(entries(name, value))
             added = new - old if name in LISTS and old < new else new
             for entry in added:
@@ -85,11 +97,8 @@ class Variables:
         self.values.pop(name, None)
         self.exported.discard(name)
 
-    def put_first(self, folder: str, place: Place | None) -> None:
-        self.assign("PATH", ":".join([folder, *self.entries("PATH")]), place, export=True)
-
-    def doubt(self, names: Iterable[str], place: Place) -> None:
-        """The line may change these variables in a way that is not known."""
+    def mark_unknown(self, names: Iterable[str], place: Place) -> None:
+        """Record that the line may change these variables in a way that is not known."""
         for name in names:
             self.assign(name, ":".join([UNKNOWN, *(self.entries(name) if name in LISTS else ())]), place, export=True)
 
@@ -100,21 +109,38 @@ class Variables:
         return {name: value for name, value in self.values.items() if name in self.exported}
 
 
-def either(outcomes: Sequence[Variables], place: Place) -> Variables:
-    """What holds whichever of the outcomes is the real one."""
+def join_branches(outcomes: Sequence[Variables], place: Place) -> Variables:
+    """Return the variables that hold whichever of the outcomes is the real one."""
     joined = outcomes[0].copy()
     joined.exported = joined.exported.union(*(outcome.exported for outcome in outcomes))
     joined.incomplete = any(outcome.incomplete for outcome in outcomes)
     for name in {name for outcome in outcomes[1:] for name, _ in outcome.values.items() ^ joined.values.items()}:
         held = [outcome.entries(name) for outcome in outcomes]
         marked = []
-        for entry in dict.fromkeys(entry for each in held for entry in each):
-            shown = entry if not is_known(entry) or all(entry in each for each in held) else PERHAPS + entry
+        for entry in dict.fromkeys(entry for branch in held for entry in branch):
+            shown = entry if not is_known(entry) or all(entry in branch for branch in held) else CONDITIONAL + entry
             marked.append(shown)
-            if shown != entry and matters(name):
+            if shown != entry and is_relevant(name):
                 joined.origins[name, shown] = joined.origins.get((name, entry), place)
         if name in LISTS:
             joined.values[name] = ":".join(marked)
         else:
-            joined.values[name] = next((each for each in marked if (name, each) in joined.origins), UNKNOWN)
+            joined.values[name] = next((entry for entry in marked if (name, entry) in joined.origins), UNKNOWN)
     return joined
+
+
+def negated(answer: bool | None) -> bool | None:
+    return None if answer is None else not answer
+
+
+def any_of(answers: Sequence[bool | None]) -> bool | None:
+    if True in answers:
+        return True
+    return None if None in answers else False
+
+
+def matches(text: str, pattern: str) -> bool | None:
+    # Searching a list only keeps an entry from being added twice, so its unknown entries make no difference.
+    if pattern != "*" and not (is_known(pattern) and (is_known(text) or (":" in text and is_nonempty(text)))):
+        return None
+    return fnmatch.fnmatchcase(text, pattern)

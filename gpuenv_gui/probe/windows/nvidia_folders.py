@@ -14,7 +14,7 @@ def usual_toolkits(host: Host) -> list[Path]:
 
 
 def installed_toolkits(host: Host) -> list[Path]:
-    """What the installer has left a trace of, in any folder."""
+    """Return the toolkits that NVIDIA's installer has left a trace of, in any folder."""
     keys = (rf"{_TOOLKITS}\{name}" for name in host.registry.subkeys(_TOOLKITS) or ())
     named = [host.registry.values(key).text("InstallDir") for key in keys]
     named += [value for name, value in sorted(host.environ.items()) if name.startswith("CUDA_PATH_V")]
@@ -22,9 +22,9 @@ def installed_toolkits(host: Host) -> list[Path]:
 
 
 def toolkit_folders(host: Host) -> list[Path]:
-    """Each may hold a toolkit, or only what was copied into one that has since been uninstalled."""
-    on_path = [Path(each) for each in host.search_path()]
-    binaries = [each.parent if each.name.lower() == "x64" else each for each in on_path if _holds_cuda(each)]
+    """Return the folders that may hold a toolkit, or only what was copied into one that has since been uninstalled."""
+    on_path = filter(_holds_cuda, map(Path, host.search_path()))
+    binaries = [folder.parent if folder.name.lower() == "x64" else folder for folder in on_path]
     return [*installed_toolkits(host), *(binary.parent for binary in binaries if binary.name.lower() == "bin")]
 
 
@@ -35,7 +35,7 @@ def _holds_cuda(folder: Path) -> bool:
 
 
 def dll_folders(root: Path) -> list[Path]:
-    r"""From CUDA 13 the DLLs are in bin\x64."""
+    # From CUDA 13 the DLLs are in bin\x64.
     return [root / "bin", root / "bin/x64"]
 
 
@@ -44,7 +44,7 @@ def cudnn_home(host: Host) -> Path:
 
 
 def cudnn_folders(host: Host) -> list[Path]:
-    r"""The installer makes a folder for each CUDA, as in v9.1\bin\12.4, and later releases add x64 below it."""
+    r"""Return the folders that may hold cuDNN. The installer's are such as v9.1\bin\12.4, later with x64 below."""
     # NVIDIA's and TensorFlow's guides had the archive unpacked to C:\cuda or C:\tools\cuda.
     unpacked = [drive / name for drive in host.drives for name in ("cuda", "cudnn", "tools/cuda")]
     named = filter(None, map(host.folder, ("CUDNN_PATH", "CUDNN_HOME", "CUDNN")))

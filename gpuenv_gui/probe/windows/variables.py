@@ -1,12 +1,20 @@
-"""The variables that a newly started program would have: those saved in the registry, with those inherited."""
+"""Windows' variables: those that a newly started program would have, and those of an activated environment."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from gpuenv_gui.host.registry import Expandable, SavedVariables
 from gpuenv_gui.host.system import Host, with_percent_names
-from gpuenv_gui.model.setting import SYSTEM_VARIABLES, USER_VARIABLES, Setting, windows_folder, windows_key
-from gpuenv_gui.probe.shell.variables import matters
+from gpuenv_gui.model.setting import SYSTEM_VARIABLES, USER_VARIABLES, Setting, setting_of, windows_folder, windows_key
+from gpuenv_gui.probe import conda
+from gpuenv_gui.probe.shell.variables import is_relevant, merge_lists
+
+# What activating each kind of environment puts on PATH, in its order.
+_ACTIVATED_FOLDERS = {
+    "CONDA_PREFIX": ("", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts", "bin"),
+    "VIRTUAL_ENV": ("Scripts",),
+}
 
 
 class _Saved(NamedTuple):
@@ -14,15 +22,20 @@ class _Saved(NamedTuple):
     place: str
 
 
+def windows_processor(host: Host) -> str | None:
+    # platform.machine() would ask WMI, which can hang.
+    return host.environ.get("PROCESSOR_ARCHITEW6432") or host.environ.get("PROCESSOR_ARCHITECTURE")
+
+
 def as_newly_started(host: Host) -> Host:
-    """What was inherited keeps its value and its order, unless the registry has changed since the first scan."""
+    """Add the registry's variables. What was inherited stays, unless the registry has changed since the first scan."""
     first = _expanded(host.registry.first_variables, host.inherited)
     now = _expanded(host.registry.variables(), host.inherited)
     environ = dict(host.environ)
-    for name in filter(matters, {**first, **now}):
-        before, saved = ([each.value for each in source.get(name, ())] for source in (first, now))
+    for name in filter(is_relevant, {**first, **now}):
+        before, saved = ([entry.value for entry in source.get(name, ())] for source in (first, now))
         if name == "PATH":
-            environ[name] = ";".join(_path(_entries(environ.get(name, "")), before, saved))
+            environ[name] = ";".join(_merged_path(_entries(environ.get(name, "")), before, saved))
         elif saved and (saved != before or name not in environ):
             environ[name] = saved[0]
         elif not saved and [environ.get(name)] == before:
@@ -33,11 +46,11 @@ def as_newly_started(host: Host) -> Host:
 
 
 def _expanded(saved: SavedVariables, inherited: Mapping[str, str]) -> dict[str, list[_Saved]]:
-    """PATH has the system's entries and then the user's. Any other variable has the user's value, if there is one."""
+    """Return each variable's entries: for PATH the system's and then the user's, else the user's if there is one."""
     known = {name: value for name, value in inherited.items() if name != "PATH"}
     found: dict[str, list[_Saved]] = {}
     for place, variables in ((SYSTEM_VARIABLES, saved.system), (USER_VARIABLES, saved.user)):
-        for name in sorted(variables, key=lambda each: (each == "PATH", isinstance(variables[each], Expandable), each)):
+        for name in sorted(variables, key=lambda key: (key == "PATH", isinstance(variables[key], Expandable), key)):
             value = variables[name]
             value = with_percent_names(value, known) if isinstance(value, Expandable) else value
             if name == "PATH":
@@ -53,25 +66,14 @@ def _entries(path: str) -> list[str]:
     return [entry for entry in path.split(";") if entry.strip()]
 
 
-def _path(inherited: list[str], before: list[str], saved: list[str]) -> list[str]:
+def _merged_path(inherited: list[str], before: list[str], saved: list[str]) -> list[str]:
     if saved == before:
         # A folder that was saved first still comes after those that a terminal has put in front.
         keys = set(map(windows_key, saved))
-        start = next((at for at, each in enumerate(inherited) if windows_key(each) in keys), len(inherited))
-        return _woven(saved, inherited, start)
+        start = next((at for at, entry in enumerate(inherited) if windows_key(entry) in keys), len(inherited))
+        return merge_lists(inherited, saved, start, key=windows_key)
     removed = set(map(windows_key, before)) - set(map(windows_key, saved))
-    return _woven([each for each in inherited if windows_key(each) not in removed], saved, 0)
-
-
-def _woven(others: Sequence[str], ordered: Sequence[str], at: int) -> list[str]:
-    """`ordered`, with each other entry after those that come before it in `others`, and from `at` on."""
-    merged, keys = list(ordered), [*map(windows_key, ordered)]
-    for entry in others:
-        if (key := windows_key(entry)) not in keys:
-            merged.insert(at, entry)
-            keys.insert(at, key)
-        at = max(at, keys.index(key) + 1)
-    return merged
+    return merge_lists(saved, [entry for entry in inherited if windows_key(entry) not in removed], key=windows_key)
 
 
 def _settings(host: Host, saved: dict[str, list[_Saved]], environ: Mapping[str, str]) -> Iterator[Setting]:
@@ -81,7 +83,29 @@ def _settings(host: Host, saved: dict[str, list[_Saved]], environ: Mapping[str, 
         key = windows_key(entry)
         folders.setdefault(key, Setting("PATH", windows_folder(entry), place, 0, inherited=key in inherited))
     yield from folders.values()
-    for name in filter(matters, saved):
+    for name in filter(is_relevant, saved):
         for value, place in saved[name] if name != "PATH" else ():
             if environ.get(name) == value:
                 yield Setting(name, value, place, 0, inherited=host.inherited.get(name) == value)
+
+
+def activate_on_windows(host: Host, prefix: Path, marker: str) -> Host:
+    """Activate the environment that the variable `marker` is to name. Batch and PowerShell scripts are not read."""
+    environ = dict(host.environ)
+    path = [entry for entry in environ.get("PATH", "").split(";") if entry]
+    own = [str(prefix / name) for name in _ACTIVATED_FOLDERS[marker]]
+    is_active = windows_key(environ.get(marker, "")) == windows_key(str(prefix))
+    if not is_active:
+        for other in {"VIRTUAL_ENV", marker} & environ.keys():
+            active = Path(environ.pop(other))
+            old = {windows_key(str(active / name)) for name in _ACTIVATED_FOLDERS[other]}
+            path = [item for item in path if windows_key(item) not in old or setting_of(host.settings, "PATH", item)]
+    present = set(map(windows_key, path if is_active else ()))
+    first = [folder for folder in own if windows_key(folder) not in present]
+    environ.update({marker: str(prefix), "PATH": ";".join(dict.fromkeys([*first, *path]))})
+    settings = []
+    for written, value, place in conda.saved_variables(prefix):
+        if is_relevant(name := written.upper()) and name != "PATH":
+            environ[name] = environ.get(name, value) if is_active else value
+            settings.append(Setting(name, value, *place, inherited=name in host.inherited and is_active))
+    return host.with_variables(environ, [setting for setting in settings if setting not in host.settings])

@@ -8,7 +8,7 @@ from typing import Any
 import pynvml
 
 from gpuenv_gui.host.worker import answer
-from gpuenv_gui.probe.workers.loaded import loaded_dll, loaded_file
+from gpuenv_gui.probe.workers.library_paths import loaded_dll, loaded_file
 
 _DRIVER_MODELS = {0: "WDDM", 1: "TCC", 2: "MCDM"}
 
@@ -36,26 +36,29 @@ def main() -> None:
         except pynvml.NVMLError as error:
             answer(device_error=error.value)
             continue
-        memory = if_supported(pynvml.nvmlDeviceGetMemoryInfo, handle)
-        gpus.append(
-            {
-                "name": if_supported(pynvml.nvmlDeviceGetName, handle),
-                "capability": if_supported(pynvml.nvmlDeviceGetCudaComputeCapability, handle),
-                "memory": memory.total if memory else None,
-                # A driver that does not account for memory reports none as used.
-                "free": memory.free if memory and memory.used else None,
-            }
-        )
+        gpus.append(_describe(handle))
         answer(gpus=gpus)
         gpus[-1].update(_state(handle))
         answer(gpus=gpus)
+
+
+def _describe(handle: object) -> dict[str, object]:
+    memory = if_supported(pynvml.nvmlDeviceGetMemoryInfo, handle)
+    capability = if_supported(pynvml.nvmlDeviceGetCudaComputeCapability, handle)
+    return {
+        "name": if_supported(pynvml.nvmlDeviceGetName, handle),
+        "capability": "{}.{}".format(*capability) if capability else None,
+        "memory_bytes": memory.total if memory else None,
+        # A driver that does not account for memory reports none as used.
+        "free_bytes": memory.free if memory and memory.used else None,
+    }
 
 
 def _state(handle: object) -> dict[str, object]:
     errors = (pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, pynvml.NVML_VOLATILE_ECC)
     mig_now, _ = if_supported(pynvml.nvmlDeviceGetMigMode, handle) or (None, None)
     return {
-        "uuid": if_supported(pynvml.nvmlDeviceGetUUID, handle),
+        "uuid": if_supported(pynvml.nvmlDeviceGetUUID, handle) or None,
         "memory_errors": if_supported(pynvml.nvmlDeviceGetTotalEccErrors, handle, *errors),
         "partitioned": mig_now == pynvml.NVML_DEVICE_MIG_ENABLE,
         "prohibited": if_supported(pynvml.nvmlDeviceGetComputeMode, handle) == pynvml.NVML_COMPUTEMODE_PROHIBITED,
@@ -64,7 +67,7 @@ def _state(handle: object) -> dict[str, object]:
 
 
 def _driver_model(handle: object) -> str | None:
-    """pynvml asks only by the newer name, which older drivers lack."""
+    # pynvml asks only by the newer name, which older drivers lack.
     now, pending = ctypes.c_uint(len(_DRIVER_MODELS)), ctypes.c_uint()
     for name in ("nvmlDeviceGetDriverModel_v2", "nvmlDeviceGetDriverModel"):
         query = getattr(pynvml.nvmlLib, name, None)

@@ -3,7 +3,6 @@
 import mmap
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from gpuenv_gui.host import disk
@@ -11,6 +10,7 @@ from gpuenv_gui.loader.elf import mapped, section_or_all
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import release
+from gpuenv_gui.probe.discovery.prefixes import read_pyvenv_cfg
 from gpuenv_gui.probe.settings_files import read_settings
 
 _OLDEST = (3, 5)
@@ -35,7 +35,7 @@ def damaged() -> Unusable:
     return cannot_start(msg("its file is damaged, or is not a program for this system"))
 
 
-def lacking(library: str) -> Unusable:
+def missing_library(library: str) -> Unusable:
     return cannot_start(msg("it needs {library}, which is missing or damaged", library=library))
 
 
@@ -64,7 +64,7 @@ class Build(Record, frozen=True):
 
     @property
     def folder(self) -> str:
-        """The name of the standard library's folder on Linux, such as python3.13t."""
+        """Return the name of the standard library's folder on Linux, such as python3.13t."""
         return f"{'pypy' if self.pypy else 'python'}{self.short}{'t' if self.free_threaded else ''}"
 
     def markers(self, base_executable: str | Path, pointer_bits: int) -> dict[str, str]:
@@ -89,13 +89,11 @@ class Venv(Record, frozen=True):
     version: str | None = None  # that interpreter's version at the time
 
 
-def venv_of(python: Path) -> Venv | None:
+def read_venv(python: Path) -> Venv | None:
     """Return the virtual environment that this path belongs to, by the rule that Python's `site` follows."""
-    folder, prefix = python.parent, python.parent.parent
-    for text in (read_settings(place / "pyvenv.cfg") for place in (folder, prefix)):
-        if text is not None:
-            pairs = (line.partition("=") for line in text.splitlines() if "\0" not in line)
-            settings = {key.strip().lower(): value.strip() for key, _, value in pairs}
+    prefix = python.parent.parent
+    for settings in map(read_pyvenv_cfg, (python.parent, prefix)):
+        if settings is not None:
             version = re.match(r"\d\.\d{1,3}(\.\d{1,3})?", settings.get("version") or settings.get("version_info", ""))
             return Venv(
                 prefix,
@@ -108,7 +106,7 @@ def venv_of(python: Path) -> Venv | None:
 
 
 def old_virtualenv(prefix: Path, library: Path, programs: str) -> Venv | None:
-    """Recognize one from virtualenv before 20, which has a note among a few copied modules and no pyvenv.cfg."""
+    """Recognize an environment of virtualenv before 20, which has a note among copied modules and no pyvenv.cfg."""
     base = (read_settings(library / "orig-prefix.txt") or "").strip()
     if not base:
         return None
@@ -121,29 +119,31 @@ def require_supported(version: str) -> None:
 
 
 def has_standard_library(library: Path) -> bool:
-    """Look for the files by which Python itself recognizes the folder."""
+    """Look for the files by which Python itself recognizes its standard library."""
     return disk.isfile(library / "os.py") or disk.isfile(library / "os.pyc")
 
 
 def in_import_order(venv: Venv | None, own: list[Path], user: list[Path], base: list[Path]) -> tuple[str, ...]:
-    folders: Iterable[Path] = [*user, *base]
+    folders = [*user, *base]
     if venv:
         folders = [*own, *folders] if venv.system_packages else own
     return tuple(dict.fromkeys(map(str, folders)))
 
 
-def cpython_build(runtime: str | Path) -> Build | None:
+def read_build(runtime: str | Path) -> Build | None:
     """Read the file that holds the interpreter's code: the program itself, libpython or python3XY.dll.
 
     Headers and pyvenv.cfg are often absent or out of date, but this file holds the text of sys.version.
     """
-    if build := _build_in(section_or_all(str(runtime), b".rodata")):
+    if re.match(r"libpypy|pypy.*\.dll", os.path.basename(runtime)):
+        return _pypy_build(runtime)
+    if build := _cpython_build(section_or_all(str(runtime), b".rodata")):
         return build
     with mapped(str(runtime)) as data:  # an optimizer such as BOLT renames sections
-        return _build_in(data)
+        return _cpython_build(data)
 
 
-def _build_in(texts: bytes | mmap.mmap) -> Build | None:
+def _cpython_build(texts: bytes | mmap.mmap) -> Build | None:
     # The file name ending of its extension modules, such as .cpython-313t-x86_64-linux-gnu.so or .cp311-win_amd64.pyd.
     tag = re.search(rb"\.cp(?:ython-)?3(\d{1,2})([a-z]*)[-.]", texts)
     if tag is None:
@@ -154,7 +154,7 @@ def _build_in(texts: bytes | mmap.mmap) -> Build | None:
     return Build(best[0].decode(), b"t" in tag[2]) if best else None
 
 
-def pypy_build(runtime: str | Path) -> Build | None:
+def _pypy_build(runtime: str | Path) -> Build | None:
     """Read the text of sys.version in libpypy, such as "3.9.19 (a2113ea8, May 08 2024)" and "[PyPy 7.3.16"."""
     with mapped(str(runtime)) as data:
         at = data.rfind(b"\n[PyPy 7")

@@ -10,7 +10,7 @@ class _DlInfo(ctypes.Structure):
 
 
 def loaded_dll(name: str) -> str | None:
-    """The file of a DLL that this process has loaded already."""
+    """Return the path of a DLL that this process has loaded already."""
     if sys.platform == "win32":
         kernel = ctypes.WinDLL("kernel32")
         kernel.GetModuleHandleW.restype = ctypes.c_void_p
@@ -21,7 +21,7 @@ def loaded_dll(name: str) -> str | None:
 
 
 def loaded_file(soname: str, function: str) -> str | None:
-    """Loads it. The path is the one that the search came upon, with links not followed."""
+    """Load the library, and return the path that the search came upon, with links not followed."""
     if not sys.platform.startswith("linux"):
         return None
     info = _DlInfo()

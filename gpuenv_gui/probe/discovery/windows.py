@@ -1,4 +1,4 @@
-"""The Pythons that Windows knows of: those in the registry (PEP 514), the Store's and the install manager's."""
+"""Windows' Pythons: those in the registry (PEP 514), the Store's, the install manager's, and portable ones."""
 
 import os
 import re
@@ -11,9 +11,11 @@ from gpuenv_gui.host.system import Host, children
 from gpuenv_gui.model.versions import parts
 from gpuenv_gui.probe.settings_files import read_json, read_settings, text_at
 
-_ROOTS = (r"HKCU\Software\Python", r"HKLM\SOFTWARE\Python", r"HKLM\SOFTWARE\WOW6432Node\Python")
+_REGISTRY_ROOTS = (r"HKCU\Software\Python", r"HKLM\SOFTWARE\Python", r"HKLM\SOFTWARE\WOW6432Node\Python")
 _STORE_PACKAGE = re.compile(r"PythonSoftwareFoundation\.Python\.(3\.\d+)_\w+")
 _MANAGER_PACKAGE = "PythonSoftwareFoundation.PythonManager_"
+_EMBEDDED = ("python_embeded", "python_embedded")  # the first is ComfyUI's spelling
+_BUNDLED_FOLDERS = (*_EMBEDDED, "python", "runtime", "system/python", "installer_files/env")
 
 
 class _Install(NamedTuple):
@@ -23,11 +25,11 @@ class _Install(NamedTuple):
 
 
 def interpreters(host: Host) -> list[str]:
-    return [each.python for each in _installs(host)]
+    return [install.python for install in _installs(host)]
 
 
 def launcher_default(host: Host) -> str | None:
-    """What `py` starts outside an environment: the release that its settings name, or else the newest."""
+    """Return what `py` starts outside an environment: the release that its settings name, or else the newest."""
 
     def rank(install: _Install) -> tuple[bool, bool, tuple[int, ...], bool]:
         version = parts(install.tag)
@@ -35,12 +37,12 @@ def launcher_default(host: Host) -> str | None:
 
     installs = sorted(_installs(host), key=rank, reverse=True)
     wanted = re.escape(_configured_tag(host) or "")
-    named = [each for each in installs if wanted and re.match(rf"{wanted}(?!\d)", each.tag)]
-    return next((each.python for each in (*named, *installs)), None)
+    named = [install for install in installs if wanted and re.match(rf"{wanted}(?!\d)", install.tag)]
+    return next((install.python for install in (*named, *installs)), None)
 
 
 def is_alias(python: str | Path) -> bool:
-    """One that must not be run: it may open the Store, or have the install manager download a Python."""
+    """Return whether this is an alias that must not be run: it may open the Store, or download a Python."""
     folder = Path(python).parent
     if folder.parent.name.lower() == "windowsapps" and folder.parent.parent.name.lower() == "microsoft":
         return not _STORE_PACKAGE.fullmatch(folder.name)
@@ -48,10 +50,10 @@ def is_alias(python: str | Path) -> bool:
 
 
 def behind_alias(host: Host, alias: str) -> str | None:
-    """None for the one that only opens the Store. A real package also has aliases in a folder of its own."""
+    """Return the Python that an alias starts, or None. An installed package also has a folder of its own aliases."""
     path = Path(alias)
     aliases = path.parent if path.parent.name.lower() == "windowsapps" else path.parent.parent
-    for install in sorted(_from_store(aliases), key=lambda each: parts(each.tag), reverse=True):
+    for install in sorted(_from_store(aliases), key=lambda install: parts(install.tag), reverse=True):
         if path.stem.lower() in ("python", "python3", f"python{install.tag}"):
             return install.python
     has_manager = any(child.name.startswith(_MANAGER_PACKAGE) for child in children(aliases))
@@ -59,21 +61,21 @@ def behind_alias(host: Host, alias: str) -> str | None:
 
 
 def _installs(host: Host) -> list[_Install]:
-    """An uninstaller often leaves its key behind, so one without its file is no fault."""
+    """Return the installed Pythons. An uninstaller often leaves its key behind, so one without its file is no fault."""
     found = [*_from_registry(host)]
     if host.system == "windows" and (local := host.folder("LOCALAPPDATA")):
         store = [*_from_store(local / "Microsoft/WindowsApps")]
         # The registry gives the Store's Pythons by their path in Program Files, where users may not start them.
-        found = [each for each in found if not (store and "\\windowsapps\\" in each.python.lower())] + store
+        found = [install for install in found if not (store and "\\windowsapps\\" in install.python.lower())] + store
         for folder in children(local / "Python"):
             if managed := re.fullmatch(r"pythoncore-(.+)", folder.name.lower()):
                 found.append(_Install(str(folder / "python.exe"), managed[1]))
-    return [each for each in found if disk.isfile(each.python) and not is_alias(each.python)]
+    return [install for install in found if disk.isfile(install.python) and not is_alias(install.python)]
 
 
 def _from_registry(host: Host) -> Iterator[_Install]:
     registry = host.registry
-    for root in _ROOTS:
+    for root in _REGISTRY_ROOTS:
         for company in registry.subkeys(root) or ():
             for tag in registry.subkeys(rf"{root}\{company}") or ():
                 values = registry.values(rf"{root}\{company}\{tag}\InstallPath")
@@ -95,3 +97,26 @@ def _configured_tag(host: Host) -> str | None:
     for folder in filter(None, (host.folder("LOCALAPPDATA"), host.windows_folder)):
         named += re.findall(r'(?im)^[ \t]*python[ \t]*=[ \t]*"?(\d[\w.-]*)', read_settings(folder / "py.ini") or "")
     return next(filter(None, named), None)
+
+
+def bundled_pythons(program: Path) -> list[Path]:
+    """Return the Pythons in a program's folder, and for ComfyUI also those a level above or below.
+
+    ComfyUI's own folder lies beside its Python, and unpacking its archive often adds a folder around both.
+    """
+    inner = [child for child in children(program) if child.name.lower().startswith("comfyui")]
+    around = [program.parent] if program.name.lower() == "comfyui" else []
+    candidates = [program / name for name in _BUNDLED_FOLDERS]
+    candidates += [folder / name for folder in (*inner, *around) for name in _EMBEDDED]
+    return [candidate for candidate in candidates if disk.isfile(candidate / "python.exe")]
+
+
+def is_portable(folder: Path) -> bool:
+    """Return whether a Python was installed or unpacked into the folder."""
+    name = folder.name.lower()
+    return (name.startswith("python") or name in ("runtime", "env")) and disk.isfile(folder / "python.exe")
+
+
+def in_program_files(host: Host) -> list[Path]:
+    """Return the Pythons straight in Program Files. Deeper ones are other programs', such as LibreOffice's."""
+    return [*filter(is_portable, children(host.program_files))] if host.system == "windows" else []

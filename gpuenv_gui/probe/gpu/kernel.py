@@ -1,4 +1,4 @@
-"""NVIDIA's Linux kernel module, and what can keep it from loading or being reached."""
+"""The driver's side in Linux: the kernel module and what can keep it from working, or what Windows lends to WSL."""
 
 import contextlib
 import os
@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children, read_text
-from gpuenv_gui.model.machine import ClosedNode, GraphicsSwitch, Kernel
+from gpuenv_gui.knowledge.drivers import is_driver_package
+from gpuenv_gui.model.machine import ClosedNode, GraphicsSwitch, Kernel, Wsl
+from gpuenv_gui.probe.library_folders import system_folders, user_folders
 
 # Debian and older Ubuntu rename the file. The kernel's own nvidiafb and nvidia-wmi-ec-backlight are other drivers.
 _MODULE = re.compile(r"^(?:\S*/)?nvidia(?:[-_](?:current|open|tesla|legacy|\d+(?:xx)?))*\.ko[.\w]*:", re.MULTILINE)
@@ -20,6 +22,7 @@ _BLOCKING = re.compile(
     re.MULTILINE,
 )
 _MODPROBE_FOLDERS = ("/etc/modprobe.d", "/run/modprobe.d", "/usr/lib/modprobe.d", "/lib/modprobe.d")
+_RELEASE, _RUNFILE_UNINSTALLER = "/proc/sys/kernel/osrelease", "/usr/bin/nvidia-uninstall"
 _SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 
 
@@ -35,7 +38,7 @@ def loaded_module(host: Host) -> LoadedModule | None:
     banner, version = host.system_path("/proc/driver/nvidia/version"), host.system_path("/sys/module/nvidia/version")
     if found := re.search(r"(Open )?Kernel Module.*?\s(\d+(?:\.\d+)+)\s", read_text(banner) or ""):
         return LoadedModule(found[2], str(banner), bool(found[1]))
-    if re.fullmatch(r"\d+(?:\.\d+)+", text := _word(version)):
+    if re.fullmatch(r"\d+(?:\.\d+)+", text := _read_value(version)):
         return LoadedModule(text, str(version), None)
     return None
 
@@ -43,7 +46,7 @@ def loaded_module(host: Host) -> LoadedModule | None:
 def probe_kernel(host: Host) -> Kernel:
     if host.system != "linux":
         return Kernel()
-    release = _word(host.system_path("/proc/sys/kernel/osrelease")) or None
+    release = _read_value(host.system_path(_RELEASE)) or None
     kernels = children(host.system_path("/lib/modules")) or children(host.system_path("/usr/lib/modules"))
     indexed = [folder for folder in kernels if disk.isfile(folder / "modules.dep")]
     loaded = loaded_module(host)
@@ -62,16 +65,16 @@ def probe_kernel(host: Host) -> Kernel:
         switched_off=_hardware_switch(host) or (None if loaded else _software_switch(host, blocked_by)),
         closed_nodes=_closed_nodes(host),
         secure_boot=_secure_boot(host),
-        runfile=disk.isfile(host.system_path("/usr/bin/nvidia-uninstall")),
+        runfile=disk.isfile(host.system_path(_RUNFILE_UNINSTALLER)),
     )
 
 
-def _word(path: Path) -> str:
+def _read_value(path: Path) -> str:
     return (read_text(path) or "").strip()
 
 
 def _installed_modules(kernels: list[Path]) -> dict[str, str] | None:
-    """The module's file for each kernel that has one."""
+    """Return the module's file for each kernel that has one, or None if that can't be read."""
     modules = {}
     for folder in kernels:
         index = read_text(folder / "modules.dep")
@@ -97,10 +100,10 @@ def _blocked_by(host: Host) -> str | None:
 
 def _hardware_switch(host: Host) -> GraphicsSwitch | None:
     asus = host.system_path("/sys/devices/platform/asus-nb-wmi/dgpu_disable")
-    if _word(asus) == "1":
+    if _read_value(asus) == "1":
         return GraphicsSwitch("asus", str(asus))
     bbswitch = host.system_path("/proc/acpi/bbswitch")
-    return GraphicsSwitch("bbswitch", str(bbswitch)) if _word(bbswitch).endswith("OFF") else None
+    return GraphicsSwitch("bbswitch", str(bbswitch)) if _read_value(bbswitch).endswith("OFF") else None
 
 
 def _software_switch(host: Host, blocked_by: str | None) -> GraphicsSwitch | None:
@@ -111,16 +114,16 @@ def _software_switch(host: Host, blocked_by: str | None) -> GraphicsSwitch | Non
         if "envycontrol" in signature:
             return GraphicsSwitch("envycontrol", blocked_by)
     prime = host.system_path("/etc/prime-discrete")
-    return GraphicsSwitch("prime-select", str(prime)) if _word(prime) == "off" else None
+    return GraphicsSwitch("prime-select", str(prime)) if _read_value(prime) == "off" else None
 
 
 def _secure_boot(host: Host) -> str | None:
-    """Secure Boot alone does not bind the kernel: Arch's loads unsigned modules under it. Lockdown tells."""
+    """Return the file which shows that only signed modules load. Arch loads unsigned ones even under Secure Boot."""
     enforced = host.system_path("/sys/module/module/parameters/sig_enforce")
     lockdown, variable = host.system_path("/sys/kernel/security/lockdown"), host.system_path(_SECURE_BOOT)
-    if _word(enforced) == "Y":
+    if _read_value(enforced) == "Y":
         return str(enforced)
-    if mode := re.search(r"\[(\w+)\]", _word(lockdown)):
+    if mode := re.search(r"\[(\w+)\]", _read_value(lockdown)):
         return None if mode[1] == "none" else str(lockdown)
     with contextlib.suppress(OSError):
         if variable.is_file() and variable.read_bytes()[4:] == b"\x01":  # after four bytes of attributes
@@ -143,3 +146,37 @@ def _group_with_access(node: Path) -> str | None:
             if status.st_gid != 0 and status.st_mode & stat.S_IRGRP and status.st_mode & stat.S_IWGRP:
                 return grp.getgrgid(status.st_gid).gr_name
     return None
+
+
+def probe_wsl(host: Host) -> Wsl | None:
+    if host.system != "wsl":
+        return None
+    # WSL 1 has no kernel, and calls itself 4.4.0-19041-Microsoft; WSL 2's end in microsoft-standard-WSL2.
+    release = _read_value(host.system_path(_RELEASE))
+    lent = host.system_path("/usr/lib/wsl/lib/libcuda.so.1")
+    linux_library = _linux_library(host)
+    return Wsl(
+        version=1 if re.fullmatch(r"[34]\.4\.\d+(-\d+)?-Microsoft", release) else 2,
+        distribution=host.environ.get("WSL_DISTRO_NAME"),
+        has_device=disk.exists(host.system_path("/dev/dxg")),
+        library=str(lent) if disk.isfile(lent) else None,
+        linux_library=linux_library,
+        packages=_driver_packages(host) if linux_library else (),
+        runfile=disk.isfile(host.system_path(_RUNFILE_UNINSTALLER)),
+    )
+
+
+def _linux_library(host: Host) -> str | None:
+    """Return a libcuda that leads to a file named for a driver's version, as Windows' and the toolkit's stub don't."""
+    for folder in [*user_folders(host), *system_folders(host, "libcuda.so")]:
+        path = os.path.join(folder, "libcuda.so.1")
+        real = disk.realpath(path)
+        if re.search(r"\.so\.\d{3,}\.[\d.]+$", real) and disk.isfile(real) and not re.search("/(compat|wsl)/", real):
+            return path
+    return None
+
+
+def _driver_packages(host: Host) -> tuple[str, ...]:
+    status = read_text(host.system_path("/var/lib/dpkg/status")) or ""
+    installed = re.findall(r"^Package: (\S+)\n(?:.+\n)*?Status: \w+ ok installed$", status, re.MULTILINE)
+    return tuple(sorted(set(filter(is_driver_package, installed))))
