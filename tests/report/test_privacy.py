@@ -151,6 +151,11 @@ def test_different_things_stay_different():
     assert redacted("/usr/lib", Identity(("/",))) == "/usr/lib"
 
 
+@pytest.mark.parametrize("path", ["/home/.../train.py", r"C:\Users\...\train.py", "/home/./train.py"])
+def test_a_path_whose_name_is_left_out_can_be_redacted(path):
+    assert redacted(f'File "{path}", line 3').endswith('train.py", line 3')
+
+
 def test_one_character_of_a_name_is_no_name():
     assert redacted(r"C:\Users\许 明\a 许可证") == r"C:\Users\<user-1>\a 许可证"
 

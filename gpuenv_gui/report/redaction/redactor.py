@@ -65,7 +65,7 @@ class Redactor:
                 self._kinds.setdefault(name.lower().partition(".")[0], kind)
         rare = (name for name in self._kinds if name not in _COMMON_NAMES and name not in exempt)
         # The names that are replaced wherever they stand as a word.
-        self.words = [name for name in rare if not re.fullmatch(r"[a-z]|[\W\d_]{1,4}|.*[<>].*", name)][:_MAX_NAMES]
+        self.words = [name for name in rare if not re.fullmatch(r"[a-z]|[\W\d_]{0,4}|.*[<>].*", name)][:_MAX_NAMES]
         self._word_pattern = re.compile(_any_of(self.words, _word_pattern), re.IGNORECASE)
 
         # A proxy's login is often the account's name, which has a marker of its own.
