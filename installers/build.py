@@ -62,13 +62,13 @@ def for_linux(folder: Path, into: Path) -> list[Path]:
     archive = into / f"{NAME}-linux-{platform.machine()}-glibc{oldest_glibc(folder)}.tar.gz"
     besides = (HERE / "add-to-menu.sh", HERE / "gpuenv-gui.desktop", PROJECT / "resources/icons/gpuenv.svg")
     with tarfile.open(archive, "w:gz", compresslevel=6) as written:
-        for path, name in ((folder, ""), *((each, each.name) for each in besides)):
+        for path, name in ((folder, ""), *((path, path.name) for path in besides)):
             written.add(path, f"gpuenv/{name}", filter=_unowned)
     return [archive]
 
 
 def oldest_glibc(folder: Path) -> str:
-    """The newest that any of its files asks for."""
+    """Return the newest glibc that any of the folder's files asks for."""
     files = (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
     binaries = (data for path in files if (data := path.read_bytes()).startswith(b"\x7fELF"))
     return f"2.{max(int(minor) for data in binaries for minor in re.findall(rb'GLIBC_2[.]([0-9]+)', data))}"

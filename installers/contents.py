@@ -14,6 +14,7 @@ _KEPT_PLUGINS = re.compile(
     r"|(iconengines|imageformats)/(lib)?q(svgicon|svg|ico)\.|platforminputcontexts/lib(compose|ibus)"
     r"|platformthemes/libqxdgdesktopportal"
 )
+_GPU_CHECK = "gpu_check.py"  # runs in the user's Python; as a module it would pull its framework into the bundle
 Entry = tuple[str, str, str]  # PyInstaller's: the place in the bundle, the source, the kind
 
 
@@ -22,18 +23,24 @@ def programs() -> list[tuple[str, str]]:
 
 
 def resources() -> list[tuple[str, str]]:
-    files = (path for path in (PROJECT / "resources").rglob("*") if path.is_file() and path.suffix != ".pyc")
-    return [(str(path), str("gpuenv_gui" / path.parent.relative_to(PROJECT))) for path in files]
+    """Return the plain files with their folders in the bundle: the resources, and the packages' tables and tests."""
+    shared = (path for path in (PROJECT / "resources").rglob("*") if path.is_file() and path.suffix != ".pyc")
+    own = (path for name in ("*.csv", _GPU_CHECK) for path in (PROJECT / "gpuenv_gui/packages").glob(f"*/{name}"))
+    return [
+        *((str(path), str("gpuenv_gui" / path.parent.relative_to(PROJECT))) for path in shared),
+        *((str(path), str(path.parent.relative_to(PROJECT))) for path in own),
+    ]
 
 
 def modules() -> list[str]:
-    """All of ours, since workers and commands are imported by name."""
-    paths = (path.relative_to(PROJECT).with_suffix("") for path in (PROJECT / "gpuenv_gui").rglob("*.py"))
-    return sorted(".".join(path.parts).removesuffix(".__init__") for path in paths if path.name != "__main__")
+    """Return all of our modules, since workers, commands and the packages' modules are imported by name."""
+    files = (path for path in (PROJECT / "gpuenv_gui").rglob("*.py") if path.name not in ("__main__.py", _GPU_CHECK))
+    paths = (path.relative_to(PROJECT).with_suffix("") for path in files)
+    return sorted(".".join(path.parts).removesuffix(".__init__") for path in paths)
 
 
 def without_unused_qt(binaries: list[Entry], datas: list[Entry]) -> tuple[list[Entry], list[Entry]]:
-    """Leaves out the plug-ins that the window never loads, and the libraries that only they need."""
+    """Leave out the plug-ins that the window never loads, and the libraries that only they need."""
     from PyInstaller.depend.bindepend import get_imports
 
     by_name = {PurePath(place).name.lower(): source for place, source, kind in binaries if kind != "SYMLINK"}
@@ -63,6 +70,6 @@ def _is_unused(place: str) -> bool:
     if not path.startswith("PySide6/"):
         return False
     if "/translations/" in path:
-        languages = {each.stem for each in (PROJECT / "resources/translations").glob("*.po")}
+        languages = {file.stem for file in (PROJECT / "resources/translations").glob("*.po")}
         return PurePath(path).stem.removeprefix("qtbase_") not in languages
     return path.endswith("opengl32sw.dll") or ("/plugins/" in path and not _KEPT_PLUGINS.search(path))

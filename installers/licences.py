@@ -30,7 +30,7 @@ https://download.qt.io/official_releases/ and https://doc.qt.io/qt-6/licenses-us
 
 
 def write(folder: Path, libraries: list[str]) -> None:
-    """`libraries` are the bundled files, of which some may be the system's."""
+    """Write the licences into the folder. `libraries` are the bundled files, of which some may be the system's."""
     shutil.copytree(PROJECT / "installers/licences", folder)
     shutil.copy(PROJECT / "LICENSE", folder / "gpuenv.txt")
     shutil.copy(_pythons_licence(), folder / "Python.txt")
@@ -57,10 +57,10 @@ def _dependencies() -> dict[str, metadata.Distribution]:
 
 
 def _terms(package: metadata.Distribution) -> str:
-    """Some wheels only name their licence."""
+    # Some wheels only name their licence.
     named = [*package.metadata.get_all("License-Expression", []), *package.metadata.get_all("License", [])]
     files = [
-        each for each in package.files or () if re.search(r"(?i)dist-info/.*(licen[sc]e|copying|notice)", str(each))
+        file for file in package.files or () if re.search(r"(?i)dist-info/.*(licen[sc]e|copying|notice)", str(file))
     ]
     return "\n\n".join([f"{package.name} {package.version}", *named, *(file.read_text("utf-8") for file in files)])
 

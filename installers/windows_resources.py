@@ -14,7 +14,7 @@ def version_numbers() -> tuple[int, ...]:
 
 
 def for_program(name: str, work: Path) -> dict[str, object]:
-    """As PyInstaller's EXE takes them."""
+    """Return the program's icon and version details, as PyInstaller's EXE takes them."""
     from PyInstaller.utils.win32 import versioninfo as info
 
     details = {
@@ -25,7 +25,7 @@ def for_program(name: str, work: Path) -> dict[str, object]:
         "ProductName": "GPU Env Assistant",
         "ProductVersion": __version__,
     }
-    in_english = info.StringTable("040904B0", [info.StringStruct(*each) for each in details.items()])
+    in_english = info.StringTable("040904B0", [info.StringStruct(*detail) for detail in details.items()])
     version = info.VSVersionInfo(
         info.FixedFileInfo(version_numbers(), version_numbers()),
         [info.StringFileInfo([in_english]), info.VarFileInfo([info.VarStruct("Translation", [0x409, 1200])])],
@@ -34,7 +34,7 @@ def for_program(name: str, work: Path) -> dict[str, object]:
 
 
 def write_icon(path: Path) -> Path:
-    """An .ico is a list of pictures, one for each size. Qt writes only single ones."""
+    # An .ico is a list of pictures, one for each size. Qt writes only single ones.
     pictures = [_png(size) for size in _SIZES]
     entries, offset = b"", 6 + 16 * len(pictures)
     for size, picture in zip(_SIZES, pictures, strict=True):
@@ -49,7 +49,10 @@ def _png(size: int) -> bytes:
 
 
 def write_side_picture(path: Path) -> Path:
-    """Twice the 164 by 314 that it is shown at, for screens that are scaled."""
+    """Write the set-up program's side picture.
+
+    It is twice the 164 by 314 that it is shown at, for screens that are scaled.
+    """
     path.write_bytes(_drawn(b"bmp", (328, 628), "#e9edf3", (64, 120, 200, 200)))
     return path
 

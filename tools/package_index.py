@@ -29,7 +29,7 @@ class Wheel(NamedTuple):
 
 
 def releases(index: str, package: str) -> dict[Version, list[Wheel]]:
-    """Final releases that have wheels and are not yanked."""
+    """Return the final releases that have wheels and are not yanked."""
     answer = requests.get(f"{index.rstrip('/')}/{package}/", headers={"Accept": _JSON}, timeout=_SECONDS)
     answer.raise_for_status()
     found = defaultdict(list)

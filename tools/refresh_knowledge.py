@@ -18,35 +18,35 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
-from gpuenv_gui.model.versions import major, parts, release, short
+from gpuenv_gui.bundled import PACKAGE
+from gpuenv_gui.knowledge.tables import read_table
+from gpuenv_gui.model.versions import parts, release, short
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.entries import Package, entry_of
 from tools.package_index import UnusableIndex, Wheel, releases, requirements
 
 Row = dict[str, str]
 
 _PLATFORMS = {"linux": "manylinux.*_x86_64", "windows": "win_amd64", "aarch64": "manylinux.*_aarch64"}
 _OLD_MANYLINUX = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
-# From this release the GPU build goes by another name.
-_RENAMED_AT = {"tensorflow-gpu": Version("2.1")}
 
 
-def refresh(path: Path, index: str) -> list[str]:
-    """Rewrites one table, and returns what a person must look at."""
+def refresh(entry: Package, path: Path, index: str) -> list[str]:
+    """Rewrite one table, and return what a person must look at."""
     lines = path.read_text(encoding="utf-8").splitlines()
-    table = list(csv.DictReader(line for line in lines if not line.startswith("#")))
-    rows = [{**row, "release": each} for row in table for each in row["release"].split()]
+    rows = [{**row, "release": version} for row in read_table(path) for version in row["release"].split()]
     notes: list[str] = []
-    for package in sorted({_wheel_package(row) for row in rows if not row.get("index")}):
+    for package in sorted({_wheel_package(entry, row) for row in rows if not row.get("index")}):
         listed = releases(index, package)
-        added = list(_new_rows(package, rows, listed))
+        added = list(_new_rows(entry, package, rows, listed))
         rows += added
-        own = [row for row in rows if _wheel_package(row) == package and not row.get("index")]
+        own = [row for row in rows if _wheel_package(entry, row) == package and not row.get("index")]
         notes += [f"{package} {row['release']}: not listed, kept" for row in own if _version(row) not in listed]
         own = [row for row in own if _version(row) in listed]
         with ThreadPoolExecutor(8) as pool:
             needs = pool.map(_requirements, [listed[_version(row)] for row in own])
             for row, required in zip(own, needs, strict=True):
-                _update(row, listed[_version(row)], required, new=any(row is each for each in added))
+                _update(row, listed[_version(row)], required, new=any(row is new_row for new_row in added))
         notes += [f"{package} {row['release']}: added; check the cells that no metadata gives" for row in added]
     header = [re.sub(r"as of \d{4}-\d\d-\d\d", f"as of {date.today()}", line) for line in lines if line.startswith("#")]
     path.write_text("\n".join([*header, _as_csv(rows)]), encoding="utf-8", newline="\n")
@@ -57,17 +57,16 @@ def _version(row: Row) -> Version:
     return Version(row["release"])
 
 
-def _wheel_package(row: Row) -> str:
-    """The package that holds the GPU code."""
-    return f"jax-cuda{major(row['cuda'])}-plugin" if row["package"] == "jax" else row["package"]
+def _wheel_package(entry: Package, row: Row) -> str:
+    return entry.cuda_distribution(row["package"], row["cuda"])
 
 
-def _new_rows(package: str, rows: list[Row], listed: Iterable[Version]) -> Iterator[Row]:
-    """Each starts as a copy of a row of its minor release, or else of the release before it."""
-    present = {_version(row) for row in rows if _wheel_package(row) == package}
-    own = sorted((row for row in rows if _wheel_package(row) == package and not row.get("index")), key=_version)
+def _new_rows(entry: Package, package: str, rows: list[Row], listed: Iterable[Version]) -> Iterator[Row]:
+    """Yield the missing releases, each as a copy of a row of its series, or else of the release before it."""
+    present = {_version(row) for row in rows if _wheel_package(entry, row) == package}
+    own = sorted((row for row in rows if _wheel_package(entry, row) == package and not row.get("index")), key=_version)
     for version in sorted(set(listed) - present):
-        if package in _RENAMED_AT and version >= _RENAMED_AT[package]:
+        if package in entry.renamed_at and version >= Version(entry.renamed_at[package]):
             continue
         earlier = [row for row in reversed(own) if _version(row) < version]
         siblings = [row for row in earlier + own if release(row["release"]) == version.release[:2]]
@@ -75,7 +74,7 @@ def _new_rows(package: str, rows: list[Row], listed: Iterable[Version]) -> Itera
             row = {**(siblings or earlier)[0], "release": str(version)}
             if not siblings:
                 row["unverified"] = "gpus"
-            yield row | {name: "" for name in ("torchvision", "torchaudio") if name in row}
+            yield row | {name: "" for name in entry.companions if name in row}
 
 
 def _requirements(wheels: list[Wheel]) -> list[Requirement]:
@@ -108,7 +107,7 @@ def _python_range(wheels: list[Wheel]) -> str:
 
 
 def _glibc(wheels: list[Wheel]) -> str:
-    """What every one of these wheels can be installed with."""
+    """Return the oldest glibc with which every one of these wheels can be installed."""
 
     def named_by(platform: str) -> str:
         policy, *numbers = platform.split("_")
@@ -119,15 +118,17 @@ def _glibc(wheels: list[Wheel]) -> str:
 
 
 def _specifier(required: list[Requirement], names: str) -> str:
-    """The first, where there is one for each Python version."""
-    found = next((each for each in required if re.fullmatch(names, canonicalize_name(each.name))), None)
+    """Return the specifier for these names: the first, where there is one for each Python version."""
+    found = next(
+        (requirement for requirement in required if re.fullmatch(names, canonicalize_name(requirement.name))), None
+    )
     return " ".join(sorted(map(str, found.specifier), reverse=True)) if found else ""
 
 
 def _as_csv(rows: list[Row]) -> str:
-    """Patch releases that differ in nothing else share a row."""
+    """Return the table's text, in which patch releases that differ in nothing else share a row."""
     groups: dict[tuple[object, ...], Row] = {}
-    for row in sorted(rows, key=lambda each: (_version(each), parts(each["cuda"]))):
+    for row in sorted(rows, key=lambda row: (_version(row), parts(row["cuda"]))):
         key = (release(row["release"]), *(value for column, value in row.items() if column != "release"))
         groups[key] = {**row, "release": f"{groups[key]['release']} {row['release']}"} if key in groups else row
     text = io.StringIO()
@@ -141,17 +142,17 @@ def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="python -m tools.refresh_knowledge", description=__doc__)
     parser.add_argument("frameworks", nargs="*", metavar="FRAMEWORK", help="default: all")
     parser.add_argument("--index-url", default="https://pypi.org/simple", help="must answer in JSON (PEP 691, 700)")
-    parser.add_argument("--tables", type=Path, default=Path(__file__).parent.parent / "resources" / "knowledge")
+    parser.add_argument("--tables", type=Path, default=PACKAGE / "packages", help="holds a folder for each framework")
     arguments = parser.parse_args(argv)
     if unknown := set(arguments.frameworks) - set(FRAMEWORK_TITLES):
         parser.error(f"no table for {', '.join(sorted(unknown))}")
     for framework in arguments.frameworks or FRAMEWORK_TITLES:
         try:
-            notes = refresh(arguments.tables / f"{framework}.csv", arguments.index_url)
+            notes = refresh(entry_of(framework), arguments.tables / framework / "builds.csv", arguments.index_url)
         except (OSError, UnusableIndex, zipfile.BadZipFile) as error:
-            print(f"{framework}.csv was left as it is: {error}", file=sys.stderr)
+            print(f"{framework}/builds.csv was left as it is: {error}", file=sys.stderr)
             return 1
-        print("\n  ".join([f"{framework}.csv is up to date", *notes]))
+        print("\n  ".join([f"{framework}/builds.csv is up to date", *notes]))
     return 0
 
 

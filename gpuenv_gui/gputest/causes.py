@@ -6,14 +6,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gpuenv_gui.gputest import details
-from gpuenv_gui.gputest.board import Device
 from gpuenv_gui.gputest.child import Ending
+from gpuenv_gui.gputest.step_tracker import Device
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.explaining import explain
 from gpuenv_gui.logs.facts.gathered import Known
 from gpuenv_gui.logs.log_filter import sifted
 from gpuenv_gui.model.finding import Finding, LinkName, without_notes
-from gpuenv_gui.model.snapshot import Framework, Machine
+from gpuenv_gui.model.machine import Machine
+from gpuenv_gui.model.snapshot import Framework
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major
 
@@ -35,7 +36,10 @@ class Fault(NamedTuple):
 
 
 def findings_of(fault: Fault, machine: Machine, checked: Sequence[Finding]) -> list[Finding]:
-    """The check's own finding stands in for one of the same code, since it knows the repair."""
+    """Return why a step failed.
+
+    The check's own finding stands in for one of the same code, since it knows the repair.
+    """
     framework = fault.framework.name if fault.framework else None
     related = [
         finding
@@ -49,19 +53,19 @@ def findings_of(fault: Fault, machine: Machine, checked: Sequence[Finding]) -> l
         found, certain = [seen], True
     if fault.python is None and fault.ending.answer.get("code") == CUDA_ERROR_NO_BINARY_FOR_GPU:
         found, certain = [_no_code_for(fault.gpu)], True
-    errors = [each for each in related if each.severity == "error" and not each.follows]
-    known = {each.code: each for each in reversed(related)}
+    errors = [finding for finding in related if finding.severity == "error" and not finding.follows]
+    known = {finding.code: finding for finding in reversed(related)}
     # The check looks deeper into a driver or a framework that does not start than its message does.
     if errors and (fault.ending.check in ("driver", "start") or not certain):
         confirmed = [error for error in errors if certain and error.code == found[0].code]
         if confirmed or not (certain and fault.python):
             return (confirmed or errors)[:1]
-    if suspected := [known[each.code] for each in found if each.code in known]:
+    if suspected := [known[finding.code] for finding in found if finding.code in known]:
         return [replace(suspected[0], severity="error", follows=None)]
     seen_text = details.failure(fault.ending)
     return [
-        replace(each, evidence=(seen_text, *each.evidence), python=fault.python, framework=framework)
-        for each in found or [_unrecognised()]
+        replace(finding, evidence=(seen_text, *finding.evidence), python=fault.python, framework=framework)
+        for finding in found or [_unrecognised()]
     ]
 
 
@@ -124,7 +128,7 @@ def _seen_by_the_test(fault: Fault) -> Finding | None:
 
 
 def _no_code_for(gpu: Device | None) -> Finding:
-    """Our kernel is PTX, which the driver compiles for whatever GPU it knows."""
+    # Our kernel is PTX, which the driver compiles for whatever GPU it knows.
     if gpu and gpu.capability and major(gpu.capability) < _OLDEST_CAPABILITY:
         advice = msg("No framework that this assistant knows can use it.")
         return _error("gpu-too-old", "gpu", msg("The {gpu} is too old for CUDA programs", gpu=gpu.name), advice)

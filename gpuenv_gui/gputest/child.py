@@ -20,7 +20,10 @@ class Ending(NamedTuple):
 def run_checks(
     host: Host, command: Sequence[str], limits: Mapping[str, float], on_answer: Callable[[Answer], None]
 ) -> Ending:
-    """`limits` has the checks in their order. `on_answer` gets each that passes, and each report of progress."""
+    """Run the command until a check fails or all have passed.
+
+    `limits` has the checks in their order. `on_answer` gets each that passes, and each report of progress.
+    """
     pending = list(limits)
     failure: Answer = {}
     deadline = Deadline(limits[pending[0]])

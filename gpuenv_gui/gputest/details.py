@@ -34,7 +34,7 @@ def success(answer: Answer) -> Text:
 
 
 def framework_success(not_offered: list[str], preloaded_by: str | None) -> Text:
-    left_out = [msg("Not offered by this framework: {name}.", name=operation_name(each)) for each in not_offered]
+    left_out = [msg("Not offered by this framework: {name}.", name=operation_name(check)) for check in not_offered]
     sentences = [msg("The loss fell, and every answer was right.")]
     if preloaded_by:
         sentences.append(msg("The test ran “{code}” first, and your program must do the same.", code=preloaded_by))

@@ -11,22 +11,23 @@ from gpuenv_gui.model.text import msg
 
 
 def compared(framework: Framework | None, paths: Sequence[str]) -> tuple[LoadedLibrary, ...]:
-    """Linux names a loaded file with its links followed, and so with its whole version."""
+    """Return the loaded libraries, each with the file that the check expected instead, if that is another."""
     expected = [(library.name, library.path) for library in framework.libraries if library.path] if framework else []
 
     def instead_of(path: str) -> str | None:
+        # Linux names a loaded file with its links followed, and so with its whole version.
         name = os.path.basename(path)
-        rivals = [file for soname, file in expected if re.fullmatch(rf"(?i){re.escape(soname)}[.\d]*", name)]
-        return None if any(_is_same(path, rival) for rival in rivals) else next(iter(rivals), None)
+        namesakes = [file for soname, file in expected if re.fullmatch(rf"(?i){re.escape(soname)}[.\d]*", name)]
+        return None if any(_is_same(path, file) for file in namesakes) else next(iter(namesakes), None)
 
     return tuple(LoadedLibrary(path, instead_of(path)) for path in paths)
 
 
 def surprises(environment: Environment, framework: Framework, loaded: Iterable[LoadedLibrary]) -> Iterator[Finding]:
     seen = [
-        msg("{path} was loaded, and the check expected {expected}.", path=each.path, expected=each.instead_of)
-        for each in dict.fromkeys(loaded)
-        if each.instead_of
+        msg("{path} was loaded, and the check expected {expected}.", path=library.path, expected=library.instead_of)
+        for library in dict.fromkeys(loaded)
+        if library.instead_of
     ]
     if seen:
         title = msg("{framework} loaded other libraries than the check expected", framework=framework.title)

@@ -5,14 +5,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gpuenv_gui.model.incidental import gpu_frameworks
+from gpuenv_gui.bundled import resource
 from gpuenv_gui.model.results import TestOptions, TestStep
-from gpuenv_gui.model.snapshot import Environment
+from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import parts
+from gpuenv_gui.packages.entries import entry_of
+from gpuenv_gui.packages.frameworks import missing_compiler_severity
+from gpuenv_gui.packages.incidental import gpu_frameworks
 
 LIBRARY_CHECKS = {"product": "cublas", "convolution": "cudnn"}
-_WITHOUT_CUDNN = ("cupy",)
 # Each after those that it links to.
 _FILES = {
     name: rf"(?:lib)?{name}(?:\.so\.\d+(?:\.\d)?|64_\d+\.dll)" for name in ("cudart", "cublasLt", "cublas", "cudnn")
@@ -40,21 +42,43 @@ def planned_steps(environment: Environment | None, options: TestOptions | None =
 
 
 def libraries_run_by(framework: str) -> list[str]:
-    return [name for name in LIBRARY_CHECKS.values() if name != "cudnn" or framework not in _WITHOUT_CUDNN]
+    return [name for name in LIBRARY_CHECKS.values() if name != "cudnn" or entry_of(framework).uses_cudnn]
+
+
+def script_files(framework: str | None) -> list[str]:
+    """Return the test's script, and the file that computes for it: the framework's, or else that for bare libraries."""
+    bare = resource("scripts", "gpu_checks", "with_libraries.py")
+    return [
+        str(resource("scripts", "framework_test.py")),
+        str(entry_of(framework).file("gpu_check.py") if framework else bare),
+    ]
+
+
+def script_options(environment: Environment, framework: Framework) -> list[str]:
+    """Return the options that make the script start a framework as the check expects the user's program to."""
+    options = entry_of(framework.name).test_arguments(environment, framework)
+    tools = framework.compiler
+    # Such a release needs the tools only when it is asked to compile, and would then abort.
+    if tools and not (tools.ptxas and tools.libdevice) and missing_compiler_severity(framework) != "error":
+        return [*options, "--no-compiling"]
+    return options
 
 
 def own_libraries(environment: Environment) -> dict[str, list[str]]:
-    """Those of its wheels or conda packages. All releases are listed, since cuDNN may need an older cuBLAS."""
+    """Return the libraries of the environment's wheels or conda packages, in every release.
+
+    cuDNN may need an older cuBLAS.
+    """
     if not environment.site:
         return {}
     wheels = Path(environment.site, "nvidia")
     folders = [folder for pattern in ("*/lib", "*/bin", "*/bin/x86_64") for folder in wheels.glob(pattern)]
     if environment.kind == "conda":
-        folders += [Path(environment.prefix, each) for each in ("lib", "bin", "Library/bin", "Library/bin/x64")]
+        folders += [Path(environment.prefix, folder) for folder in ("lib", "bin", "Library/bin", "Library/bin/x64")]
     files = [file for folder in folders for file in folder.glob("*cu*")]
     newest_first = sorted(files, key=lambda file: parts(re.findall(r"\d+|$", file.name.replace("64_", ""))[0]))[::-1]
     found = {
-        name: [str(each) for each in newest_first if re.fullmatch(like, each.name)] for name, like in _FILES.items()
+        name: [str(file) for file in newest_first if re.fullmatch(like, file.name)] for name, like in _FILES.items()
     }
     return {name: paths for name, paths in found.items() if paths}
 

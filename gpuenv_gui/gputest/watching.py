@@ -22,7 +22,7 @@ OnReadings = Callable[[tuple[Reading, ...]], None]
 
 
 def watch(host: Host, on_readings: OnReadings) -> None:
-    """Until cancelled. It returns if the sensors can't be read, or no longer."""
+    """Report readings until cancelled, or until the sensors can't be read."""
     deadline = Deadline(SILENCE_LIMIT)
 
     def on_line(line: str) -> None:
@@ -35,7 +35,7 @@ def watch(host: Host, on_readings: OnReadings) -> None:
 
 @contextlib.contextmanager
 def peaks(host: Host) -> Iterator[list[Reading]]:
-    """Gives a list that holds each GPU's highest readings so far."""
+    """Yield a list that holds each GPU's highest readings so far."""
     highest: list[Reading] = []
     own = host.afresh(Cancel())
 
@@ -65,7 +65,7 @@ def _of_others(reading: Reading) -> Reading:
 
 def _higher(earlier: Reading, now: Reading) -> Reading:
     numbers = {
-        name: max(getattr(earlier, name), getattr(now, name), key=lambda each: -math.inf if each is None else each)
+        name: max(getattr(earlier, name), getattr(now, name), key=lambda value: -math.inf if value is None else value)
         for name in ("load", "memory_used", "celsius", "watts")
     }
     brakes = None if now.brakes is None else tuple(dict.fromkeys((*(earlier.brakes or ()), *now.brakes)))

@@ -51,7 +51,7 @@ class Component(Record, frozen=True):
         return stem.lower() in map(str.lower, self.libraries)
 
     def root_for(self, cuda: str) -> str:
-        """Relative to site-packages."""
+        """Return its wheel's folder, relative to site-packages."""
         return f"nvidia/cu{major(cuda)}" if self.shares_folder and major(cuda) >= 13 else self.wheel_root
 
     def library_folder(self, cuda: str, system: System) -> str:
@@ -63,7 +63,7 @@ class Component(Record, frozen=True):
 
     @property
     def wheel_root(self) -> str:
-        """Up to CUDA 12."""
+        """Return its wheel's folder up to CUDA 12."""
         return f"nvidia/{self.folder}"
 
 
@@ -94,7 +94,7 @@ def component_of_package(name: str) -> Component | None:
 
 
 def purpose_of(package: str) -> Text | None:
-    """In a beginner's words."""
+    """Return what the package is for, in a beginner's words."""
     component = component_of_package(package)
     purposes = {
         "nvjitlink": msg("joins pieces of GPU code"),
@@ -120,19 +120,19 @@ def purpose_of(package: str) -> Text | None:
 
 @lru_cache(maxsize=1024)
 def split_cuda_suffix(package: str) -> tuple[str, str | None]:
-    """`nvidia-cudnn-cu12` gives its stem and "12". Wheels that differ only in this suffix own the same files."""
+    """Split `nvidia-cudnn-cu12` into its stem and "12". Wheels that differ only in this suffix own the same files."""
     found = re.fullmatch(r"(nvidia-.+)-cu(\d\d)", package)
     return (found[1], found[2]) if found else (package, None)
 
 
 def are_twins(package: str, other: str) -> bool:
-    """Whether these are one wheel for two CUDA majors, which unpack into one folder."""
+    """Tell whether these are one wheel for two CUDA majors, which unpack into one folder."""
     (stem, suffix), (other_stem, other_suffix) = split_cuda_suffix(package), split_cuda_suffix(other)
     return stem == other_stem and None not in (suffix, other_suffix) and suffix != other_suffix
 
 
 def soname(component: str, cuda: str) -> str | None:
-    """None for a CUDA release that the table does not reach, or that has no such library."""
+    """Return the library's soname, or None for a CUDA release that the table does not reach or that lacks it."""
     rows = [row for row in table("sonames") if major(row["cuda"]) == major(cuda)]
     rows = [row for row in rows if release(row["cuda"]) <= release(cuda)]
     version = rows[-1].get(component) if rows else None
@@ -140,7 +140,7 @@ def soname(component: str, cuda: str) -> str | None:
 
 
 def wheel_libraries(cuda: str, cudnn: str | None, system: System = "linux") -> dict[str, list[str]]:
-    """Where the wheels put what a framework loads, relative to site-packages: in loading order, the main one last."""
+    """Return the wheels' files by component, relative to site-packages: in loading order, the main one last."""
     found = {}
     for name, component in components().items():
         if name == "cudnn" and cudnn:
@@ -155,7 +155,7 @@ def wheel_libraries(cuda: str, cudnn: str | None, system: System = "linux") -> d
 
 
 def dll_name(soname: str) -> str:
-    """The same library's name on Windows: libcudart.so.11.0 is cudart64_110.dll."""
+    """Return the same library's name on Windows: libcudart.so.11.0 is cudart64_110.dll."""
     stem, _, version = soname.removeprefix("lib").partition(".so.")
     if stem == "nvJitLink":
         return f"{stem}_{version}0_0.dll"
@@ -165,7 +165,7 @@ def dll_name(soname: str) -> str:
 
 
 def cudnn_parts_of(main: str) -> tuple[str, ...]:
-    """Named as this main file is, for Linux or for Windows."""
+    """Return the names of the parts that go with this main file, on Linux or on Windows."""
     if main.lower().endswith(".dll"):
         return tuple(map(dll_name, cudnn_part_sonames(major(main.rpartition("_")[2]))))
     return cudnn_part_sonames(major(main))
@@ -173,3 +173,28 @@ def cudnn_parts_of(main: str) -> tuple[str, ...]:
 
 def cudnn_part_sonames(cudnn_major: int) -> tuple[str, ...]:
     return tuple(f"libcudnn_{part}.so.{cudnn_major}" for part in CUDNN_PARTS.get(cudnn_major, ()))
+
+
+class CudaWheel(Record, frozen=True):
+    package: str
+    component: str
+    specifier: str
+    lowest: str  # the oldest version that the specifier allows
+
+
+def default_wheel(component: str, cuda: str, cudnn: str | None = None) -> CudaWheel | None:
+    """Return NVIDIA's wheel for a framework whose metadata names none, or None where PyPI has no such wheel."""
+    versions = [
+        row["lowest"]
+        for row in table("wheels")
+        if row["component"] == component and major(row["cuda"]) == major(cuda) and release(row["cuda"]) <= release(cuda)
+    ]
+    if component == "cudnn":
+        versions = [
+            max(version, cudnn, key=release) for version in versions if cudnn and major(version) == major(cudnn)
+        ]
+    if not versions:
+        return None
+    lowest, known = versions[0], components()[component]
+    suffix = "" if known.shares_folder and major(cuda) >= 13 else f"-cu{major(cuda)}"
+    return CudaWheel(known.package + suffix, component, f">={lowest},<{major(lowest) + 1}", lowest)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal
 
 from gpuenv_gui.knowledge.tables import table
-from gpuenv_gui.model.snapshot import System
+from gpuenv_gui.model.machine import System
 from gpuenv_gui.model.versions import major, parts, release
 
 # cuDNN 9.11 dropped Maxwell, Pascal and Volta, even in its CUDA 12 build.
@@ -25,20 +25,21 @@ CodeFit = Literal["native", "ptx-only", "gpu-too-new", "gpu-too-old"]
 
 @lru_cache
 def _row(cuda: str) -> dict[str, str] | None:
-    """This release, or the nearest earlier one of the same major."""
+    """Return the row of this release, or of the nearest earlier one of the same major."""
     rows = [row for row in table("cuda") if major(row["cuda"]) == major(cuda) and release(row["cuda"]) <= release(cuda)]
     return rows[-1] if rows else None
 
 
 def driver_floor(cuda: str, system: System) -> str | None:
-    """The oldest driver that runs programs built with this CUDA."""
+    """Return the oldest driver that runs programs built with this CUDA."""
     row = _row(cuda)
-    return row["floor_linux" if system == "linux" else "floor_windows"] if row else None
+    column = "floor_linux" if system == "linux" else "floor_windows"
+    return row[column] if row else None
 
 
 @lru_cache
 def cuda_of_driver(driver: str) -> str | None:
-    """The CUDA version that a driver branch reports."""
+    """Return the CUDA version that a driver branch reports."""
     rows = [row for row in table("cuda") if major(row["driver"]) <= major(driver)]
     return rows[-1]["cuda"] if rows else None
 
@@ -54,7 +55,7 @@ def driver_runs(cuda: str, driver_cuda: str, driver: str | None, system: System)
 
 @lru_cache(maxsize=1024)
 def compiler_targets(cuda: str, capability: str) -> bool:
-    """False only where the tables say that this release's ptxas can't compile for the GPU."""
+    """Return False only where the tables say that this release's ptxas can't compile for the GPU."""
     row = _row(cuda)
     if row is None:
         return True
@@ -63,7 +64,10 @@ def compiler_targets(cuda: str, capability: str) -> bool:
 
 
 def code_fit(architectures: Iterable[str], capability: str, cuda: str | None = None) -> CodeFit:
-    """Machine code runs on later minors of its major; PTX on anything later; `a` and `f` targets are narrower."""
+    """Return how well code for these targets serves the GPU.
+
+    Machine code runs on later minors of its major; PTX on anything later; `a` and `f` targets are narrower.
+    """
     gpu = release(capability)
     unified = capability == _ORIN and cuda is not None and release(cuda) >= _CUDA_THAT_UNIFIED_ORIN
     targets = []
@@ -87,7 +91,7 @@ def code_fit(architectures: Iterable[str], capability: str, cuda: str | None = N
 
 
 def release_fit(cuda: str, capability: str) -> CodeFit:
-    """The best that any build with this CUDA can do, for when its own list of GPUs is unknown."""
+    """Return the best that any build with this CUDA can do, for when its own list of GPUs is unknown."""
     row = _row(cuda)
     if row is None or compiler_targets(cuda, capability):
         return "native"
@@ -98,7 +102,7 @@ def release_fit(cuda: str, capability: str) -> CodeFit:
 
 
 def first_driver_with(cuda: str) -> str | None:
-    """The first driver branch that knows all of this release, its PTX included."""
+    """Return the first driver branch that knows all of this release, its PTX included."""
     row = next((row for row in table("cuda") if release(row["cuda"]) >= release(cuda)), None)
     return str(major(row["driver"])) if row else None
 
@@ -111,5 +115,5 @@ def cudnn_supports(cudnn: str, capability: str) -> bool:
 
 
 def cudnn_satisfies(found: str, built_for: str) -> bool:
-    """The rule that TensorFlow and PyTorch apply: the same major, and no older minor."""
+    """Apply the rule of TensorFlow and PyTorch: the same major, and no older minor."""
     return major(found) == major(built_for) and release(found) >= release(built_for)

@@ -21,7 +21,7 @@ class Recipe(Record, frozen=True):
 
 
 def branches_for(capabilities: Iterable[str]) -> tuple[int | None, int | None]:
-    """The first and last branch that run all of these GPUs. None where there is no known limit."""
+    """Return the first and last branch that run all of these GPUs. None where there is no known limit."""
     rows = [_row(capability) for capability in capabilities]
     return (
         max((int(row["first"]) for row in rows), default=None),
@@ -30,7 +30,7 @@ def branches_for(capabilities: Iterable[str]) -> tuple[int | None, int | None]:
 
 
 def nvidia_version(windows_version: str) -> str | None:
-    """From the number that Device Manager shows: 31.0.15.3623 is 536.23."""
+    """Convert the number that Device Manager shows: 31.0.15.3623 is 536.23."""
     found = re.fullmatch(r"\d\d\.\d{1,2}\.1([2-9])\.(\d{1,4})", windows_version.strip(), re.ASCII)
     digits = found[1] + found[2].zfill(4) if found else ""
     return f"{digits[:3]}.{digits[3:]}" if found else None
@@ -41,18 +41,18 @@ def generation_of(capability: str) -> str:
 
 
 def modules_for(capabilities: Iterable[str]) -> set[str]:
-    """Of the open and the proprietary kernel module, those that run all of these GPUs."""
+    """Return which of the open and the proprietary kernel module run all of these GPUs."""
     return {"open", "proprietary"}.intersection(*(_row(capability)["modules"].split() for capability in capabilities))
 
 
 def is_driver_package(name: str) -> bool:
-    """Of Debian's kind. Not the toolkit's packages, nor the container toolkit's."""
+    """Tell whether a Debian package belongs to the driver, and not to the toolkit or the container toolkit."""
     stems = r"cuda-drivers|nvidia-(driver|open|headless|dkms|kernel|utils|compute-utils|smi)|libnvidia-(compute|gl)"
     return bool(re.fullmatch(rf"({stems})(-[a-z0-9.]+)*|libcuda1(-[0-9]+)?|libnvidia-(ml|ptxjitcompiler)1", name))
 
 
 def family_of(system: OsRelease | None) -> str | None:
-    """The distribution whose packages this one uses."""
+    """Return the distribution whose packages this one uses."""
     if system is None or system.immutable:
         return None
     families = {row["family"] for row in table("driver_packages")}
@@ -62,7 +62,7 @@ def family_of(system: OsRelease | None) -> str | None:
 
 
 def recipes_for(system: OsRelease | None) -> list[Recipe]:
-    """The preferred one first."""
+    """Return this distribution's ways of installing a driver, the preferred one first."""
     if system is None:
         return []
     family = family_of(system)
@@ -81,7 +81,7 @@ def recipes_for(system: OsRelease | None) -> list[Recipe]:
 def _covers(releases: list[str], system: OsRelease) -> bool:
     number = major(system.version)
     return not releases or any(
-        number >= int(each[:-1]) if each.endswith("+") else each in (str(number), system.codename) for each in releases
+        number >= int(name[:-1]) if name.endswith("+") else name in (str(number), system.codename) for name in releases
     )
 
 

@@ -35,7 +35,7 @@ class _Model(Record, frozen=True):
 
 
 def pci_chip(device: int) -> tuple[str, str] | None:
-    """Compute capability and architecture."""
+    """Return the device's compute capability and architecture."""
     for row in table("pci"):
         if int(row["first"], 16) <= device <= int(row["last"], 16):
             return row["capability"], row["architecture"]
@@ -43,24 +43,24 @@ def pci_chip(device: int) -> tuple[str, str] | None:
 
 
 def models_named(typed: str) -> dict[str, str]:
-    """Models that a name such as "rtx4060ti" or "3090" could mean, with their compute capability."""
+    """Return the models that a name such as "rtx4060ti" or "3090" could mean, with their compute capability."""
     return {model.name: model.capability for model in _matches(typed)}
 
 
 def capability_of(name: str) -> str | None:
-    """None unless the name settles it."""
+    """Return the GPU's compute capability, if its name settles it."""
     capabilities = set(models_named(name).values())
     return capabilities.pop() if len(capabilities) == 1 else None
 
 
 def processor_with(name: str) -> str | None:
-    """The processor that this GPU is only sold with, if there is one."""
+    """Return the processor that this GPU is only sold with, if there is one."""
     processors = {model.processor for model in _matches(name)}
     return processors.pop() if len(processors) == 1 else None
 
 
 def is_from_other_maker(name: str) -> bool:
-    """A whole computer's description may name its processor's maker beside an NVIDIA GPU."""
+    # A whole computer's description may name its processor's maker beside an NVIDIA GPU.
     text = _plain(name)
     return bool(_OTHER_MAKERS.search(text)) and not re.search("nvidia|geforce|[rg]tx", text)
 

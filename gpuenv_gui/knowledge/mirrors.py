@@ -11,7 +11,6 @@ from gpuenv_gui.model.progress import Origin
 from gpuenv_gui.model.text import msg
 
 CONDA_FORGE = "https://conda.anaconda.org/conda-forge"
-PYTORCH = "https://download.pytorch.org/whl"
 _OPTIONS = {"pypi": "index_url", "torch": "torch_mirror", "conda": "conda_mirror"}
 
 
@@ -28,10 +27,10 @@ def with_address(options: IndexOptions, origin: Origin, url: str) -> IndexOption
 
 
 def with_named_mirror(options: IndexOptions, name: str) -> IndexOptions:
-    """For all that it has a copy of, unless the options give an address for that."""
-    named = [each for each in mirrors() if each.name == name.strip().lower()]
+    """Use the mirror for all that it has a copy of, unless the options give an address for that."""
+    named = [mirror for mirror in mirrors() if mirror.name == name.strip().lower()]
     if not named:
-        names = ", ".join(sorted({each.name for each in mirrors()}))
+        names = ", ".join(sorted({mirror.name for mirror in mirrors()}))
         raise BadInput(
             msg("--mirror takes one of {names}; for any other, give its address with --index-url.", names=names)
         )

@@ -2,6 +2,7 @@
 
 import csv
 from functools import cache, lru_cache
+from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
@@ -12,24 +13,28 @@ from gpuenv_gui.model.versions import parts
 
 @cache
 def table(name: str) -> tuple[dict[str, str], ...]:
-    lines = resource("knowledge", f"{name}.csv").read_text(encoding="utf-8").splitlines()
+    return read_table(resource("knowledge", f"{name}.csv"))
+
+
+def read_table(path: Path) -> tuple[dict[str, str], ...]:
+    lines = path.read_text(encoding="utf-8").splitlines()
     return tuple(csv.DictReader(line for line in lines if not line.startswith("#")))
 
 
 def specifier(cell: str) -> str:
-    """Tables separate the parts of a specifier by spaces, which need no quotes."""
+    """Return a cell as a specifier. Tables separate its parts by spaces, which need no quotes."""
     return ",".join(cell.split())
 
 
 @lru_cache(maxsize=4096)
 def within(version: str, cell: str) -> bool:
-    """Whether a cell such as `>=2.14 <2.16` covers the version. A nightly counts as its release."""
+    """Tell whether a cell such as `>=2.14 <2.16` covers the version. A nightly counts as its release."""
     return SpecifierSet(specifier(cell)).contains(final_version(version))
 
 
 @lru_cache(maxsize=1024)
 def final_version(version: str) -> Version:
-    """Without a local or pre-release part. Takes whatever text a package gives as its version."""
+    """Parse whatever text a package gives as its version, and drop any local or pre-release part."""
     try:
         parsed = Version(version)
     except InvalidVersion:

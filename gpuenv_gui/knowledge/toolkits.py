@@ -28,20 +28,25 @@ WHERE_OFFERED = (
 
 
 def releases() -> list[str]:
-    """Oldest first."""
+    """Return the CUDA releases that have archives, oldest first."""
     return [short(row["label"]) for row in table("toolkits")]
 
 
 def release_for(cuda: str) -> str | None:
-    """That release or, where it has no archives, the next of its major. One newer than the table is taken to have."""
+    """Return this release or, if it has no archives, the next of its major.
+
+    One newer than the table counts as it is.
+    """
     known = releases()
     if release(cuda) > release(known[-1]):
         return short(cuda)
-    return next((each for each in known if major(each) == major(cuda) and release(each) >= release(cuda)), None)
+    return next(
+        (version for version in known if major(version) == major(cuda) and release(version) >= release(cuda)), None
+    )
 
 
 def labels(cuda: str) -> list[str]:
-    """Of a release's updates, latest first: a mirror may lack the latest."""
+    """Return the labels of a release's updates, latest first: a mirror may lack the latest."""
     row = _row(cuda)
     latest = parts(row["label"])[2] if row else 3
     return [f"{short(cuda)}.{update}" for update in range(latest, -1, -1)]
@@ -53,7 +58,7 @@ def newest_gcc(cuda: str) -> int | None:
 
 
 def platform_of(machine: Machine) -> str | None:
-    """As a manifest names it."""
+    """Return the machine's platform as a manifest names it."""
     if machine.os == "windows":
         return {"x86_64": "windows-x86_64", "aarch64": "windows-arm64"}.get(machine.processor)
     if machine.os == "other" or any(gpu.capability in JETSON_CAPABILITIES for gpu in machine.gpus):

@@ -51,7 +51,7 @@ def gauges(reading: Reading) -> list[Gauge]:
         Gauge(msg("Temperature"), reading.celsius, 100, msg("{number} °C", number=reading.celsius)),
         Gauge(msg("Power"), watts, reading.watts_limit, msg("{number} W", number=round(watts or 0))),
     ]
-    return [each._replace(figure=msg("Not supported")) if each.value is None else each for each in all_four]
+    return [gauge._replace(figure=msg("Not supported")) if gauge.value is None else gauge for gauge in all_four]
 
 
 def brake_sentences(brakes: Iterable[Brake]) -> list[Text]:
@@ -60,7 +60,7 @@ def brake_sentences(brakes: Iterable[Brake]) -> list[Text]:
         "heat": msg("The GPU slows down because it is hot."),
         "hardware": msg("The GPU's hardware slows it down, for heat or for a weak power supply."),
     }
-    return [sentences[each] for each in brakes]
+    return [sentences[brake] for brake in brakes]
 
 
 def others_heading(reading: Reading) -> Text:
@@ -70,5 +70,5 @@ def others_heading(reading: Reading) -> Text:
 
 
 def _gibibytes(size: int | None) -> str:
-    """The unit in which a card's memory is sold."""
+    """Format a size in the unit in which a card's memory is sold."""
     return f"{(size or 0) / 2**30:.1f}"

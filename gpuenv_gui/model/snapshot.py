@@ -4,30 +4,14 @@ import re
 from typing import Literal
 
 from gpuenv_gui.model.coverage import Coverage
-from gpuenv_gui.model.hook import Hook as Hook
-from gpuenv_gui.model.hook import IdleHook
-from gpuenv_gui.model.machine import ApiStatus as ApiStatus
-from gpuenv_gui.model.machine import CudnnCopy
-from gpuenv_gui.model.machine import Driver as Driver
-from gpuenv_gui.model.machine import Gpu as Gpu
-from gpuenv_gui.model.machine import Machine as Machine
-from gpuenv_gui.model.machine import PciDevice as PciDevice
-from gpuenv_gui.model.machine import System as System
-from gpuenv_gui.model.machine import Toolkit as Toolkit
+from gpuenv_gui.model.hook import Hook, IdleHook
+from gpuenv_gui.model.machine import CudnnCopy, Machine, Toolkit
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.setting import Setting
 from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.packages.catalogue import title_of
 
 FoundBy = Literal["LD_PRELOAD", "hook", "framework", "RPATH", "LD_LIBRARY_PATH", "RUNPATH", "system", "program", "PATH"]
-
-FRAMEWORK_TITLES = {
-    "tensorflow": "TensorFlow",
-    "torch": "PyTorch",
-    "jax": "JAX",
-    "onnxruntime": "ONNX Runtime",
-    "cupy": "CuPy",
-    "paddle": "Paddle",
-}
 
 
 class Distribution(Record, frozen=True):
@@ -66,12 +50,12 @@ class Library(Record, frozen=True):
 
     @property
     def is_part(self) -> bool:
-        """One of the files that cuDNN's main one dispatches to."""
+        """Tell whether this is one of the files that cuDNN's main one dispatches to."""
         return "cudnn_" in self.name
 
     @property
     def is_forced(self) -> bool:
-        """Whether it wins even over a copy that the hook has loaded, which answers to its full name only."""
+        """Tell whether it wins even over a copy that the hook has loaded, which answers to its full name only."""
         return self.found_by == "LD_PRELOAD" or (self.set_by_user and self.name.endswith(".so"))
 
 
@@ -128,18 +112,18 @@ class Framework(Record, frozen=True):
 
     @property
     def title(self) -> str:
-        return f"{FRAMEWORK_TITLES.get(self.name, self.name)} {self.version}".rstrip()
+        return f"{title_of(self.name)} {self.version}".rstrip()
 
     @property
     def cudnn_wanted(self) -> str | None:
-        """Its major alone, where only the library's name tells."""
+        """Return the cuDNN that it was built for: the major alone, where only the library's name tells."""
         library = self.cudnn_library
         named = re.search(r"(?:\.so\.|64_)(\d+)", library.name) if library else None
         return self.cudnn or (named[1] if named else None)
 
     @property
     def cudnn_library(self) -> Library | None:
-        """The main file, and not one of its parts."""
+        """Return cuDNN's main file, and not one of its parts."""
         return next(
             (library for library in self.libraries if library.component == "cudnn" and not library.is_part), None
         )
@@ -184,7 +168,7 @@ class Snapshot(Record, frozen=True):
     environments: tuple[Environment, ...] = ()
     coverage: Coverage = Coverage()
 
-    def including(self, fresh: Environment) -> "Snapshot":
-        """In the place of the one with that interpreter, or else last."""
-        environments = {environment.python: environment for environment in self.environments} | {fresh.python: fresh}
+    def including(self, newer: Environment) -> "Snapshot":
+        """Return a copy with this environment in the place of the one with its interpreter, or else last."""
+        environments = {environment.python: environment for environment in self.environments} | {newer.python: newer}
         return Snapshot(self.machine, tuple(environments.values()), self.coverage)

@@ -1,1 +1,1 @@
-"""One folder for each GPU package, with all that is particular to it."""
+"""One folder for each GPU package, with all that is particular to it. The modules beside them serve every package."""

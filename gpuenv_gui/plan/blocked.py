@@ -3,10 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from gpuenv_gui.knowledge import cuda
-from gpuenv_gui.knowledge.alternatives import Alternative, advice_from, needed_driver
-from gpuenv_gui.knowledge.builds import Build, builds_of
 from gpuenv_gui.knowledge.drivers import branches_for
-from gpuenv_gui.knowledge.fit import (
+from gpuenv_gui.model.build import Build
+from gpuenv_gui.model.finding import Finding, LinkName
+from gpuenv_gui.model.machine import Machine
+from gpuenv_gui.model.text import Text, msg, paragraph
+from gpuenv_gui.model.versions import major, release, short
+from gpuenv_gui.packages.alternatives import Alternative, advice_from, needed_driver
+from gpuenv_gui.packages.builds import builds_of
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.entries import entry_of
+from gpuenv_gui.packages.fit import (
     Obstacle,
     candidates,
     capabilities,
@@ -16,10 +23,6 @@ from gpuenv_gui.knowledge.fit import (
     known_bad,
     obstacles,
 )
-from gpuenv_gui.model.finding import Finding, LinkName
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Machine
-from gpuenv_gui.model.text import Text, msg, paragraph
-from gpuenv_gui.model.versions import major, release, short
 from gpuenv_gui.plan.wanted import Wanted
 
 # Hardest to change first. The build that is nearest to fitting is the one whose obstacles come latest.
@@ -31,13 +34,13 @@ _Cause = tuple[str, LinkName, Text, list[Text]]  # a finding's code, link, title
 def why_nothing_fits(
     machine: Machine, python: str | None, wanted: Wanted, ways: Sequence[Alternative]
 ) -> Iterator[Finding]:
-    """The first finding carries the ways out."""
+    """Yield a finding for each obstacle. The first carries the ways out."""
     advice = paragraph([*advice_from(ways, wanted.version), *_beyond_the_tables(machine, wanted, ways)])
     builds = candidates(wanted.framework, wanted.version)
     if not builds:
         yield _unknown_release(wanted, advice)
         return
-    build = min(reversed(builds), key=lambda each: [kind in obstacles(each, machine, python) for kind in _ORDER])
+    build = min(reversed(builds), key=lambda build: [kind in obstacles(build, machine, python) for kind in _ORDER])
     found = obstacles(build, machine, python)
     if "gpu" in found:  # no other change would help, so none is reported
         found = {"gpu"}
@@ -52,9 +55,7 @@ def why_nothing_fits(
 
 def _beyond_the_tables(machine: Machine, wanted: Wanted, ways: Sequence[Alternative]) -> Iterator[Text]:
     newest = capabilities(machine)[0]
-    tensorflow = wanted.framework == "tensorflow"
-    if tensorflow and major(wanted.version or "") == 1 and major(newest) == 8:
-        yield msg("NVIDIA also has its own TensorFlow 1.15 for Linux and WSL 2, at github.com/NVIDIA/tensorflow.")
+    yield from entry_of(wanted.framework).other_sources(wanted.version or "", newest)
     if ways:
         return
     yield msg("No other release, Python or driver in our tables would help.")
@@ -70,7 +71,7 @@ def _unknown_release(wanted: Wanted, advice: Text) -> Finding:
     builds = builds_of(wanted.framework)
     seen = [msg("They cover the releases from {first} to {last}.", first=builds[0].version, last=builds[-1].version)]
     if series := candidates(wanted.framework, short(wanted.version or "")):
-        known = ", ".join(f"{each.version} (CUDA {each.cuda})" for each in series)
+        known = ", ".join(f"{build.version} (CUDA {build.cuda})" for build in series)
         seen.append(msg("In this series they have {known}.", known=known))
     title = msg("Our tables have no GPU build of {wanted}", wanted=wanted.title)
     return Finding("not-checked", "warning", "framework", title, advice, tuple(seen), framework=wanted.framework)
@@ -155,8 +156,11 @@ def _python(machine: Machine, python: str | None, wanted: Wanted, build: Build) 
         for candidate in candidates(wanted.framework, wanted.version)
         if obstacles(candidate, machine, None) <= others
     ]
-    ranges = [platform.python for each in usable if (platform := each.on(machine))]
-    first, last = min((each.first for each in ranges), key=release), max((each.last for each in ranges), key=release)
+    ranges = [platform.python for candidate in usable if (platform := candidate.on(machine))]
+    first, last = (
+        min((pythons.first for pythons in ranges), key=release),
+        max((pythons.last for pythons in ranges), key=release),
+    )
     seen = [msg("The builds that come closest are for Python {first} to {last}.", first=first, last=last)]
     names = {"wanted": wanted.title, "python": short(python or "")}
     return "python-unsupported", "framework", msg("{wanted} has no GPU build for Python {python} here", **names), seen

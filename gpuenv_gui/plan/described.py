@@ -1,4 +1,4 @@
-"""A machine described in words, for planning where its GPU is not present."""
+"""A machine or a Python that is not at hand: described in words, or as the resolver and markers see it."""
 
 import re
 import unicodedata
@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from gpuenv_gui.knowledge.cuda import JETSONS, cuda_of_driver
 from gpuenv_gui.knowledge.drivers import nvidia_version
 from gpuenv_gui.knowledge.gpus import capability_of, is_from_other_maker, models_named, processor_with
-from gpuenv_gui.model.errors import AmbiguousGpu as AmbiguousGpu
-from gpuenv_gui.model.errors import BadInput
-from gpuenv_gui.model.snapshot import ApiStatus, Driver, Gpu, Machine, System
+from gpuenv_gui.model.download import Target
+from gpuenv_gui.model.errors import AmbiguousGpu, BadInput
+from gpuenv_gui.model.machine import ApiStatus, Driver, Gpu, Machine, System
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import release
 
@@ -18,7 +18,7 @@ _LONGEST_NAME = 200
 
 
 def describe(machine: Machine, gpu: str | None, driver: str | None) -> Machine:
-    """The machine, with whichever of the two is given in place of its own."""
+    """Return the machine, with whichever of the two is given in place of its own."""
     machine = with_parts(machine, gpu, driver)
     if gpu is not None and not machine.driver.works:
         raise BadInput(msg("This computer has no working driver to plan for: give --driver as well as --gpu."))
@@ -26,7 +26,7 @@ def describe(machine: Machine, gpu: str | None, driver: str | None) -> Machine:
 
 
 def with_parts(machine: Machine, gpu: str | None, driver: str | None) -> Machine:
-    """As `describe`, but the result may have no driver."""
+    """Put the GPU and the driver that are given in the machine, which may be left without a driver."""
     if gpu is not None:
         machine = replace(machine, gpus=(_gpu(_tidy(gpu)),))
     if driver is not None:
@@ -37,7 +37,7 @@ def with_parts(machine: Machine, gpu: str | None, driver: str | None) -> Machine
 
 
 def other_machine(system: System, gpu: str, driver: str | None) -> Machine:
-    """One of which nothing else is known. A GPU from another maker leaves it without any."""
+    """Return a machine of which nothing else is known. A GPU from another maker leaves it without any."""
     if is_from_other_maker(gpu):
         return Machine(system)
     machine = with_parts(Machine(system), gpu, driver)
@@ -46,7 +46,7 @@ def other_machine(system: System, gpu: str, driver: str | None) -> Machine:
 
 
 def on_system(machine: Machine, system: System) -> Machine:
-    """The same hardware under another system. Only Windows and its WSL share a driver."""
+    """Return the same hardware under another system. Only Windows and its WSL share a driver."""
     shared = {machine.os, system} == {"windows", "wsl"}
     return Machine(system, machine.gpus, machine.driver if shared else Driver(), processor=machine.processor)
 
@@ -89,3 +89,24 @@ def _driver(typed: str) -> Driver:
     # A bare branch such as 525 stands for its current release, which is not below any floor in that branch.
     exact = version if "." in version else None
     return Driver(exact, cuda, "described", nvml=ApiStatus("ok"), cuda_api=ApiStatus("ok"))
+
+
+def target_on(machine: Machine, python_version: str) -> Target:
+    processor = "aarch64" if is_arm(machine) else "x86_64"
+    return Target("windows" if machine.os == "windows" else "linux", python_version, processor, machine.glibc)
+
+
+def is_arm(machine: Machine) -> bool:
+    return machine.processor.lower() in ("aarch64", "arm64")
+
+
+def markers_of(target: Target) -> dict[str, str]:
+    windows = target.system == "windows"
+    return {
+        "python_version": ".".join(target.python_version.split(".")[:2]),
+        "python_full_version": target.python_version,
+        "sys_platform": "win32" if windows else "linux",
+        "platform_system": "Windows" if windows else "Linux",
+        "os_name": "nt" if windows else "posix",
+        "platform_machine": "AMD64" if windows else target.processor,
+    }

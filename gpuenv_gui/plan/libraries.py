@@ -1,4 +1,4 @@
-"""Mends the CUDA files of a framework that stays: wheels for those it lacks, a hook for those it does not find."""
+"""Repairs the CUDA files of a framework that stays: wheels for those it lacks, a hook for those it does not find."""
 
 import ntpath
 import posixpath
@@ -9,27 +9,29 @@ from msgspec.structs import replace
 from gpuenv_gui.diagnose.rules.hooks import forced_components
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.components import component_of_library, components, wheel_libraries
-from gpuenv_gui.knowledge.frameworks import cuda_wheels_of, new_hook
 from gpuenv_gui.model.hook import Hook
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.text import msg
+from gpuenv_gui.packages.frameworks import cuda_wheels_of, new_hook
 from gpuenv_gui.plan.hooks import hook_with_links_in_use
 from gpuenv_gui.plan.wheels import WheelChooser
 
-# These can be mended alone. The other libraries link to each other, so they come as the set that was tested together.
+# These can be repaired alone. The other libraries link to each other, so they come as the set that was tested together.
 _STAND_ALONE = {"cudnn", "nvcc", "nvvm"}
 
 
-def mend_libraries(subject: Subject, faulty: set[str]) -> Proposal:
+def repair_libraries(subject: Subject, faulty: set[str]) -> Proposal:
     every_wheel = cuda_wheels_of(subject.framework, subject.environment)
-    spares = _spares(subject, faulty, {wheel.component for wheel in every_wheel})
-    faulty = faulty - spares.keys()
+    copies = _alternative_copies(subject, faulty, {wheel.component for wheel in every_wheel})
+    faulty = faulty - copies.keys()
     whole_set = not faulty <= _STAND_ALONE
-    wanted = [each for each in every_wheel if each.component in faulty or (whole_set and each.component not in spares)]
+    wanted = [
+        wheel for wheel in every_wheel if wheel.component in faulty or (whole_set and wheel.component not in copies)
+    ]
     proposal = WheelChooser(subject, wanted, faulty).choose()
     if proposal.obstacles:
         return proposal
-    hook = _hook(subject, {wheel.component for wheel in wanted}, faulty, spares)
+    hook = _hook(subject, {wheel.component for wheel in wanted}, faulty, copies)
     if hook and subject.environment.markers.get("runs_pth_files") == "no":
         title = msg("This portable Python would not run the start-up hook that the repair needs")
         advice = msg("Add the line “import site” to the file ending in ._pth beside python.exe, and repair again.")
@@ -41,22 +43,22 @@ def mend_libraries(subject: Subject, faulty: set[str]) -> Proposal:
     )
 
 
-def _spares(subject: Subject, faulty: set[str], in_wheels: Collection[str]) -> dict[str, list[str]]:
-    """The copies to use in place of wheels: the environment's own, and any that PyPI has no wheel for."""
-    spares = {}
+def _alternative_copies(subject: Subject, faulty: set[str], in_wheels: Collection[str]) -> dict[str, list[str]]:
+    """Return the copies to use in place of wheels: the environment's own, and any that PyPI has no wheel for."""
+    copies = {}
     for component in (name for name in components() if name in faulty):
         libraries = [library for library in subject.framework.libraries if library.component == component]
         # cuDNN's main file brings its parts.
         lacking = [
             library for library in libraries if library.spare or (library.state != "found" and not library.is_part)
         ]
-        inside = all(each.spare_is_own for each in lacking)
-        if lacking and all(each.spare for each in lacking) and (inside or component not in in_wheels):
-            files = [path for each in lacking for path in each.spare]
-            spares[component] = [_from_site(subject, path) if inside else path for path in files]
-    if (faulty - spares.keys() - _STAND_ALONE) & set(in_wheels):
-        return {name: files for name, files in spares.items() if name in _STAND_ALONE or name not in in_wheels}
-    return spares
+        inside = all(library.spare_is_own for library in lacking)
+        if lacking and all(library.spare for library in lacking) and (inside or component not in in_wheels):
+            files = [path for library in lacking for path in library.spare]
+            copies[component] = [_from_site(subject, path) if inside else path for path in files]
+    if (faulty - copies.keys() - _STAND_ALONE) & set(in_wheels):
+        return {name: files for name, files in copies.items() if name in _STAND_ALONE or name not in in_wheels}
+    return copies
 
 
 def _from_site(subject: Subject, path: str) -> str:
@@ -64,23 +66,23 @@ def _from_site(subject: Subject, path: str) -> str:
     return str(paths.relpath(path, subject.environment.site)).replace(paths.sep, "/")
 
 
-def _hook(subject: Subject, mended: set[str], faulty: set[str], spares: dict[str, list[str]]) -> Hook | None:
-    """None if the framework will find the files by itself, or the installed hook already sees to it."""
+def _hook(subject: Subject, repaired: set[str], faulty: set[str], copies: dict[str, list[str]]) -> Hook | None:
+    """Return the hook to install: None if the framework will find the files, or the installed hook sees to it."""
     framework, environment = subject.framework, subject.environment
     installed = environment.hook_for(framework.name)
     forced = {library.component for library in framework.libraries if library.is_forced}
-    outdated = forced_components(environment, framework) & (mended | spares.keys())
+    outdated = forced_components(environment, framework) & (repaired | copies.keys())
     # The framework will prefer its wheel to the system's unfit copy, but a package imported before it will not.
-    rivalled = {library.component for library in framework.libraries if library.found_by == "system"} & faulty
-    unsearched = (mended & {*framework.unsearched, *outdated, *rivalled}) - forced
-    spares = {name: files for name, files in spares.items() if name not in forced}
-    if not (unsearched or spares) or framework.cuda is None:
+    from_system = {library.component for library in framework.libraries if library.found_by == "system"} & faulty
+    unsearched = (repaired & {*framework.unsearched, *outdated, *from_system}) - forced
+    copies = {name: files for name, files in copies.items() if name not in forced}
+    if not (unsearched or copies) or framework.cuda is None:
         return None
     hook = installed or hook_with_links_in_use(environment, framework.name) or new_hook(framework.name)
     if "nvcc" in unsearched:
         hook = replace(hook, cuda_data_dir=components()["nvcc"].root_for(framework.cuda))
     in_wheels = wheel_libraries(framework.cuda, framework.cudnn_wanted, subject.machine.os)
-    chosen = {name: paths for name, paths in in_wheels.items() if name in mended and unsearched - {"nvcc"}} | spares
+    chosen = {name: paths for name, paths in in_wheels.items() if name in repaired and unsearched - {"nvcc"}} | copies
     earlier = hook.preload
     if outdated:  # it may list the libraries of an earlier build
         used = {library.component for library in framework.libraries if library.found_by == "hook"}

@@ -1,20 +1,20 @@
-"""Mends the packages around a framework that stays: NumPy, its companions, or a damaged copy of itself."""
+"""Repairs the packages around a framework that stays: NumPy, its companions, or a damaged copy of itself."""
 
 from collections.abc import Collection, Mapping, Sequence
 
 from packaging.requirements import Requirement
 
 from gpuenv_gui.diagnose.subject import Subject
-from gpuenv_gui.knowledge.builds import index_of_variant, known_build
-from gpuenv_gui.knowledge.frameworks import is_cuda_package
-from gpuenv_gui.knowledge.recipes import only_variant
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.requirements import Demand, can_agree, demands, dependencies_of
 from gpuenv_gui.model.text import msg
+from gpuenv_gui.packages.builds import index_of_variant, known_build
+from gpuenv_gui.packages.frameworks import is_cuda_package
+from gpuenv_gui.packages.recipes import only_variant
 
 
-def mend_packages(subject: Subject, findings: Sequence[Finding]) -> Proposal:
+def repair_packages(subject: Subject, findings: Sequence[Finding]) -> Proposal:
     environment, framework = subject.environment, subject.framework
     requirements = tuple(line for finding in findings for line in finding.requirements)
     if not requirements:
@@ -40,9 +40,9 @@ def mend_packages(subject: Subject, findings: Sequence[Finding]) -> Proposal:
 def clash_with_others(
     subject: Subject, requirements: Sequence[str], changing: Collection[str], demanded: Mapping[str, list[Demand]]
 ) -> Finding | None:
-    """A package that stays, and that rules one of these out."""
+    """Return a finding if a package that stays rules out one of these requirements."""
     asked = [Requirement(line) for line in requirements]
-    changing = {*changing, *(each.name for each in asked)}
+    changing = {*changing, *(requirement.name for requirement in asked)}
     clashes = [
         (demand, ours)
         for ours in asked
@@ -51,15 +51,15 @@ def clash_with_others(
     ]
     if not clashes:
         return None
-    names = {"framework": subject.framework.title, "others": ", ".join(sorted({each.by for each, _ in clashes}))}
+    names = {"framework": subject.framework.title, "others": ", ".join(sorted({demand.by for demand, _ in clashes}))}
     seen = [
         msg(
             "{other} requires {theirs}, but the repair needs {ours}.",
-            other=each.by,
-            theirs=ours.name + each.specifier,
+            other=demand.by,
+            theirs=ours.name + demand.specifier,
             ours=ours,
         )
-        for each, ours in clashes
+        for demand, ours in clashes
     ]
     title = msg("Repairing {framework} would break {others}", **names)
     advice = msg(

@@ -8,23 +8,25 @@ from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import parse_wheel_filename
 
-from gpuenv_gui.knowledge.builds import COMPANIONS, builds_of
-from gpuenv_gui.knowledge.recipes import only_variant, recipe_for
 from gpuenv_gui.model.download import Target
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis, without_notes
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.pack import PackRequest
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.requirement_lines import RequirementLine
 from gpuenv_gui.model.setup import Constraints
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Distribution, Environment, Machine
+from gpuenv_gui.model.snapshot import Distribution, Environment
 from gpuenv_gui.model.text import msg, paragraph
 from gpuenv_gui.model.versions import short
-from gpuenv_gui.plan.constrained import propose_within
+from gpuenv_gui.packages.builds import builds_of
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.recipes import only_variant, recipe_for
+from gpuenv_gui.plan.described import markers_of, target_on
+from gpuenv_gui.plan.proposal import propose_within
 from gpuenv_gui.plan.recommendation import Recommendation
-from gpuenv_gui.plan.setup.goal import Need
+from gpuenv_gui.plan.setup.goal import goal_for
 from gpuenv_gui.plan.setup.stacks import builds_for
-from gpuenv_gui.plan.targets import markers_of, target_on
 
 
 def for_repair(diagnosis: Diagnosis, environment: Environment, constraints: Constraints) -> PackRequest:
@@ -52,9 +54,9 @@ def for_setup(chosen: Recommendation, constraints: Constraints) -> PackRequest:
         first = without_notes(chosen.findings)[:1]
         raise Failure(paragraph([lead, *(msg("{title}. {advice}", title=e.title, advice=e.advice) for e in first)]))
     if constraints.lines:
-        need = Need(build.framework, chosen.wanted.version, companions=COMPANIONS, constraints=constraints.lines)
+        (need,) = goal_for(chosen.wanted, constraints).needs
         build = next(iter(builds_for(chosen.machine, need, chosen.python_version)), build)
-        recipe = recipe_for(build, chosen.machine, chosen.python_version, COMPANIONS)
+        recipe = recipe_for(build, chosen.machine, chosen.python_version, need.companions)
     if recipe.conda or recipe.needs_toolkit:
         text = msg("A pack holds only wheels, and there are none of the CUDA that {build} needs.", build=build.title)
         raise Failure(text)
@@ -69,25 +71,25 @@ def for_setup(chosen: Recommendation, constraints: Constraints) -> PackRequest:
 
 
 def environment_for(request: PackRequest | None, diagnosis: Diagnosis, preferred: str | None) -> Environment | None:
-    """The one that a repair's pack was made for. A request holds no path, so it is known by its packages."""
-    environments = sorted(diagnosis.snapshot.environments, key=lambda each: each.python != preferred)
+    """Return the environment that a repair's pack was made for. A request holds no path, so its packages tell."""
+    environments = sorted(diagnosis.snapshot.environments, key=lambda environment: environment.python != preferred)
     if request is None:
         return next((environment for environment in environments if environment.python == preferred), None)
-    then = {(each.name, each.version) for each in request.installed}
+    then = {(package.name, package.version) for package in request.installed}
 
-    def could_be(each: Environment) -> bool:
-        unchanged = {one.name for one in each.distributions if (one.name, one.version) in then}
-        has_framework = any(framework.distribution in unchanged for framework in each.frameworks)
-        return has_framework and short(each.python_version or "") == short(request.target.python_version)
+    def could_be(environment: Environment) -> bool:
+        unchanged = {one.name for one in environment.distributions if (one.name, one.version) in then}
+        has_framework = any(framework.distribution in unchanged for framework in environment.frameworks)
+        return has_framework and short(environment.python_version or "") == short(request.target.python_version)
 
-    def differences(each: Environment) -> int:
-        return len(then ^ {(one.name, one.version) for one in each.distributions})
+    def differences(environment: Environment) -> int:
+        return len(then ^ {(one.name, one.version) for one in environment.distributions})
 
     return min(filter(could_be, environments), key=differences, default=None)
 
 
 def is_sound(request: PackRequest) -> bool:
-    """It comes from another computer, and must not be able to name any server or program to the resolver."""
+    """Tell whether the request is safe: it comes from another computer, and must name no server or program."""
     proposal, target = request.proposal, request.target
     lines = (*proposal.requirements, *proposal.constraints, *proposal.provided, *filter(None, [request.setup]))
     platforms = (
@@ -109,7 +111,7 @@ def is_sound(request: PackRequest) -> bool:
 
 
 def environment_of(request: PackRequest) -> Environment:
-    """As much of it as the resolver reads."""
+    """Return as much of the request's environment as the resolver reads."""
     target = request.target
     markers = markers_of(target)
     return Environment("", python_version=target.python_version, markers=markers, distributions=request.installed)

@@ -1,32 +1,33 @@
-"""Turns an environment's findings into the smallest change that mends them."""
+"""Turns an environment's findings into the smallest change that repairs them."""
 
-from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.components import are_twins
-from gpuenv_gui.model.finding import Finding
+from gpuenv_gui.model.constraints import applying
+from gpuenv_gui.model.finding import Finding, root_causes
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import Plan, Proposal
 from gpuenv_gui.model.requirements import can_agree
-from gpuenv_gui.model.snapshot import Environment, Machine
+from gpuenv_gui.model.setup import Constraints
+from gpuenv_gui.model.snapshot import Distribution, Environment
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.plan.hooks import is_about_a_hook, with_hooks_settled
-from gpuenv_gui.plan.libraries import mend_libraries
-from gpuenv_gui.plan.packages import mend_packages
+from gpuenv_gui.plan.libraries import repair_libraries
+from gpuenv_gui.plan.packages import repair_packages
 from gpuenv_gui.plan.replacement import needs_another_build, replace_build
 from gpuenv_gui.plan.separate import with_offer
 from gpuenv_gui.plan.wheels import different_files
-
-T = TypeVar("T")
 
 
 def propose(
     machine: Machine, environment: Environment, findings: Sequence[Finding], *, replacing: bool = True
 ) -> Proposal:
-    """A framework that can't be mended adds its obstacles, and does not hold up the others.
+    """Return the repair. A framework that can't be repaired adds its obstacles, and does not hold up the others.
 
     Without `replacing`, one that needs another build is left out.
     """
@@ -45,12 +46,14 @@ def _for_frameworks(
             if finding.python == environment.python and finding.framework == framework.name
         ]
         replaced = any(map(needs_another_build, own))
-        if (replaced and not replacing) or not (replaced or any(each.components or each.requirements for each in own)):
+        if (replaced and not replacing) or not (
+            replaced or any(finding.components or finding.requirements for finding in own)
+        ):
             continue
         if not machine.gpus:
             return Proposal(obstacles=tuple(finding for finding in findings if finding.python is None))
         subject = Subject(machine, environment, framework)
-        part = replace_build(subject, own) if replaced else _mend(subject, own)
+        part = replace_build(subject, own) if replaced else _repair(subject, own)
         if part.changes_something and replaced:
             return part  # alone, because what the others can share with a new build shows only once it is there
         if clash := _clash(subject, part, whole):
@@ -65,7 +68,10 @@ def _for_frameworks(
 
 
 def overwriting(plan: Plan) -> Finding | None:
-    """Which wheels a new build brings is known only once the index has answered."""
+    """Return a finding if the plan's wheels would overwrite another CUDA's.
+
+    Which wheels a new build brings is known only once the index has answered.
+    """
     environment, changed = plan.environment, plan.changed_packages
     seen = tuple(
         msg("{wanted} would overwrite the files of {installed}.", wanted=wheel.name, installed=distribution.name)
@@ -81,15 +87,15 @@ def overwriting(plan: Plan) -> Finding | None:
     return replace(finding, framework=next(iter(plan.frameworks), None)) if seen else None
 
 
-def _mend(subject: Subject, findings: list[Finding]) -> Proposal:
+def _repair(subject: Subject, findings: list[Finding]) -> Proposal:
     faulty = {component for finding in findings for component in finding.components}
-    parts = [mend_packages(subject, findings), mend_libraries(subject, faulty) if faulty else Proposal()]
+    parts = [repair_packages(subject, findings), repair_libraries(subject, faulty) if faulty else Proposal()]
     joined = _joined(*parts)
     return Proposal(obstacles=joined.obstacles) if joined.obstacles else joined
 
 
 def _clash(subject: Subject, part: Proposal, earlier: Proposal) -> Finding | None:
-    """Two frameworks can't be mended at once if they want different releases of the same wheels."""
+    """Return a finding if two frameworks' repairs want different releases of the same wheels."""
     for ours in map(Requirement, part.requirements):
         for theirs in map(Requirement, earlier.requirements):
             disagree = ours.name == theirs.name and not can_agree(str(ours.specifier), str(theirs.specifier))
@@ -100,12 +106,50 @@ def _clash(subject: Subject, part: Proposal, earlier: Proposal) -> Finding | Non
 
 
 def _joined(first: Proposal, second: Proposal) -> Proposal:
-    fields = {name: _distinct([*getattr(first, name), *getattr(second, name)]) for name in Proposal.__struct_fields__}
-    joined = Proposal(**fields)
-    asked = {Requirement(line).name for line in joined.requirements}
-    return replace(joined, provided=tuple(name for name in joined.provided if name not in asked))
+    fields: dict[str, Any] = {}
+    for name in Proposal.__struct_fields__:
+        items = [*getattr(first, name), *getattr(second, name)]  # not all can be hashed
+        fields[name] = tuple(item for index, item in enumerate(items) if item not in items[:index])
+    asked = {Requirement(line).name for line in fields["requirements"]}
+    return Proposal(**fields | {"provided": tuple(name for name in fields["provided"] if name not in asked)})
 
 
-def _distinct(items: Iterable[T]) -> tuple[T, ...]:
-    listed = list(items)
-    return tuple(item for index, item in enumerate(listed) if item not in listed[:index])
+def propose_within(
+    machine: Machine,
+    environment: Environment,
+    findings: Sequence[Finding],
+    constraints: Constraints,
+    *,
+    replacing: bool = True,
+) -> Proposal:
+    """Return a repair that keeps to the user's constraints.
+
+    If no release fits the constraints, this is the usual repair, and resolving it names the line in its way.
+    """
+    proposal = propose(machine, environment, findings, replacing=replacing)
+    if lines := applying(constraints.lines, environment.markers):
+        # The planner already steers round what other packages require, so the constraints pose as one of those.
+        posing = Distribution("pip-constraints", "0", "", "", tuple(line.requirement for line in lines))
+        limited = replace(environment, distributions=(*environment.distributions, posing))
+        other = propose(machine, limited, findings, replacing=replacing)
+        if (other.frameworks, other.obstacles) == (proposal.frameworks, proposal.obstacles):
+            proposal = other
+    return with_constraints(proposal, constraints)
+
+
+def with_constraints(proposal: Proposal, constraints: Constraints) -> Proposal:
+    return replace(proposal, user_constraints=constraints.lines, notes=(*proposal.notes, *constraints.notes))
+
+
+def with_machine_faults(plan: Plan, findings: Sequence[Finding]) -> Plan:
+    """Put the fault of the GPU or its driver at the head of the plan's notes, and among what it does not fix."""
+    faults = [finding for finding in root_causes(findings) if finding.python is None and finding.severity == "error"]
+    if not (faults and plan.steps):
+        return plan
+    if faults[0].link == "driver":
+        note = msg(
+            "{problem}. The driver comes first: this plan alone will not make the GPU work.", problem=faults[0].title
+        )
+    else:
+        note = msg("{problem}. That comes first: this plan alone will not make the GPU work.", problem=faults[0].title)
+    return replace(plan, notes=(note, *plan.notes), obstacles=(*faults, *plan.obstacles))

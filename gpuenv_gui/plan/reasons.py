@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 from gpuenv_gui.knowledge import cuda
-from gpuenv_gui.knowledge.alternatives import needed_driver, suggested_python
-from gpuenv_gui.knowledge.builds import Build
-from gpuenv_gui.knowledge.fit import candidates, capabilities, driver_cuda, driver_knows, gpu_fit, obstacles, served
-from gpuenv_gui.knowledge.recipes import Recipe
+from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.finding import Finding, LinkName, Severity
-from gpuenv_gui.model.snapshot import Machine
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import release
+from gpuenv_gui.packages.alternatives import needed_driver, suggested_python
+from gpuenv_gui.packages.entries import entry_of
+from gpuenv_gui.packages.fit import candidates, capabilities, driver_cuda, driver_knows, gpu_fit, obstacles, served
+from gpuenv_gui.packages.recipes import Recipe
 from gpuenv_gui.plan.blocked import gpu_name
 from gpuenv_gui.plan.wanted import Wanted
 
@@ -39,8 +40,8 @@ def reasons(build: Build, machine: Machine, python: str | None, wanted: Wanted) 
         )
     if platform.glibc and not machine.glibc and release(platform.glibc) > _GLIBC_OF_ANY_LINUX:
         yield msg("It needs a Linux with glibc {version} or newer.", version=platform.glibc)
-    if python and build.companion_python and python not in build.companion_python:
-        yield msg("torchvision and torchaudio are left out: they have no wheels for this Python.")
+    if not build.has_companions_for(python) and (left_out := entry_of(build.framework).companions_left_out):
+        yield left_out
     yield from _why_not_newer(build, machine, python, wanted)
 
 
@@ -48,8 +49,11 @@ def _why_not_newer(build: Build, machine: Machine, python: str | None, wanted: W
     builds = candidates(wanted.framework, wanted.version)
     if builds[-1].version == build.version:
         return
-    newest = [each for each in builds if each.version == builds[-1].version]
-    found = min((obstacles(each, machine, python) for each in newest), key=lambda each: ("platform" in each, len(each)))
+    newest = [candidate for candidate in builds if candidate.version == builds[-1].version]
+    found = min(
+        (obstacles(candidate, machine, python) for candidate in newest),
+        key=lambda kinds: ("platform" in kinds, len(kinds)),
+    )
     name = newest[0].title
     words = {
         "platform": msg("The newest, {build}, has no GPU build for this system.", build=name),
@@ -126,10 +130,5 @@ def _rest(build: Build, recipe: Recipe, machine: Machine) -> Iterator[_Caveat]:
         yield "cuda-library-missing", "info", "cuda", title, advice
     elif recipe.needs_hook:
         title = msg("{build} does not find NVIDIA's packages by itself", **names)
-        yield "cuda-library-missing", "info", "cuda", title, _how_to_be_found(build)
-
-
-def _how_to_be_found(build: Build) -> Text:
-    preloads = build.framework == "onnxruntime" and build.extras
-    hook = msg("After installing, run “gpuenv fix”, which adds a start-up hook that loads them.")
-    return msg("{hook} Or call onnxruntime.preload_dlls() first in your program.", hook=hook) if preloads else hook
+        advice = msg("After installing, run “gpuenv fix”, which adds a start-up hook that loads them.")
+        yield "cuda-library-missing", "info", "cuda", title, entry_of(build.framework).preloading_advice(build, advice)

@@ -5,18 +5,20 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.subject import Subject
-from gpuenv_gui.knowledge.alternatives import needed_driver
-from gpuenv_gui.knowledge.builds import Build, builds_of
 from gpuenv_gui.knowledge.components import components, wheel_libraries
-from gpuenv_gui.knowledge.fit import fitting_builds
-from gpuenv_gui.knowledge.frameworks import cuda_packages_of, is_cuda_package, new_hook
-from gpuenv_gui.knowledge.recipes import Recipe, only_variant, recipe_for
+from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.finding import Finding
+from gpuenv_gui.model.hook import Hook
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.requirements import Demand, demands, dependencies_of
-from gpuenv_gui.model.snapshot import Hook
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major, parts, release, short
+from gpuenv_gui.packages.alternatives import needed_driver
+from gpuenv_gui.packages.builds import builds_of
+from gpuenv_gui.packages.entries import entry_of
+from gpuenv_gui.packages.fit import fitting_builds
+from gpuenv_gui.packages.frameworks import cuda_packages_of, is_cuda_package, new_hook
+from gpuenv_gui.packages.recipes import Recipe, only_variant, recipe_for
 from gpuenv_gui.plan.packages import clash_with_others
 from gpuenv_gui.plan.wheels import different_files
 
@@ -30,12 +32,12 @@ _OF_THE_BUILD = (
 
 
 def needs_another_build(finding: Finding) -> bool:
-    """With one of these, no wheel of NVIDIA's would make the framework use the GPU."""
+    """Tell whether the finding means that no wheel of NVIDIA's would make the framework use the GPU."""
     return finding.code in _OF_THE_BUILD and finding.severity == "error" and not finding.components
 
 
 def replace_build(subject: Subject, findings: Sequence[Finding]) -> Proposal:
-    """With the best build that breaks no other package."""
+    """Propose the best build that breaks no other package."""
     causes = tuple(filter(needs_another_build, findings))
     if _is_beyond_the_tables(subject) and all(cause.code == "cpu-only-build" for cause in causes):
         title = msg("{framework} is newer than our tables", framework=subject.framework.title)
@@ -65,15 +67,16 @@ def _is_beyond_the_tables(subject: Subject) -> bool:
 
 
 def _clash_with_neighbour(subject: Subject, build: Build) -> Finding | None:
-    """Wheels for two of CUDA's majors overwrite or displace each other."""
+    """Return a finding if another framework here uses another major release of CUDA.
+
+    Wheels for two of CUDA's majors overwrite or displace each other.
+    """
     for other in subject.environment.frameworks:
         uses_wheels = other is not subject.framework and any(library.owner for library in other.libraries)
         shares_cudnn = build.cudnn and other.cudnn_library
-        torch_13 = any(
-            each.name == "torch" and major(cuda or "") >= 13
-            for each, cuda in ((other, other.cuda), (subject.framework, build.cuda))
-        )
-        if uses_wheels and major(other.cuda or "") != major(build.cuda) and (shares_cudnn or torch_13):
+        pairs = ((other.name, other.cuda or ""), (build.framework, build.cuda))
+        displaces = any(entry_of(name).prefers_older_wheels(cuda) for name, cuda in pairs)
+        if uses_wheels and major(other.cuda or "") != major(build.cuda) and (shares_cudnn or displaces):
             seen = msg(
                 "{other} uses CUDA {theirs}, and {build} needs CUDA {ours}.",
                 other=other.title,
@@ -86,19 +89,19 @@ def _clash_with_neighbour(subject: Subject, build: Build) -> Finding | None:
 
 
 def _loosened(subject: Subject) -> set[str]:
-    """The framework and all that is there for its sake."""
+    """Return the framework and all that is there for its sake."""
     environment, framework = subject.environment, subject.framework
     own = {framework.distribution, *framework.overwritten, *(companion.name for companion in framework.companions)}
     own |= cuda_packages_of(framework, environment)
     # Another framework may load a wheel without requiring it.
-    others = [each for each in environment.frameworks if each is not framework]
-    lent = {library.owner for each in others for library in each.libraries}
-    lent |= {each.distribution for each in others}
+    others = [other for other in environment.frameworks if other is not framework]
+    lent = {library.owner for other in others for library in other.libraries}
+    lent |= {other.distribution for other in others}
     return {name for name in dependencies_of(own, environment) if name not in lent}
 
 
 def _choices(subject: Subject, python: str) -> list[Build]:
-    """Only the installed version if it fits at all: extensions such as xformers are compiled against it."""
+    """Return the builds to try: only the installed version's if it fits, as extensions are compiled against it."""
     fitting = fitting_builds(subject.machine, python, subject.framework.name)
     installed = parts(subject.framework.version)[:3]
     same = [build for build in fitting if parts(build.version)[:3] == installed]
@@ -110,14 +113,12 @@ def _proposal(
 ) -> Proposal:
     framework = subject.framework
     variants = {framework.distribution, *framework.overwritten} - {build.package}
-    # jax itself is the same for every CUDA. The others' variants can share a version number.
-    reinstall = (
-        () if framework.name == "jax" else (build.package, *(companion.name for companion in framework.companions))
-    )
+    # One with separate parts is the same for every CUDA. The others' variants can share a version number.
+    own = (build.package, *(companion.name for companion in framework.companions))
     return Proposal(
         tuple(only_variant(line, build) for line in recipe.requirements),
         hooks=_hooks(subject, build, recipe),
-        reinstall=reinstall,
+        reinstall=() if entry_of(framework.name).parts else own,
         retired=(*sorted(variants), *sorted(filter(is_cuda_package, loosened))),
         loosened=tuple(sorted(loosened - variants)),
         index_urls=(recipe.index_url,) if recipe.index_url else (),
@@ -128,16 +129,15 @@ def _proposal(
 
 
 def _hooks(subject: Subject, build: Build, recipe: Recipe) -> tuple[Hook, ...]:
-    """An installed one is rewritten even if none is needed, because it loads the old build's libraries."""
+    """Return the hook to write. An installed one is always rewritten, since it loads the old build's libraries."""
     hook, installed = new_hook(build.framework), subject.environment.hook_for(build.framework)
     if recipe.needs_hook:
         wheels = wheel_libraries(build.cuda, build.cudnn, subject.machine.os)
         hook = replace(hook, preload=tuple(path for paths in wheels.values() for path in paths))
-    # TensorFlow would take a toolkit's ptxas before its wheel's.
     other_toolkit = any(
         major(toolkit.version or build.cuda) != major(build.cuda) for toolkit in subject.machine.toolkits
     )
-    if build.framework == "tensorflow" and (recipe.needs_hook or other_toolkit):
+    if entry_of(build.framework).prefers_toolkit_ptxas and (recipe.needs_hook or other_toolkit):
         hook = replace(hook, cuda_data_dir=components()["nvcc"].root_for(build.cuda))
     return (hook,) if hook != (installed or new_hook(build.framework)) else ()
 
@@ -155,8 +155,7 @@ def _notes(subject: Subject, build: Build, recipe: Recipe) -> Iterator[Text]:
         )
     if not subject.machine.driver.works:
         yield msg("That build needs {driver}.", driver=needed_driver(build, subject.machine))
-    if framework.name == "tensorflow" and major(framework.version) < 2 <= major(build.version):
-        yield msg("Code written for TensorFlow 1 has to be ported before it runs on TensorFlow 2.")
+    yield from entry_of(framework.name).porting_notes(framework.version, build.version)
     if recipe.conda or recipe.needs_toolkit:
         yield msg("PyPI has no wheels of that CUDA. The check afterwards says how to get any library that is lacking.")
 
@@ -165,7 +164,7 @@ def _left_wanting(
     build: Build, removed: Collection[str], demanded: Mapping[str, list[Demand]], changing: Collection[str]
 ) -> Iterator[Text]:
     for name in sorted(removed):
-        if others := ", ".join(sorted({each.by for each in demanded.get(name, ()) if each.by not in changing})):
+        if others := ", ".join(sorted({demand.by for demand in demanded.get(name, ()) if demand.by not in changing})):
             yield msg(
                 "{package} serves {others} in place of {name}. pip does not know that, and may bring {name} back: "
                 "if it does, repair again.",

@@ -1,27 +1,25 @@
-"""Offers a framework an environment of its own, where it can't be mended in the one that it has."""
+"""Offers a framework an environment of its own, where it can't be repaired in the one that it has."""
 
 from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from gpuenv_gui.knowledge.fit import fitting_builds
 from gpuenv_gui.model.finding import Finding
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.offers import NewEnvironment
-from gpuenv_gui.model.snapshot import Environment, Machine
+from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import msg, paragraph
+from gpuenv_gui.packages.fit import fitting_builds
 
 
 def new_environments(machine: Machine, environment: Environment, frameworks: Collection[str]) -> list[NewEnvironment]:
-    """In the installed release where that fits. One of which no build fits gets no offer."""
+    """Return an offer for each framework of which a build fits, in the installed release where that fits."""
     offers = []
     for framework in environment.frameworks:
-        if framework.name in frameworks:
-            versions = (framework.version.partition("+")[0], None)
-            fitting = [version for version in versions if fitting_builds(machine, None, framework.name, version)]
-            offers += [
-                NewEnvironment(framework.name, each, _description(machine), environment.on_windows)
-                for each in fitting[:1]
-            ]
+        for version in (framework.version.partition("+")[0], None):
+            if framework.name in frameworks and fitting_builds(machine, None, framework.name, version):
+                offers.append(NewEnvironment(framework.name, version, _description(machine), environment.on_windows))
+                break
     return offers
 
 

@@ -12,6 +12,7 @@ from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.toolkit import ToolkitPlan
 from gpuenv_gui.model.versions import major, release, short
+from gpuenv_gui.packages.entries import entry_of
 
 
 def parse_release(typed: str) -> str:
@@ -28,17 +29,20 @@ def choose_toolkit(
     stored: Sequence[Toolkit],
     lacking: Mapping[str, str | None],
 ) -> ToolkitPlan:
-    """`asked` is a release to have exactly.
+    """Decide which toolkit the environment's builds should use. `asked` is a release to have exactly.
 
     `lacking` gives a file that is missing from each toolkit, by its folder, and beside the nvcc on PATH, by its path.
     """
-    torch = next((framework for framework in environment.frameworks if framework.name == "torch"), None)
-    built_for = torch.cuda if torch else None
+    # The framework that extensions are compiled against.
+    builder = next(
+        (framework for framework in environment.frameworks if entry_of(framework.name).builds_extensions), None
+    )
+    built_for = builder.cuda if builder else None
     cuda = asked or built_for
     if cuda is None:
-        return _not_needed(machine, environment, torch)
-    if torch and built_for and asked:
-        _require_accepted(machine, torch, built_for, asked)
+        return _not_needed(machine, environment, builder)
+    if builder and built_for and asked:
+        _require_accepted(machine, builder, built_for, asked)
 
     def fits(toolkit: Toolkit) -> bool:
         exact = not asked or short(toolkit.version or "") == asked
@@ -53,11 +57,15 @@ def choose_toolkit(
         )
         warnings = tuple(_host_compiler_warnings(machine, chosen.version or cuda, chosen))
         return ToolkitPlan(environment, "fits", (reason,), chosen.version, chosen.root, warnings)
-    reasons = (*_why_needed(environment, torch), _what_is_there(chosen, lacking))
+    reasons = (*_why_needed(environment, builder), _what_is_there(chosen, lacking))
     # conda's works only while its own environment is active, and a wheel's has no libraries to link with.
-    spare = [each for each in (*stored, *machine.toolkits) if each.origin not in ("conda", "wheel") and fits(each)]
-    if spare:
-        best = min(spare, key=lambda each: release(each.version or "") != release(cuda))
+    usable = [
+        toolkit
+        for toolkit in (*stored, *machine.toolkits)
+        if toolkit.origin not in ("conda", "wheel") and fits(toolkit)
+    ]
+    if usable:
+        best = min(usable, key=lambda toolkit: release(toolkit.version or "") != release(cuda))
         warnings = tuple(_host_compiler_warnings(machine, best.version or cuda, best))
         return ToolkitPlan(environment, "tie", reasons, best.version, best.root, warnings)
     offered = _offered(machine, cuda, exactly=bool(asked))
@@ -68,12 +76,12 @@ def choose_toolkit(
     return ToolkitPlan(environment, "install", reasons, offered, None, tuple(_host_compiler_warnings(machine, offered)))
 
 
-def _not_needed(machine: Machine, environment: Environment, torch: Framework | None) -> ToolkitPlan:
-    if torch and torch.cuda_build is not False:
+def _not_needed(machine: Machine, environment: Environment, builder: Framework | None) -> ToolkitPlan:
+    if builder and builder.cuda_build is not False:
         raise Failure(
             msg(
                 "It can't be told which CUDA {framework} was built for: check the environment first.",
-                framework=torch.title,
+                framework=builder.title,
             )
         )
     other = next((framework for framework in environment.frameworks if framework.cuda), None)
@@ -83,10 +91,10 @@ def _not_needed(machine: Machine, environment: Environment, torch: Framework | N
             framework=other.title,
         )
         return ToolkitPlan(environment, "not-needed", (reason,), _suiting(machine, other.cuda))
-    if torch:
+    if builder:
         reason = msg(
             "{framework} is a build without CUDA, which no toolkit changes. A repair installs the CUDA build.",
-            framework=torch.title,
+            framework=builder.title,
         )
     else:
         reason = msg(
@@ -96,18 +104,21 @@ def _not_needed(machine: Machine, environment: Environment, torch: Framework | N
 
 
 def _suiting(machine: Machine, cuda: str) -> str | None:
-    """Where a build tells only its major release: the newest that the driver knows, else the oldest for the GPU."""
+    """Return the toolkit release for a build.
+
+    For a major release alone, that is the newest that the driver knows, or else the oldest for the GPU.
+    """
     if "." in cuda:
         return toolkits.release_for(cuda)
-    family = [each for each in toolkits.releases() if major(each) == major(cuda)]
+    family = [version for version in toolkits.releases() if major(version) == major(cuda)]
     gpus = [gpu.capability for gpu in machine.usable_gpus if gpu.capability]
-    family = [each for each in family if all(compiler_targets(each, gpu) for gpu in gpus)] or family
-    known = [each for each in family if release(each) <= release(machine.driver.cuda or each)]
+    family = [version for version in family if all(compiler_targets(version, gpu) for gpu in gpus)] or family
+    known = [version for version in family if release(version) <= release(machine.driver.cuda or version)]
     return known[-1] if known else next(iter(family), None)
 
 
-def _require_accepted(machine: Machine, torch: Framework, built_for: str, asked: str) -> None:
-    names = {"framework": torch.title, "cuda": built_for, "asked": asked}
+def _require_accepted(machine: Machine, builder: Framework, built_for: str, asked: str) -> None:
+    names = {"framework": builder.title, "cuda": built_for, "asked": asked}
     if major(asked) != major(built_for):
         raise BadInput(msg("{framework} was built for CUDA {cuda}, and refuses to compile with CUDA {asked}.", **names))
     if capability := untargeted(machine, built_for, asked):
@@ -135,17 +146,17 @@ def _offered(machine: Machine, cuda: str, *, exactly: bool) -> str:
     return offered
 
 
-def _why_needed(environment: Environment, torch: Framework | None) -> Iterator[Text]:
+def _why_needed(environment: Environment, builder: Framework | None) -> Iterator[Text]:
     if packages := compiling_packages(environment):
         yield msg("nvcc is needed by {packages}, to compile code while a program runs.", packages=", ".join(packages))
-    elif torch:
+    elif builder:
         yield msg(
             "{framework} itself runs without a toolkit. You need one only to compile a CUDA extension, such as "
             "flash-attn.",
-            framework=torch.title,
+            framework=builder.title,
         )
-    if torch and torch.cuda:
-        yield msg("{framework} was built for CUDA {cuda}.", framework=torch.title, cuda=torch.cuda)
+    if builder and builder.cuda:
+        yield msg("{framework} was built for CUDA {cuda}.", framework=builder.title, cuda=builder.cuda)
 
 
 def _unseen(chosen: Toolkit, lacking: Mapping[str, str | None]) -> str | None:
@@ -164,7 +175,7 @@ def _what_is_there(chosen: Toolkit | None, lacking: Mapping[str, str | None]) ->
 
 
 def _host_compiler_warnings(machine: Machine, cuda: str, toolkit: Toolkit | None = None) -> Iterator[Text]:
-    """Worth knowing before gigabytes are downloaded."""
+    """Yield what is wrong with the C++ compiler, which is worth knowing before gigabytes are downloaded."""
     compiler = (toolkit.compiler if toolkit else None) or machine.compiler
     newest = (toolkit.newest_gcc if toolkit else None) or toolkits.newest_gcc(cuda)
     if compiler and compiler.path is None and machine.os == "windows":

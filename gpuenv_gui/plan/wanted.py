@@ -5,18 +5,10 @@ import unicodedata
 
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import msg
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.entries import entries
 
-# Without spaces, hyphens and underscores.
-_NAMES = {
-    "tensorflow": r"(tensorflow|tf)(gpu)?",
-    "torch": r"(py)?torch(gpu|cuda)?",
-    "jax": r"jax(lib)?",
-    "onnxruntime": r"(onnxruntime|onnx|ort)(gpu)?",
-    "cupy": r"cupy(cuda\d+x?)?",
-    "paddle": r"(paddle){1,2}(gpu)?|飞桨",
-}
 _VERSION = re.compile(r"\d{1,4}(\.\d{1,4}){0,3}(\.post\d{1,3}|\.\*)?(\+cu\d{2,3})?", re.ASCII)
 
 
@@ -30,13 +22,13 @@ class Wanted(Record, frozen=True):
 
 
 def parse_wanted(typed: str) -> Wanted:
-    """NAME or NAME==VERSION. Extras are ignored, since choosing them is our job."""
+    """Parse NAME or NAME==VERSION. Extras are ignored, since choosing them is our job."""
     text = re.sub(r"\[[\w, -]*\]", "", unicodedata.normalize("NFKC", typed).strip().lower())
     if re.search(r"[<>~!]", text):
         raise BadInput(msg("“{text}” gives a range. Name one release or series, as in torch==2.7.", text=typed))
     name, *versions = re.split(r"\s?={1,3}|\s(?=v?\d)", " ".join(text.split()), maxsplit=1)
     squeezed = re.sub(r"[\s_-]", "", name)
-    framework = next((each for each, pattern in _NAMES.items() if re.fullmatch(pattern, squeezed)), None)
+    framework = next((entry.name for entry in entries() if re.fullmatch(entry.typed_names, squeezed)), None)
     if framework is None:
         known = ", ".join(FRAMEWORK_TITLES)
         raise BadInput(msg("“{name}” is not one of these frameworks: {known}.", name=name, known=known))

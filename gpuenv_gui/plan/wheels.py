@@ -6,14 +6,15 @@ from packaging.specifiers import SpecifierSet
 
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge import cuda
-from gpuenv_gui.knowledge.components import are_twins, components, soname
-from gpuenv_gui.knowledge.frameworks import CUDNN_THAT_JAX_REFUSES, CudaWheel, cuda_wheels_of
+from gpuenv_gui.knowledge.components import CudaWheel, are_twins, components, soname
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.requirements import Demand, can_agree, nvidia_demands
 from gpuenv_gui.model.snapshot import Distribution, Framework
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major, parts, release
+from gpuenv_gui.packages.entries import entry_of
+from gpuenv_gui.packages.frameworks import cuda_wheels_of
 
 
 class WheelChooser:
@@ -43,7 +44,7 @@ class WheelChooser:
         changed = [wheel for wheel in self._wanted if wheel.component not in kept]
         return Proposal(
             tuple(requirements),
-            tuple(f"{each.name}=={each.version}" for each in kept.values() if each),
+            tuple(f"{package.name}=={package.version}" for package in kept.values() if package),
             reinstall=tuple(wheel.package for wheel in changed),
             retired=tuple(twin.name for wheel in changed for twin in self._twins(wheel)),
         )
@@ -51,30 +52,32 @@ class WheelChooser:
     def _twins(self, wheel: CudaWheel) -> list[Distribution]:
         installed = self._environment.distributions
         return [
-            each for each in installed if are_twins(wheel.package, each.name) and each.site == self._environment.site
+            package
+            for package in installed
+            if are_twins(wheel.package, package.name) and package.site == self._environment.site
         ]
 
     def _users(self, twin: Distribution) -> list[str]:
-        """Also the frameworks that would use it without requiring it."""
-        users = [each.by for each in self._others(twin.name) if not each.by.startswith("nvidia-")]
+        """Return the packages that need this wheel, with the frameworks that would use it without requiring it."""
+        users = [demand.by for demand in self._others(twin.name) if not demand.by.startswith("nvidia-")]
         for other in self._environment.frameworks:
             wheels = cuda_wheels_of(other, self._environment) if other is not self._subject.framework else []
             users += [other.distribution for wheel in wheels if wheel.package == twin.name]
         return users
 
     def _intrudes(self, wheel: CudaWheel, twin: Distribution) -> bool:
-        """Whether its files have taken the place of the framework's."""
+        """Tell whether the twin's files have taken the place of the framework's."""
         ours = self._installed(wheel)
         loaded = any(library.owner == twin.name for library in self._subject.framework.libraries)
         return loaded or bool(ours and (ours.overwritten_by or twin.overwritten_by or twin.damaged))
 
     def _installed(self, wheel: CudaWheel) -> Distribution | None:
-        """A copy elsewhere on sys.path is no use: the framework looks beside itself."""
+        """Return the wheel if it is beside the framework, which does not look elsewhere on sys.path."""
         found = self._environment.distribution(wheel.package)
         return found if found and found.site == self._environment.site else None
 
     def _others(self, package: str) -> list[Demand]:
-        """Demands of packages other than the framework and the wheels being chosen."""
+        """Return the demands of packages other than the framework and the wheels being chosen."""
         ours = {self._subject.framework.distribution, *(wheel.package for wheel in self._wanted)}
         return [demand for demand in self._demands.get(package, ()) if demand.by not in ours]
 
@@ -85,12 +88,17 @@ class WheelChooser:
         return self._serves(wheel, installed.version)
 
     def _serves(self, wheel: CudaWheel, version: str) -> bool:
-        """A newer release is never downgraded. An older one is upgraded unless another package holds it back."""
+        """Tell whether this version can stay.
+
+        A newer release is never downgraded. An older one is upgraded unless another package holds it back.
+        """
         if not self._works(wheel, version):
             return False
         if release(version) >= release(wheel.lowest):
             return True
-        held_back = any(not SpecifierSet(each.specifier).contains(wheel.lowest) for each in self._others(wheel.package))
+        held_back = any(
+            not SpecifierSet(demand.specifier).contains(wheel.lowest) for demand in self._others(wheel.package)
+        )
         return held_back and not self._needed_by_newer(wheel)
 
     def _works(self, wheel: CudaWheel, version: str) -> bool:
@@ -99,14 +107,14 @@ class WheelChooser:
         if wheel.component == "cudnn":
             built_for = self._subject.framework.cudnn or wheel.lowest
             supported = all(cuda.cudnn_supports(version, capability) for capability in self._capabilities)
-            refused = self._subject.framework.name == "jax" and parts(version)[:3] == CUDNN_THAT_JAX_REFUSES
+            refused = parts(version)[:3] == entry_of(self._subject.framework.name).refused_cudnn
             return supported and not refused and cuda.cudnn_satisfies(version, built_for)
         if wheel.component == "nvcc" and "nvcc" in self._faulty and release(version) < release(wheel.lowest):
             return False
         return major(version) == major(wheel.lowest)
 
     def _outgrown(self, wheel: CudaWheel) -> str | None:
-        """The installed version, if it lacks functions that another library calls."""
+        """Return the installed version, if it lacks functions that another library calls."""
         libraries = self._subject.framework.libraries
         return next(
             (library.version for library in libraries if library.lacks_symbols_for and library.owner == wheel.package),
@@ -115,14 +123,15 @@ class WheelChooser:
 
     @property
     def _cudnn_ceiling(self) -> str | None:
-        """The first release that has dropped one of the GPUs."""
+        """Return the first release of cuDNN that has dropped one of the GPUs."""
         releases = (first for first, _ in cuda.CUDNN_FLOORS)
         return next(
-            (each for each in releases if not all(cuda.cudnn_supports(each, gpu) for gpu in self._capabilities)), None
+            (first for first in releases if not all(cuda.cudnn_supports(first, gpu) for gpu in self._capabilities)),
+            None,
         )
 
     def _needed_by_newer(self, wheel: CudaWheel) -> bool:
-        """Whether a wheel that links to this one will be at the framework's own release or later."""
+        """Tell whether a wheel that links to this one will be at the framework's own release or later."""
         return any(
             release(self._their_version(user) or user.lowest) >= release(user.lowest)
             for user in self._wanted
@@ -130,8 +139,10 @@ class WheelChooser:
         )
 
     def _their_version(self, wheel: CudaWheel) -> str | None:
-        """The version that another package pins."""
-        specifiers = (each for demand in self._others(wheel.package) for each in SpecifierSet(demand.specifier))
+        """Return the version that another package pins."""
+        specifiers = (
+            specifier for demand in self._others(wheel.package) for specifier in SpecifierSet(demand.specifier)
+        )
         # "==12.8.90.*" is a pin too, but "==12.*" is a range.
         pins = (specifier.version.removesuffix(".*") for specifier in specifiers if specifier.operator == "==")
         return next((version for version in pins if "." in version), None)
@@ -161,7 +172,7 @@ class WheelChooser:
         return specifier & theirs
 
     def _clash(self, wheel: CudaWheel) -> tuple[Text, list[str]] | None:
-        """Why the wheel can't be put in, and the packages that stand in its way."""
+        """Return why the wheel can't be put in, and the packages that stand in its way."""
         for twin in self._twins(wheel):
             if (users := self._users(twin)) or not self._intrudes(wheel, twin):
                 return msg(
@@ -189,11 +200,12 @@ class WheelChooser:
         return None
 
     def _displaced(self, wheel: CudaWheel) -> Framework | None:
-        """torch for CUDA 13 prefers an older wheel's library to its own, where the two have one name."""
+        """Return a framework for a later CUDA that would prefer this wheel's library to its own of that name."""
         ours = self._subject.framework.cuda or ""
         for other in self._environment.frameworks:
-            newer_torch = other.name == "torch" and major(other.cuda or "") >= 13 > major(ours)
-            if newer_torch and any(
+            entry = entry_of(other.name)
+            at_risk = entry.prefers_older_wheels(other.cuda or "") and not entry.prefers_older_wheels(ours)
+            if at_risk and any(
                 library.name == soname(wheel.component, ours) and library.owner for library in other.libraries
             ):
                 return other

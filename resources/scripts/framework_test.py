@@ -1,11 +1,10 @@
 """Makes a framework compute on one kind of device, with no fallback, and checks its answers.
 
-Usage: framework_test.py NAME GPU|CPU [--no-compiling]
-       framework_test.py onnxruntime GPU [--no-preloading | --torch-first]
-       framework_test.py libraries GPU FILE...
+Usage: framework_test.py FILE GPU|CPU [--no-compiling] [ARGUMENT...]
+
+FILE is a package's gpu_check.py, or gpu_checks/with_libraries.py. The arguments go to its class `Framework`.
 """
 
-import importlib
 import json
 import os
 import random
@@ -14,9 +13,10 @@ import traceback
 
 sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))  # an embedded Python does not add it
 
+from gpu_checks import load
 from gpu_checks.checks import CHECKS
 from gpu_checks.loaded import loaded_libraries
-from gpu_checks.outcomes import NotOffered
+from gpu_checks.operations import NotOffered
 
 _NEED_A_COMPILER = ("modulo", "compiled")  # from 2.9 TensorFlow compiles its kernel for the modulo as it runs
 
@@ -25,14 +25,14 @@ def answer(**fields: object) -> None:
     print("\n@gpuenv " + json.dumps(fields), file=sys.__stdout__, flush=True)
 
 
-def main(name: str, kind: str, *more: str) -> None:
+def main(file: str, kind: str, *more: str) -> None:
     arguments = [word for word in more if word != "--no-compiling"]
     sys.stdout = sys.stderr  # ONNX Runtime prints why it could not use the GPU
     random.seed(0)
     answer(pid=os.getpid())
     check = "start"
     try:
-        framework = importlib.import_module("gpu_checks.with_" + name).Framework(kind, *arguments)
+        framework = load(file).Framework(kind, *arguments)
         answer(check=check, loaded=loaded_libraries(), preloaded_by=framework.preloaded_by)
         for check, run in CHECKS:
             try:

@@ -1,4 +1,4 @@
-"""Prints the graphs that the GPU test builds for a GPU, and Keras' own cuDNN LSTM. Usage: SCRIPTS_FOLDER
+"""Prints the graphs that the GPU test builds for a GPU, and Keras' own cuDNN LSTM. Usage: SCRIPTS_FOLDER GPU_CHECK
 
 It runs in the Python of the TensorFlow that is tried, back to 3.6, and needs no GPU.
 """
@@ -10,10 +10,11 @@ import sys
 sys.path.insert(0, sys.argv[1])
 
 import tensorflow as tf
-from gpu_checks import checks, with_tensorflow
-from gpu_checks.outcomes import NotOffered
+from gpu_checks import checks, load
+from gpu_checks.operations import NotOffered
 from tensorflow.python.framework import kernels
 
+with_tensorflow = load(sys.argv[2])
 v1 = with_tensorflow.v1
 
 

@@ -5,16 +5,18 @@ import json
 import pytest
 
 from gpuenv_gui.bundled import resource
+from gpuenv_gui.gputest.steps import script_files
 from tests.support import runtime_standin
 from tests.support.ladder import failure, statuses, step
 
 # The test's own script would stop at the first wrong number.
 EVERY_CHECK = """
-import importlib, json, sys
+import json, sys
 sys.path.insert(0, sys.argv[1])
+from gpu_checks import load
 from gpu_checks.checks import CHECKS
-from gpu_checks.outcomes import NotOffered, WrongAnswer
-framework, outcomes = importlib.import_module("gpu_checks.with_" + sys.argv[2]).Framework("GPU"), {}
+from gpu_checks.operations import NotOffered, WrongAnswer
+framework, outcomes = load(sys.argv[2]).Framework("GPU"), {}
 for name, check in CHECKS:
     try:
         check(framework)
@@ -57,7 +59,7 @@ def on_runtime(online, from_pypi):
     ],
 )
 def test_every_operation_is_placed_on_the_gpu_and_accepted(online, on_runtime, name, requirement, special):
-    run = online.run([on_runtime(requirement).python, "-c", EVERY_CHECK, resource("scripts"), name])
+    run = online.run([on_runtime(requirement).python, "-c", EVERY_CHECK, resource("scripts"), script_files(name)[1]])
     assert run.code == 0, run.err
     assert json.loads(run.out.splitlines()[-1]) == dict.fromkeys(OPERATIONS, "ran") | special
 

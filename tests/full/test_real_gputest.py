@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from gpuenv_gui.bundled import resource
+from gpuenv_gui.gputest.steps import script_files
 from gpuenv_gui.host.worker import answers
 from tests.support import headers
 from tests.support.installing import install_from_pypi
@@ -22,11 +23,11 @@ def assert_sound(computer, environment, name, not_offered=()):
     computer.environ["CUDA_VISIBLE_DEVICES"] = ""
     if name == "paddle":  # it crashes on the stand-in as it is imported
         computer.remove_driver()
-    run = computer.run([environment.python, "-B", resource("scripts", "framework_test.py"), name, "CPU"])
+    run = computer.run([environment.python, "-B", *script_files(name), "CPU"])
     found = [(answer["check"], answer.get("error"), answer.get("offered", True)) for answer in answers(run.out)[1:]]
     assert found == [(check, None, check not in not_offered) for check in CHECKS], run.err
     # With no GPU to see, the framework must not pass on the CPU instead.
-    run = computer.run([environment.python, "-B", resource("scripts", "framework_test.py"), name, "GPU"])
+    run = computer.run([environment.python, "-B", *script_files(name), "GPU"])
     assert [(answer["check"], "error" in answer) for answer in answers(run.out)[1:]] == [("start", True)], run.err
     computer.environ = before
     run = computer.on(environment, "test")
@@ -41,7 +42,7 @@ def assert_sound(computer, environment, name, not_offered=()):
 def assert_graphs_suit_the_gpu(computer, environment):
     """Every operation has a GPU kernel for its types, and cuDNN's LSTM is called as this release's Keras calls it."""
     computer.environ["CUDA_VISIBLE_DEVICES"] = ""
-    run = computer.run([environment.python, "-B", GRAPHS, resource("scripts")])
+    run = computer.run([environment.python, "-B", GRAPHS, resource("scripts"), script_files("tensorflow")[1]])
     del computer.environ["CUDA_VISIBLE_DEVICES"]
     assert run.code == 0, run.err
     found = json.loads(run.out.splitlines()[-1])
@@ -74,13 +75,13 @@ def test_tensorflows_graphs_are_those_that_cudnn_9_accepts(online, from_pypi, ve
 def test_tensorflow_and_the_headers_of_its_wheels(online, from_pypi, stale, tmp_path):
     environment = from_pypi("tensorflow[and-cuda]==2.19.1", "nvidia-cuda-cccl-cu12==12.5.39.post1")
     loaded = step(assert_sound(online, environment, "tensorflow"), "tensorflow")["libraries"]
-    assert {"libcublas.so.12", "libcudnn.so.9"} <= {each["path"].rpartition("/")[2] for each in loaded}
+    assert {"libcublas.so.12", "libcudnn.so.9"} <= {library["path"].rpartition("/")[2] for library in loaded}
 
     ours, wheels = headers.script("with_libraries"), environment.site / "nvidia"
     for name, header in (("cublas", "cublas_api.h"), ("cudnn", "cudnn.h")):
         signatures = {function: kinds for function, kinds in ours.SIGNATURES.items() if function.startswith(name)}
         numbers = headers.constants(ours, name.upper())
-        folders = [wheels / each / "include" for each in ("cuda_runtime", "cuda_nvcc", "cuda_cccl")]
+        folders = [wheels / name / "include" for name in ("cuda_runtime", "cuda_nvcc", "cuda_cccl")]
         headers.assert_declared(tmp_path, wheels / name / "include" / header, signatures, numbers, folders)
 
     # A library that is loaded behind the check's back is flagged.

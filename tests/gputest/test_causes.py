@@ -2,11 +2,12 @@
 
 import pytest
 
-from gpuenv_gui.gputest.board import Device
 from gpuenv_gui.gputest.causes import Fault, findings_of
 from gpuenv_gui.gputest.child import Ending
+from gpuenv_gui.gputest.step_tracker import Device
 from gpuenv_gui.host.process import Outcome
-from gpuenv_gui.model.snapshot import Driver, Framework, Machine
+from gpuenv_gui.model.machine import Driver, Machine
+from gpuenv_gui.model.snapshot import Framework
 from tests.support.log_cases import NO_IMAGE
 
 
@@ -26,7 +27,7 @@ def test_the_known_build_and_gpu_settle_a_message_and_only_real_lines_are_quoted
 
 def test_a_build_that_tells_only_its_major_cuda_is_held_against_the_driver():
     found = causes("cudaErrorTimeout", "cupy", "13.4.1", "12", driver=("470.256.02", "11.4"))
-    assert [(each.code, each.severity) for each in found] == [("driver-too-old", "error")]
+    assert [(finding.code, finding.severity) for finding in found] == [("driver-too-old", "error")]
 
 
 def test_a_build_without_cuda_needs_no_output():

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from gpuenv_gui.gputest import ladder
+from gpuenv_gui.gputest import runner
 from tests.support import standin
 from tests.support.computer import processes_with
 from tests.support.ladder import failure, statuses, step
@@ -19,7 +19,7 @@ NEARLY_FULL = (*RTX_3090, 24576 - 40)
 def test_the_drivers_steps_pass_on_every_gpu(computer):
     computer.play(gpus=[RTX_3090, ("Tesla P40", "6.1", 24576)])
     run = computer.gpuenv("test", "--json")
-    assert [each["name"] for each in run.json["steps"]] == ["driver", "memory", "kernel", "cublas", "cudnn"]
+    assert [entry["name"] for entry in run.json["steps"]] == ["driver", "memory", "kernel", "cublas", "cudnn"]
     assert (run.code, statuses(run), run.codes()) == (0, ["passed"] * 3 + ["skipped"] * 2, [])
     assert step(run, "driver")["detail"] == "CUDA sees 2 GPUs."
     assert [(gpu["device"], gpu["name"], gpu["status"]) for gpu in step(run, "kernel")["gpus"]] == [
@@ -34,7 +34,7 @@ def test_no_gpu_is_not_a_pass(computer, working):
     computer.remove_driver()
     run = computer.on(working, "test")
     assert (run.code, statuses(run), run.codes()) == (1, ["failed"] + ["skipped"] * 5, ["no-nvidia-gpu"])
-    assert all(each["detail"] for each in run.json["steps"])
+    assert all(entry["detail"] for entry in run.json["steps"])
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_no_gpu_is_not_a_pass(computer, working):
 )
 def test_a_fault_fails_its_own_step_with_its_finding(computer, monkeypatch, fault, name, words, code):
     if "hang" in fault.values():
-        monkeypatch.setattr(ladder, "KERNEL_TIME_LIMIT", 10 if WINDOWS else 5)
+        monkeypatch.setattr(runner, "KERNEL_TIME_LIMIT", 10 if WINDOWS else 5)
     computer.play(**fault)
     run = computer.gpuenv("test", "--json")
     place = ["driver", "memory", "kernel"].index(name)

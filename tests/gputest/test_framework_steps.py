@@ -5,9 +5,8 @@ import os
 import pytest
 
 from gpuenv_gui import operations
-from gpuenv_gui.bundled import resource
-from gpuenv_gui.gputest import ladder, loaded
-from gpuenv_gui.gputest.script_options import script_options
+from gpuenv_gui.gputest import loaded, runner
+from gpuenv_gui.gputest.steps import script_files, script_options
 from gpuenv_gui.host.worker import answers
 from gpuenv_gui.model.snapshot import CompilerTools, Environment, Framework, Library
 from tests.support import standin
@@ -139,8 +138,7 @@ def test_tensorflow_is_not_asked_to_compile_without_tools_that_it_does_not_need(
 
 def test_compiling_can_be_left_out(computer, with_cupy):
     computer.environ["WRONG"] = "compiled"
-    script = resource("scripts", "framework_test.py")
-    run = computer.run([with_cupy.python, "-B", script, "cupy", "GPU", "--no-compiling"])
+    run = computer.run([with_cupy.python, "-B", *script_files("cupy"), "GPU", "--no-compiling"])
     assert answers(run.out)[-2:] == [{"check": check, "offered": False} for check in ("modulo", "compiled")]
 
 
@@ -153,7 +151,7 @@ def test_a_convolution_without_cudnn_is_no_pass(computer, with_torch):
 def test_paddle_does_not_pass_the_convolution_on_its_kernel_for_a_missing_cudnn(computer, cudnn, words):
     environment = computer.environment()
     (environment.site / "paddle.py").write_text(ARRAY + PADDLE % cudnn)
-    run = computer.run([environment.python, "-B", resource("scripts", "framework_test.py"), "paddle", "GPU"])
+    run = computer.run([environment.python, "-B", *script_files("paddle"), "GPU"])
     assert answers(run.out)[-1]["check"] == "convolution"
     assert words in answers(run.out)[-1]["message"]
 
@@ -161,7 +159,7 @@ def test_paddle_does_not_pass_the_convolution_on_its_kernel_for_a_missing_cudnn(
 def test_a_second_framework_runs_what_the_first_could_not(computer, wheels, with_cupy):
     with_cupy.install(wheels.wheel("jax", "0.10.2", {"jax/__init__.py": "raise SystemExit(3)"}))
     run = computer.on(with_cupy, "test")
-    assert {each["name"]: each["status"] for each in run.json["steps"][3:]} == {
+    assert {entry["name"]: entry["status"] for entry in run.json["steps"][3:]} == {
         "cublas": "passed",
         "cudnn": "skipped",
         "jax": "failed",
@@ -171,8 +169,8 @@ def test_a_second_framework_runs_what_the_first_could_not(computer, wheels, with
 
 def test_a_long_compilation_of_ptx_is_explained(computer, wheels, monkeypatch):
     environment = computer.environment(torch_wheel(wheels, "2.7.1", "12.6"))
-    monkeypatch.setattr(ladder, "code_fit", lambda *_: "ptx-only")
-    monkeypatch.setattr(ladder, "PTX_TIME_LIMIT", 10 if WINDOWS else 3)
+    monkeypatch.setattr(runner, "code_fit", lambda *_: "ptx-only")
+    monkeypatch.setattr(runner, "PTX_TIME_LIMIT", 10 if WINDOWS else 3)
     computer.environ["WRONG"] = "hang"
     host, said = computer.host(), set()
     diagnosis = operations.check(host, environment.python)
@@ -180,9 +178,9 @@ def test_a_long_compilation_of_ptx_is_explained(computer, wheels, monkeypatch):
         host,
         diagnosis,
         diagnosis.snapshot.environments[0],
-        lambda steps: said.update(str(each.detail) for each in steps),
+        lambda steps: said.update(str(entry.detail) for entry in steps),
     )
-    assert any("is not a hang" in each for each in said)
+    assert any("is not a hang" in detail for detail in said)
     assert "did not finish compiling" in str(result.findings[0].title)
 
 
@@ -195,17 +193,17 @@ def test_a_python_that_cannot_be_examined_prevents_a_pass(computer):
 def test_the_libraries_that_were_really_loaded_are_listed(computer, with_cupy, libraries):
     computer.environ["WRONG"] = f"load {libraries['cublas']}"
     listed = step(computer.on(with_cupy, "test"), "cupy")["libraries"]
-    assert [os.path.samefile(each["path"], libraries["cublas"]) for each in listed] == [True]
+    assert [os.path.samefile(library["path"], libraries["cublas"]) for library in listed] == [True]
 
 
 @linux_only("a link to a library")
 def test_a_library_other_than_the_predicted_one_is_flagged(computer):
-    ours, other = (computer.write(computer.home / each / "libcudnn.so.9.3.0", "") for each in "ab")
+    ours, other = (computer.write(computer.home / folder / "libcudnn.so.9.3.0", "") for folder in "ab")
     link = ours.with_name("libcudnn.so.9")
     link.symlink_to(ours)
     framework = Framework("torch", "2.7.1", "torch", "", libraries=(Library(link.name, "cudnn", "found", str(link)),))
     seen = loaded.compared(framework, [str(ours), str(other), "/usr/lib/libcudnn_ops.so.9"])
-    assert [each.instead_of for each in seen] == [None, str(link), None]
+    assert [library.instead_of for library in seen] == [None, str(link), None]
     (finding,) = loaded.surprises(Environment("python"), framework, seen)
     assert finding.severity == "warning"
     assert str(other) in str(finding.evidence[0])
@@ -234,4 +232,4 @@ def test_an_environment_with_no_framework_has_its_own_libraries_run(computer, li
     computer.play(**fault)
     run = computer.on(environment, "test")
     assert (run.code, statuses(run)[3:]) == (int(bool(fault)), expected)
-    assert any(words in each["detail"] for each in run.json["steps"][3:])
+    assert any(words in entry["detail"] for entry in run.json["steps"][3:])

@@ -2,9 +2,8 @@
 
 import pytest
 
-from gpuenv_gui.bundled import resource
 from gpuenv_gui.gputest import details
-from gpuenv_gui.gputest.script_options import script_options
+from gpuenv_gui.gputest.steps import script_files, script_options
 from gpuenv_gui.host.worker import answers
 from gpuenv_gui.model.snapshot import Environment, Framework, Library
 from tests.support.ladder import failure
@@ -76,8 +75,7 @@ def test_torch_is_imported_before_onnx_runtime_and_nothing_else_is_preloaded(com
     (environment.site / "onnxruntime.py").write_text(
         "import sys\nassert 'torch' in sys.modules\npreload_dlls = None\ndef SessionOptions(): sys.exit('a session')"
     )
-    script = resource("scripts", "framework_test.py")
-    run = computer.run([environment.python, "-B", script, "onnxruntime", "GPU", "--torch-first"])
+    run = computer.run([environment.python, "-B", *script_files("onnxruntime"), "GPU", "--torch-first"])
     assert answers(run.out)[-1]["message"] == "a session"
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from gpuenv_gui.knowledge.builds import builds_of
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.versions import parts
+from gpuenv_gui.packages.builds import builds_of
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 
 
 def next_patch(framework):

@@ -5,18 +5,25 @@ from itertools import pairwise
 
 import pytest
 
-from gpuenv_gui.bundled import resource
-from gpuenv_gui.knowledge import builds, components, cuda, drivers, gpus
-from gpuenv_gui.knowledge.tables import table, within
+from gpuenv_gui.bundled import PACKAGE, resource
+from gpuenv_gui.knowledge import components, cuda, drivers, gpus
+from gpuenv_gui.knowledge.tables import read_table, table, within
 from gpuenv_gui.model import versions
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
+from gpuenv_gui.packages import builds
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.entries import entries, entry_of
+from gpuenv_gui.packages.torch.entry import companion_versions
+
+TABLES = sorted([*resource("knowledge").glob("*.csv"), *(PACKAGE / "packages").glob("*/*.csv")])
+TENSORFLOW = entry_of("tensorflow").table("builds")
 
 
 @pytest.mark.parametrize(
-    ("name", "column"), [("cuda", "cuda"), ("cuda", "driver"), ("sonames", "cuda"), ("tensorflow", "release")]
+    ("rows", "column"),
+    [(table("cuda"), "cuda"), (table("cuda"), "driver"), (table("sonames"), "cuda"), (TENSORFLOW, "release")],
 )
-def test_rows_are_in_order(name, column):
-    assert all(versions.parts(a[column]) < versions.parts(b[column]) for a, b in pairwise(table(name)))
+def test_rows_are_in_order(rows, column):
+    assert all(versions.parts(a[column]) < versions.parts(b[column]) for a, b in pairwise(rows))
 
 
 def test_pci_ranges_do_not_overlap():
@@ -31,7 +38,7 @@ def test_each_component_follows_those_that_it_links_to_and_has_a_purpose():
 
 
 def test_every_tensorflow_release_has_sonames():
-    assert all(components.soname("cudart", row["cuda"]) for row in table("tensorflow"))
+    assert all(components.soname("cudart", row["cuda"]) for row in TENSORFLOW)
     assert components.soname("cudart", "14.0") is None
 
 
@@ -106,7 +113,7 @@ def test_gpu_names(name, capability):
 
 def test_versions_are_never_floats():
     assert versions.release("2.10.1") > versions.release("2.9.3")
-    assert [versions.cudnn_from_number(each) for each in (7605, 8907, 91002)] == ["7.6.5", "8.9.7", "9.10.2"]
+    assert [versions.cudnn_from_number(number) for number in (7605, 8907, 91002)] == ["7.6.5", "8.9.7", "9.10.2"]
     assert versions.cuda_from_number(12020) == "12.2"
 
 
@@ -116,18 +123,18 @@ def test_every_model_is_found_by_its_own_name_and_has_a_driver():
         assert {gpus.capability_of(model) for model in row["models"].split(";")} == {row["capability"]}
 
 
-@pytest.mark.parametrize("path", sorted(resource("knowledge").glob("*.csv")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", TABLES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_each_table_is_dated_and_has_whole_rows(path):
     assert re.match(r"# .*as of \d{4}-\d\d-\d\d", path.read_text(encoding="utf-8"))
-    assert all(None not in row and None not in row.values() for row in table(path.stem))
+    assert all(None not in row and None not in row.values() for row in read_table(path))
 
 
 @pytest.mark.parametrize("framework", FRAMEWORK_TITLES)
 def test_builds_are_distinct_and_agree_with_their_cuda(framework):
     found = builds.builds_of(framework)
     assert len({(build.version, build.variant) for build in found}) == len(found) > 20
-    for row in table(framework):
-        assert len({versions.release(each) for each in row["release"].split()}) == 1
+    for row in entry_of(framework).table("builds"):
+        assert len({versions.release(version) for version in row["release"].split()}) == 1
         assert set(row["unverified"].split()) <= {"wheel", "gpus", "gpus_windows", "gpus_aarch64"}
     for build in found:
         assert build.linux
@@ -143,16 +150,16 @@ def test_builds_are_distinct_and_agree_with_their_cuda(framework):
 
 def test_each_release_of_torch_has_one_build_on_pypi_and_none_there_for_windows():
     found = builds.builds_of("torch")
-    assert sorted(build.version for build in found if build.linux.on_pypi) == sorted({each.version for each in found})
+    assert sorted(build.version for build in found if build.linux.on_pypi) == sorted({build.version for build in found})
     assert all(build.windows.index_url.endswith(build.variant) for build in found if build.windows)
-    assert all(build.torchvision and build.torchaudio for build in found)
+    assert all([*dict(build.companions)] == ["torchvision", "torchaudio"] for build in found)
 
 
 @pytest.mark.parametrize("name", ["pins", "defects", "known_bad"])
 def test_each_exception_is_about_a_known_build(name):
-    for row in table(name):
-        found = builds.builds_of(row["framework"] or "torch")
-        assert any(within(build.version, row["versions"]) for build in found), row
+    for entry in entries():
+        for row in entry.table(name):
+            assert any(within(build.version, row["versions"]) for build in builds.builds_of(entry.name)), row
 
 
 @pytest.mark.parametrize(
@@ -188,14 +195,14 @@ def test_the_row_for_an_installed_release(framework, version, built_for, row):
     ],
 )
 def test_numpy_is_limited_only_where_it_is_known_to_fail(framework, version, system, limit):
-    assert builds.numpy_limit(framework, version, system) == limit
+    assert builds.pins(framework, version, system, proven=True).get("numpy") == limit
 
 
 def test_companions_of_torch():
-    assert builds.companion_versions("2.7.1+cu128") == {"torchvision": "==0.22.*", "torchaudio": "==2.7.*"}
-    assert builds.companion_versions("2.13.0") == {"torchvision": "==0.28.*", "torchaudio": ">=2.11"}
-    assert builds.companion_versions("9.0") == {}
+    assert companion_versions("2.7.1+cu128") == {"torchvision": "==0.22.*", "torchaudio": "==2.7.*"}
+    assert companion_versions("2.13.0") == {"torchvision": "==0.28.*", "torchaudio": ">=2.11"}
+    assert companion_versions("9.0") == {}
 
 
 def test_orin_runs_the_code_of_arm_servers_only_from_cuda_13_2():
-    assert [cuda.code_fit(["sm_80"], "8.7", each) for each in ("13.0", "13.2")] == ["gpu-too-new", "native"]
+    assert [cuda.code_fit(["sm_80"], "8.7", built_for) for built_for in ("13.0", "13.2")] == ["gpu-too-new", "native"]

@@ -41,7 +41,7 @@ def loaded_cudnn(build, recipe, asked):
 
 def installed(result):
     build, recipe, machine = result.build, result.recipe, result.machine
-    asked = {each.name: each.specifier for each in map(Requirement, recipe.requirements)}
+    asked = {requirement.name: requirement.specifier for requirement in map(Requirement, recipe.requirements)}
     versions = {
         name: next(iter(asked[name])).version for name in (build.package, "torchvision", "torchaudio") if name in asked
     }

@@ -80,7 +80,7 @@ def test_a_file_that_is_not_one_says_why(tmp_path, content, words):
     ],
 )
 def test_an_installed_python_unless_it_costs_too_much(wanted, installed, python, conda):
-    ground = Ground(LINUX, tuple(BasePython(f"/{each}", each) for each in installed))
+    ground = Ground(LINUX, tuple(BasePython(f"/{python}", python) for python in installed))
     best = stacks_for(ground, goal_for(parse_wanted(wanted)).needs)[0]
     assert (best.python_version, best.conda) == (python, conda)
 

@@ -5,11 +5,11 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from gpuenv_gui.knowledge.alternatives import driver_range
-from gpuenv_gui.knowledge.builds import builds_of
-from gpuenv_gui.knowledge.fit import fitting_builds
-from gpuenv_gui.knowledge.recipes import recipe_for, requirements_for
-from gpuenv_gui.model.snapshot import Gpu
+from gpuenv_gui.model.machine import Gpu
+from gpuenv_gui.packages.alternatives import driver_range
+from gpuenv_gui.packages.builds import builds_of
+from gpuenv_gui.packages.fit import fitting_builds
+from gpuenv_gui.packages.recipes import recipe_for, requirements_for
 from gpuenv_gui.plan.described import other_machine, with_parts
 from gpuenv_gui.plan.recommendation import choose
 from gpuenv_gui.plan.wanted import Wanted
@@ -32,10 +32,10 @@ def code_for(build, platform, gpu):
     if not platform.architectures:
         return "machine" if gpu.major <= 8 else "ptx"
     number = gpu.major * 10 + gpu.minor
-    family = [f"sm_{each}{suffix}" for each in range(gpu.major * 10, number + 1) for suffix in ("", "f")]
+    family = [f"sm_{target}{suffix}" for target in range(gpu.major * 10, number + 1) for suffix in ("", "f")]
     if {*family, f"sm_{number}a"} & set(platform.architectures):
         return "machine"
-    return "ptx" if {f"compute_{each}" for each in range(number + 1)} & set(platform.architectures) else None
+    return "ptx" if {f"compute_{target}" for target in range(number + 1)} & set(platform.architectures) else None
 
 
 def works(build, machine, python):
@@ -66,7 +66,7 @@ def test_the_newest_build_that_works_is_recommended_or_else_a_cause_and_ways_out
     assert bool(working) == bool(result.build) == (not errors)
     if working:
         merits = {
-            each: (code == "machine", each.defect != "search", Version(each.version)) for each, code in working.items()
+            kept: (code == "machine", kept.defect != "search", Version(kept.version)) for kept, code in working.items()
         }
         assert merits[result.build] == max(merits.values())
         assert (working[result.build] == "ptx") == any(finding.code == "gpu-too-new" for finding in result.findings)
@@ -81,7 +81,7 @@ def test_the_newest_build_that_works_is_recommended_or_else_a_cause_and_ways_out
 
 def check_requirements(result):
     build, gpu = result.build, Version(result.machine.gpus[0].capability)
-    required = {each.name: each.specifier for each in map(Requirement, result.recipe.requirements)}
+    required = {requirement.name: requirement.specifier for requirement in map(Requirement, result.recipe.requirements)}
     assert len(required) == len(result.recipe.requirements)
     pinned = str(required[build.package])
     assert pinned.startswith(f"=={build.version}")
@@ -118,8 +118,8 @@ def test_within_a_version_the_build_that_the_driver_and_gpu_fully_support_comes_
     def variant(driver, capability, version):
         return fitting_builds(with_gpus(driver, capability), "3.11", "torch", version)[0].variant
 
-    assert [variant(each, "8.6", "2.10") for each in ("550.54", "560.35", "580.95")] == ["cu128", "cu126", "cu128"]
-    assert [variant("535.183", each, "2.0.1") for each in ("8.6", "8.9")] == ["cu117", "cu118"]
+    assert [variant(driver, "8.6", "2.10") for driver in ("550.54", "560.35", "580.95")] == ["cu128", "cu126", "cu128"]
+    assert [variant("535.183", capability, "2.0.1") for capability in ("8.6", "8.9")] == ["cu117", "cu118"]
 
 
 def test_only_the_companions_that_are_named_and_exist_are_required():

@@ -4,15 +4,31 @@ import os
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 
+from installers import contents
 from tests.support import standin
 from tests.support.computer import PROJECT
 from tests.support.installing import copy_of_project, opens_a_window
 from tests.support.platforms import EXE, UNDER_WINE, WINDOWS, linux_only
 
 GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+
+
+def files_in(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*.*") if path.suffix != ".pyc"}
+
+
+def test_the_bundle_holds_each_file_of_a_package_as_a_module_or_as_a_plain_file():
+    plain = {Path(folder, Path(source).name) for source, folder in contents.resources()}
+    modules = contents.modules()
+    for file in files_in(PROJECT / "gpuenv_gui/packages"):
+        path = "gpuenv_gui/packages" / file
+        is_module = path.suffix == ".py" and path.name != "gpu_check.py"
+        assert (".".join(path.with_suffix("").parts).removesuffix(".__init__") in modules) is is_module
+        assert (path in plain) is not is_module
 
 
 @pytest.mark.parametrize(
@@ -32,9 +48,9 @@ def test_pip_gives_working_commands_with_their_resources(computer, broken, index
             subprocess.run([*GIT, *step.split()], cwd=project, check=True)
         requirement = f"git+{project.as_uri()}"
     subprocess.run([*pip, "install", "--ignore-installed", *options, requirement], check=True)
-    installed = target.site / "gpuenv_gui/resources"
-    shipped = {path.relative_to(installed) for path in installed.rglob("*.*") if path.suffix != ".pyc"}
-    assert shipped == {path.relative_to(project / "resources") for path in (project / "resources").rglob("*.*")}
+    installed = target.site / "gpuenv_gui"
+    assert files_in(installed / "resources") == files_in(project / "resources")
+    assert files_in(installed / "packages") == files_in(project / "gpuenv_gui/packages")
 
     gpuenv = target.scripts / f"gpuenv{EXE}"
     assert (

@@ -49,9 +49,9 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/simple/tensorflow/":
             common = {"core-metadata": self.server.serves == "metadata"}
             files = [
-                {"filename": each, "url": f"../../{each}", "size": len(wheel(each)), "yanked": "2.19.2" in each}
+                {"filename": file, "url": f"../../{file}", "size": len(wheel(file)), "yanked": "2.19.2" in file}
                 | common
-                for each in WHEELS
+                for file in WHEELS
             ]
             body = json.dumps({"files": files}).encode()
         elif name.endswith(".metadata"):
@@ -74,13 +74,14 @@ class Handler(BaseHTTPRequestHandler):
 def refresh(tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    (tmp_path / "tensorflow.csv").write_text(TABLE)
+    (tmp_path / "tensorflow").mkdir()
+    (tmp_path / "tensorflow/builds.csv").write_text(TABLE)
 
     def run(serves):
         server.serves, server.sent = serves, 0
         url = f"http://127.0.0.1:{server.server_port}/simple"
         code = main(["tensorflow", "--index-url", url, "--tables", str(tmp_path)])
-        return code, (tmp_path / "tensorflow.csv").read_text(), server.sent
+        return code, (tmp_path / "tensorflow/builds.csv").read_text(), server.sent
 
     yield run
     server.shutdown()

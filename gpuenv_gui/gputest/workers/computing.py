@@ -31,7 +31,7 @@ class Buffer:
         self.address = cuda.get("cuMemAlloc_v2", size)
 
     def write(self, data: bytes) -> float:
-        """Returns the seconds taken."""
+        """Copy the data to the GPU, and return the seconds taken."""
         started = time.perf_counter()
         self._cuda.call("cuMemcpyHtoD_v2", self.address, data, len(data))
         self._cuda.call("cuCtxSynchronize")
@@ -53,7 +53,7 @@ class Kernel:
         self._rounds, self._expected = 1, b""
 
     def prepare(self, rounds: int) -> None:
-        """With new numbers. The CPU needs no loop: the rounds add up to one product and a geometric series."""
+        """Upload new numbers. The CPU needs no loop: the rounds add up to one product and a geometric series."""
         numbers = array("I", random.randbytes(_BYTES))
         self._source.write(numbers.tobytes())
         power = pow(FACTOR, rounds, 2**32)
@@ -62,7 +62,7 @@ class Kernel:
         self._rounds, self._expected = rounds, expected.tobytes()
 
     def launch(self) -> float:
-        """Returns the seconds that the GPU took."""
+        """Run the kernel, check its answer, and return the seconds that the GPU took."""
         blank = bytes(_BYTES)
         self._result.write(blank)
         addresses = map(c_uint64, (self._source.address, self._result.address))

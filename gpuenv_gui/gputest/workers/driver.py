@@ -7,18 +7,26 @@ import contextlib
 import ctypes
 import os
 import random
+import time
 from collections.abc import Callable, Iterator
 from ctypes import byref, c_size_t
 from functools import partial
 
+import pynvml
+
 from gpuenv_gui.gputest.workers.computing import Buffer, Kernel, NothingWritten, WrongAnswer, require_same
-from gpuenv_gui.gputest.workers.endurance import endure
+from gpuenv_gui.gputest.workers.sensors import read
 from gpuenv_gui.host import libcuda
 from gpuenv_gui.host.libcuda import CudaError, LibCuda
 from gpuenv_gui.host.worker import Answer, answer
+from gpuenv_gui.model.sensors import Reading
 
 _LEAST_BYTES, _MOST_BYTES = 1 << 20, 32 << 20
 _INVERSE = bytes(range(255, -1, -1))
+_LAUNCH_SECONDS = 0.02  # Windows resets a GPU after 2 s
+_MOST_ROUNDS = 1 << 22
+_SECONDS_BETWEEN_READINGS = 0.5
+_BELOW_THE_LIMIT, _USUAL_LIMIT = 2, 90
 
 
 class NoDevice(Exception):
@@ -60,7 +68,9 @@ def _list(cuda: LibCuda) -> Answer:
                 libcuda.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
                 libcuda.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
             )
-            gpu["capability"] = ".".join(str(cuda.get("cuDeviceGetAttribute", each, device)) for each in attributes)
+            gpu["capability"] = ".".join(
+                str(cuda.get("cuDeviceGetAttribute", attribute, device)) for attribute in attributes
+            )
         gpus.append(gpu)
     if not gpus:
         raise NoDevice
@@ -90,8 +100,40 @@ def _compute(cuda: LibCuda) -> Answer:
 
 
 def _bus_id(cuda: LibCuda, device: int) -> str:
-    """CUDA and NVML number the GPUs differently."""
+    """Return the GPU's PCI address, since CUDA and NVML number the GPUs differently."""
     text = ctypes.create_string_buffer(32)
     with contextlib.suppress(CudaError):
         cuda.call("cuDeviceGetPCIBusId", text, len(text), device)
     return text.value.decode("ascii", "replace")
+
+
+def endure(kernel: Kernel, bus_id: str, seconds: int) -> Answer:
+    """Repeat the kernel, for faults that come and go. This watches the temperature itself, so no other process must."""
+    handle = None
+    with contextlib.suppress(pynvml.NVMLError):
+        pynvml.nvmlInit()
+        handle = pynvml.nvmlDeviceGetHandleByPciBusId(bus_id)
+    started, rounds = time.monotonic(), 1
+    figures: dict[str, float] = {"launches": 0}
+    brakes: set[str] = set()
+    while True:
+        reading = read(handle) if handle else Reading("")
+        brakes.update(reading.brakes or ())
+        figures["seconds"] = time.monotonic() - started
+        if reading.celsius is not None:
+            figures["celsius"] = max(reading.celsius, figures.get("celsius", 0))
+        too_hot = (reading.celsius or 0) >= (reading.celsius_limit or _USUAL_LIMIT) - _BELOW_THE_LIMIT
+        so_far = {"figures": figures, "brakes": sorted(brakes), "too_hot": too_hot}
+        if too_hot or (figures["seconds"] >= seconds and figures["launches"]):
+            return so_far
+        answer(progress="endurance", **so_far)
+        kernel.prepare(rounds)
+        until = time.monotonic() + _SECONDS_BETWEEN_READINGS
+        while True:
+            took = kernel.launch()
+            figures["launches"] += 1
+            if took < _LAUNCH_SECONDS and rounds < _MOST_ROUNDS:
+                rounds *= 2
+                break
+            if time.monotonic() > until:
+                break

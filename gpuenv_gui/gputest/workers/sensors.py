@@ -25,7 +25,7 @@ _BELIEVABLE_LIMITS = range(60, 121)  # a GPU that counts down to its limit gives
 def main() -> None:
     with contextlib.suppress(pynvml.NVMLError):
         pynvml.nvmlInit()
-        found = [if_supported(pynvml.nvmlDeviceGetHandleByIndex, each) for each in range(pynvml.nvmlDeviceGetCount())]
+        found = [if_supported(pynvml.nvmlDeviceGetHandleByIndex, index) for index in range(pynvml.nvmlDeviceGetCount())]
         while handles := [*filter(None, found)]:
             answer(readings=msgspec.to_builtins([read(handle) for handle in handles]))
             time.sleep(_SECONDS_BETWEEN_READINGS)
@@ -36,26 +36,26 @@ def read(handle: object) -> Reading:
         return if_supported(getattr(pynvml, f"nvmlDeviceGet{name}"), handle, *arguments)
 
     rates, memory, reasons = ask("UtilizationRates"), ask("MemoryInfo"), ask("CurrentClocksThrottleReasons")
-    limits = [ask("TemperatureThreshold", each) for each in _LIMITS]
+    limits = [ask("TemperatureThreshold", threshold) for threshold in _LIMITS]
     watts, watts_limit = (
-        None if each is None else each / 1000 for each in map(ask, ("PowerUsage", "EnforcedPowerLimit"))
+        None if milliwatts is None else milliwatts / 1000
+        for milliwatts in map(ask, ("PowerUsage", "EnforcedPowerLimit"))
     )
     lists = [ask(f"{kind}RunningProcesses") for kind in ("Compute", "Graphics")]
-    running = {each.pid: each.usedGpuMemory for found in lists for each in found or ()}
-    processes = (
+    running = {process.pid: process.usedGpuMemory for found in lists for process in found or ()}
+    processes = [
         GpuProcess(pid, if_supported(pynvml.nvmlSystemGetProcessName, pid), used) for pid, used in running.items()
-    )
+    ]
+    processes.sort(key=lambda process: -(process.memory_bytes or 0))
     return Reading(
         name=ask("Name") or "NVIDIA GPU",
         load=rates.gpu if rates else None,
         memory_used=memory.used if memory else None,
         memory_total=memory.total if memory else None,
         celsius=ask("Temperature", pynvml.NVML_TEMPERATURE_GPU),
-        celsius_limit=next((each for each in limits if each in _BELIEVABLE_LIMITS), None),
+        celsius_limit=next((limit for limit in limits if limit in _BELIEVABLE_LIMITS), None),
         watts=watts,
         watts_limit=watts_limit,
         brakes=None if reasons is None else tuple(name for name, bits in _BRAKES.items() if reasons & bits),
-        processes=None
-        if lists == [None, None]
-        else tuple(sorted(processes, key=lambda each: -(each.memory_bytes or 0))),
+        processes=None if lists == [None, None] else tuple(processes),
     )

@@ -50,7 +50,7 @@ def spans_of(claims: Iterable[Claim]) -> tuple[Span, ...]:
 
 @cache
 def pattern(source: str) -> re.Pattern[str]:
-    """A space in it may be missing from the text."""
+    """Compile a pattern with its placeholders filled in. A space in it may be missing from the text."""
     source = source.replace(" ", " ?")
     for name, expression in _PLACEHOLDERS.items():
         source = source.replace(name, expression)
@@ -58,17 +58,17 @@ def pattern(source: str) -> re.Pattern[str]:
 
 
 def shown(excerpt: Excerpt, *sources: str) -> list[Claim]:
-    """In the order of the patterns, of which each has the value as its last group."""
-    return [Claim(value_of(each), each.span, True) for source in sources for each in excerpt.search(pattern(source))]
+    """Return what a program printed, in the order of the patterns. Each has the value as its last group."""
+    return [Claim(value_of(found), found.span, True) for source in sources for found in excerpt.search(pattern(source))]
 
 
 def said(excerpt: Excerpt, *sources: str, apart_from: Iterable[Claim] = ()) -> list[Claim]:
     taken = [claim.span for claim in apart_from]
     return [
-        Claim(value_of(each), each.span, False)
+        Claim(value_of(found), found.span, False)
         for source in sources
-        for each in excerpt.search(pattern(source))
-        if not is_decoy(each) and not overlaps(each.span, taken)
+        for found in excerpt.search(pattern(source))
+        if not is_decoy(found) and not overlaps(found.span, taken)
     ]
 
 

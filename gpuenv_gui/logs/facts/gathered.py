@@ -1,6 +1,5 @@
 """Everything that a text says of its computer, with one value chosen for each fact."""
 
-from gpuenv_gui.knowledge.builds import builds_of, known_build
 from gpuenv_gui.knowledge.cuda import cuda_of_driver, driver_floor
 from gpuenv_gui.knowledge.tables import table
 from gpuenv_gui.logs.excerpt import Excerpt
@@ -12,6 +11,8 @@ from gpuenv_gui.logs.libraries import Mention
 from gpuenv_gui.logs.matching import Hit
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.versions import major, parts, release
+from gpuenv_gui.packages.builds import builds_of, known_build
+from gpuenv_gui.packages.entries import entry_of
 
 
 class Known(Record, frozen=True):
@@ -58,7 +59,7 @@ class Facts(Record, frozen=True):
 
     @property
     def present_gpus(self) -> list[NamedGpu]:
-        """Each model once. What a program lists overrules what a person says."""
+        """Return each model once. What a program lists overrules what a person says."""
         trusted = [gpu for gpu in self.gpus if gpu.claim.shown] or self.gpus
         stated = value(self.capabilities)
         if stated and not any(gpu.capability == stated for gpu in trusted):
@@ -77,17 +78,17 @@ class Facts(Record, frozen=True):
 
     @property
     def installed_cuda(self) -> str | None:
-        """The toolkit's, else a CUDA that is named without saying which."""
+        """Return the toolkit's CUDA, or else one that is named without saying which."""
         return value(self.toolkits) or value(self.cudas_said)
 
     @property
     def driver_cuda(self) -> str | None:
-        """As reported, or else from the driver's number."""
+        """Return the driver's CUDA as reported, or else from the driver's number."""
         driver = value(self.drivers)
         if self.driver_cudas or driver is None:
             return value(self.driver_cudas)
         cuda = cuda_of_driver(driver)
-        floor = driver_floor(cuda, "windows" if self.os == "windows" else "linux") if cuda else None
+        floor = cuda and driver_floor(cuda, "windows" if self.os == "windows" else "linux")
         if cuda and floor and major(cuda) < 11 and "." in driver and parts(driver) < parts(floor):
             earlier = [row["cuda"] for row in table("cuda") if release(row["cuda"]) < release(cuda)]
             return earlier[-1] if earlier else None  # an early release of its branch
@@ -95,12 +96,13 @@ class Facts(Record, frozen=True):
 
     @property
     def cuda_in_use(self) -> str | None:
-        """The build's, where the text or our tables settle it. A program that is no framework uses the toolkit's."""
+        """Return the build's CUDA, if the text or our tables settle it. Other programs use the toolkit's."""
         if self.cuda:
             return self.cuda.value
-        if self.framework == "tensorflow" and self.version and (build := known_build("tensorflow", self.version, None)):
+        name = self.framework or ""
+        if entry_of(name).one_build_per_release and self.version and (build := known_build(name, self.version, None)):
             return build.cuda
-        return None if builds_of(self.framework or "") else self.installed_cuda
+        return None if builds_of(name) else self.installed_cuda
 
     def summary(self) -> dict[str, str]:
         named = [gpu for gpu in self.gpus if gpu.capability == self.capability] or self.gpus
@@ -119,7 +121,7 @@ class Facts(Record, frozen=True):
             "python_version": value(self.pythons),
             "environment": value(self.prefixes),
         }
-        return {key: each for key, each in known.items() if each}
+        return {key: fact for key, fact in known.items() if fact}
 
 
 def value(claims: list[Claim]) -> str | None:
@@ -130,15 +132,16 @@ def gather(excerpt: Excerpt, hits: list[Hit], libraries: list[Mention], known: K
     installed = packages.packages(excerpt)
     framework = known.framework or packages.main_framework(excerpt, installed, hits)
     own = {name: claims for name, claims in installed.items() if framework and packages.framework_of(name) == framework}
-    # JAX's parts have versions of their own, but only they name the CUDA.
-    by_name = sorted(own, key=lambda name: (framework == "jax" and name != "jax", not name.endswith("-gpu")))
+    # A framework's parts have versions of their own, but only they name the CUDA.
+    has_parts = bool(entry_of(framework or "").parts)
+    by_name = sorted(own, key=lambda name: (has_parts and name != framework, not name.endswith("-gpu")))
     claims = sorted((claim for name in by_name for claim in own[name]), key=lambda claim: not claim.shown)
     claims = given(known.version) or claims
     driver_cudas = given(known.driver_cuda) or stack.driver_cudas(excerpt)
     cuda = first(given(known.cuda)) or builds.build_cuda(excerpt, framework or "", claims, libraries)
     return Facts(
         os=known.os or system_of(excerpt, [hit.signature.os for hit in hits if hit.signature.os]),
-        gpus=[NamedGpu(each, known.capability) for each in given(known.gpu)] or gpus.nvidia_gpus(excerpt),
+        gpus=[NamedGpu(claim, known.capability) for claim in given(known.gpu)] or gpus.nvidia_gpus(excerpt),
         other_gpus=gpus.other_makers_gpus(excerpt),
         capabilities=given(known.capability) or gpus.capabilities(excerpt),
         drivers=given(known.driver) or stack.drivers(excerpt),
@@ -164,7 +167,7 @@ def gather(excerpt: Excerpt, hits: list[Hit], libraries: list[Mention], known: K
 
 
 def _fullest_first(claims: list[Claim]) -> list[Claim]:
-    """Of "2.1" and "2.1.2+cpu", the second says more of the same thing."""
+    """Put first the claim that says more of the same thing, as "2.1.2+cpu" does of "2.1"."""
     if not claims:
         return []
     same = [claim for claim in claims if claim.value.startswith(tuple(claims[0].value + mark for mark in ".+"))]

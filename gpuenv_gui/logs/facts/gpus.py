@@ -55,40 +55,40 @@ class NamedGpu(NamedTuple):
 
     @property
     def is_before_pascal(self) -> bool:
-        """Also of a model whose chip the tables don't settle."""
+        """Tell by the name, which also works for a model whose chip the tables don't settle."""
         return bool(re.search(r"(?i)(?:GT[SX]?|GeForce) ?[1-9]\d\d(?!\d|\.)|Quadro ?[KM]\d|NVS", self.claim.value))
 
 
 def nvidia_gpus(excerpt: Excerpt) -> list[NamedGpu]:
-    """Those that a program lists come first."""
-    found = [(each, each.match[0]) for each in excerpt.search(pattern(_BRANDED))]
+    """Return the NVIDIA GPUs in the text, with those that a program lists first."""
+    found = [(hit, hit.match[0]) for hit in excerpt.search(pattern(_BRANDED))]
     for source, accept in ((_DATA_CENTRE, _is_a_model), (_BARE, _is_meant_as_a_gpu)):
-        taken = [each.span for each, _ in found]
+        taken = [hit.span for hit, _ in found]
         found += [
-            (each, each.match[0] if each.match[0].startswith("NVIDIA") else value_of(each))
-            for each in excerpt.search(pattern(source))
-            if not overlaps(each.span, taken) and accept(each)
+            (hit, hit.match[0] if hit.match[0].startswith("NVIDIA") else value_of(hit))
+            for hit in excerpt.search(pattern(source))
+            if not overlaps(hit.span, taken) and accept(hit)
         ]
     gpus = [
-        NamedGpu(Claim(_spaced(name), each.span, _is_listed(each)), _capability(name))
-        for each, name in sorted(found, key=lambda pair: pair[0].span)
-        if _is_listed(each) or not (is_decoy(each) or re.search(r"(?i)radeon $", each.before(8)))
+        NamedGpu(Claim(_spaced(name), hit.span, _is_listed(hit)), _capability(name))
+        for hit, name in sorted(found, key=lambda pair: pair[0].span)
+        if _is_listed(hit) or not (is_decoy(hit) or re.search(r"(?i)radeon $", hit.before(8)))
     ]
     # Every model of a series has the capability of its middle one.
     gpus += [
-        NamedGpu(Claim(each.match[0], each.span, False), capability_of(f"{each.match[1]}60"))
-        for each in excerpt.search(pattern(_SERIES))
-        if not (gpus or is_decoy(each))
+        NamedGpu(Claim(hit.match[0], hit.span, False), capability_of(f"{hit.match[1]}60"))
+        for hit in excerpt.search(pattern(_SERIES))
+        if not (gpus or is_decoy(hit))
     ]
     return sorted(gpus, key=lambda gpu: not gpu.claim.shown)
 
 
 def other_makers_gpus(excerpt: Excerpt) -> list[Claim]:
-    return [Claim(each.match[0].strip(), each.span, False) for each in excerpt.search(pattern(_OTHER_MAKERS))]
+    return [Claim(hit.match[0].strip(), hit.span, False) for hit in excerpt.search(pattern(_OTHER_MAKERS))]
 
 
 def capabilities(excerpt: Excerpt) -> list[Claim]:
-    """Of the GPU that is there, and not those that a build supports or asks for."""
+    """Return the capabilities of the GPU that is there, and not those that a build supports or asks for."""
     claims = shown(
         excerpt,
         r"compute capability: <RELEASE>",
@@ -119,12 +119,12 @@ def built_architectures(excerpt: Excerpt) -> tuple[str, ...]:
 
 
 def _spaced(name: str) -> str:
-    """A line that was wrapped at a space has lost it."""
+    """Put back the spaces that a name lost where its line was wrapped."""
     return re.sub(r"(?i)(NVIDIA|GeForce|Quadro|Tesla|[RG]TX|\d(?=Ti|Super))(?=[a-z\d])", r"\1 ", name.strip())
 
 
 def _capability(name: str) -> str | None:
-    """nvidia-smi cuts a long name short, as in "RTX 208..."."""
+    # nvidia-smi cuts a long name short, as in "RTX 208...".
     return capability_of(re.sub(r"(?<=[ X][1-5][06]\d)\.\.\.", "0", name).rstrip("."))
 
 
@@ -141,7 +141,7 @@ def _is_a_model(found: Found) -> bool:
 
 
 def _is_meant_as_a_gpu(found: Found) -> bool:
-    """A bare 3090 may as well be a line number or a process."""
+    # A bare 3090 may as well be a line number or a process.
     before, after = found.before(48), found.after(48)
     if not found.match[0].isdigit() or _CUE_AFTER.search(after):
         return not _A_COUNT.search(before) or not found.match[0].isdigit()

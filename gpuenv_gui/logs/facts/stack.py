@@ -28,7 +28,7 @@ def drivers(excerpt: Excerpt) -> list[Claim]:
             rf"NVIDIA-SMI {_IS}<DRIVER>",
             r"(?<![\d.])([3-6]\d\d\.\d{2,3}\.[01]\d)(?![\d]|\.\d)",  # nothing else is numbered so
         ),
-        *(Claim(version, each.span, False) for each in of_windows if (version := nvidia_version(each.value))),
+        *(Claim(version, claim.span, False) for claim in of_windows if (version := nvidia_version(claim.value))),
     ]
 
 
@@ -49,7 +49,7 @@ def driver_cudas(excerpt: Excerpt) -> list[Claim]:
                 r"driver'?s CUDA version is <RELEASE>",
                 r"Driver:? <RELEASE>; Runtime",
             ),
-            *(each._replace(value=cuda_from_number(int(each.value))) for each in numbered),
+            *(claim._replace(value=cuda_from_number(int(claim.value))) for claim in numbered),
             *said(
                 excerpt,
                 r"(?:nvidia-)?smi[^\d|+,;.]{0,32}?(?:CUDA|shows|says|reports|gives|显示|顯示)(?:(?!nvcc)[^\d|,;.]){0,32}<RELEASE>",
@@ -63,7 +63,7 @@ def driver_cudas(excerpt: Excerpt) -> list[Claim]:
 
 
 def toolkits(excerpt: Excerpt) -> list[Claim]:
-    """What nvcc is, or is said to be."""
+    """Return the releases that nvcc is, or is said to be."""
     return _plausible(
         [
             *shown(
@@ -81,7 +81,7 @@ def toolkits(excerpt: Excerpt) -> list[Claim]:
 
 
 def cudas_said(excerpt: Excerpt, others: list[Claim]) -> list[Claim]:
-    """A CUDA that could be any of the three."""
+    """Return the CUDA releases that could be the driver's, the toolkit's or the build's."""
     loose = rf"(?<![/\\+])cuda(?:-?toolkit)?[\s_-]?{_IS}(?:<RELEASE>|(9|1[0-3])(?![\w.]))"
     return _plausible(said(excerpt, loose, r"CUDA / cuDNN(?: version)?[\s:v]{0,4}<RELEASE>", apart_from=others))
 
@@ -95,7 +95,7 @@ def cudnns(excerpt: Excerpt) -> list[Claim]:
         r"device: \d, cuDNN Version: <RELEASE>",
     )
     return [
-        *(each._replace(value=_cudnn_version(each.value)) for each in loaded),
+        *(claim._replace(value=_cudnn_version(claim.value)) for claim in loaded),
         *said(
             excerpt, rf"(?<![/\\+.])cudnn[\s_-]?{_IS}([5-9]\.\d{{1,2}}(?:\.\d{{1,2}}){{0,2}})(?!\d)", apart_from=loaded
         ),
@@ -113,13 +113,13 @@ def pythons(excerpt: Excerpt) -> list[Claim]:
     return [
         *shown(excerpt, r"Python 3\.[\d.]{1,6} \(you have (3\.\d{1,2})"),
         *shown(excerpt, r"/python(3\.\d{1,2})/", r"Python version: (3\.\d{1,2})", r"Python (3\.\d{1,2})\.\d+ [(|]"),
-        *(each._replace(value=f"3.{each.value[1:]}") for each in tags),
+        *(tag._replace(value=f"3.{tag.value[1:]}") for tag in tags),
         *said(excerpt, rf"<START>py(?:thon)? {_IS}([23]\.\d{{1,2}})(?!\d)"),
     ]
 
 
 def prefixes(excerpt: Excerpt) -> list[Claim]:
-    """The environments whose packages ran."""
+    """Return the environments whose packages ran."""
     if "site-packages" not in excerpt.spaceless.text:  # the pattern is slow on a long run of slashes
         return []
     return shown(

@@ -32,7 +32,7 @@ _NAMES_WSL = r"(?<!use\s)(?<!non-)(?<!linux\s\()<START>wsl(?![a-z])"
 
 def system_of(excerpt: Excerpt, from_signatures: list[str]) -> str | None:
     def has(source: str) -> bool:
-        return any(not is_decoy(each) for each in excerpt.search(pattern(source)))
+        return any(not is_decoy(found) for found in excerpt.search(pattern(source)))
 
     scores = {
         system: sum(weight for source, weight in signs.items() if has(source)) + 3 * (system in from_signatures)

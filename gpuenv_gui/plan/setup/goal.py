@@ -9,28 +9,20 @@ from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from gpuenv_gui.knowledge.builds import COMPANIONS
-from gpuenv_gui.knowledge.frameworks import DISTRIBUTIONS, JAX_PARTS, is_cuda_package
 from gpuenv_gui.model.errors import Failure
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.requirement_lines import RequirementLine
 from gpuenv_gui.model.setup import Constraints, Project
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Machine
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.plan.targets import markers_of, target_on
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.entries import entries, entry_of
+from gpuenv_gui.packages.frameworks import is_cuda_package
+from gpuenv_gui.packages.recipes import has_local_variants
+from gpuenv_gui.plan.described import markers_of, target_on
 from gpuenv_gui.plan.wanted import Wanted
 
 PYTHONS = tuple(f"3.{minor}" for minor in range(15, 5, -1))
-# Beside another framework, a project that names one of these means it to stay on the CPU.
-_FOR_THE_CPU = ("tensorflow-cpu", "onnxruntime", "paddlepaddle")
-_FAMILIES = {
-    "tensorflow": r"tensorflow-.*|tf-.*",
-    "torch": r"(py)?torch.*|triton|xformers",
-    "jax": r"jax.*|flax|optax",
-    "onnxruntime": r"onnxruntime-.*",
-    "cupy": r"cupy-.*",
-    "paddle": r"paddle.*",
-}
 _UNCONSTRAINED = Constraints()
 
 
@@ -62,17 +54,20 @@ class Goal(Record, frozen=True):
 
 
 def goal_for(wanted: Wanted, configured: Constraints = _UNCONSTRAINED) -> Goal:
-    need = Need(wanted.framework, wanted.version, companions=COMPANIONS, constraints=configured.lines)
+    companions = entry_of(wanted.framework).companions
+    need = Need(wanted.framework, wanted.version, companions=companions, constraints=configured.lines)
     return Goal((need,), constraints=configured.lines, notes=configured.notes)
 
 
 def goal_of(project: Project, machine: Machine, configured: Constraints = _UNCONSTRAINED) -> Goal:
     lines = [line for line in map(Requirement, project.requirements) if _pythons_of(line, machine)]
     named = [line for line in lines if framework_of(line.name)]
-    named = [each for each in named if name_of(each) not in _FOR_THE_CPU] or named
-    companions = tuple(name for name in COMPANIONS if name in map(name_of, lines))
-    names = [*(each.name for each in named), *(["torch"] if companions else [])]
-    frameworks = dict.fromkeys(filter(None, map(framework_of, names)))
+    # Beside another framework, a project that names a CPU distribution means it to stay on the CPU.
+    for_the_cpu = {entry.cpu_distribution for entry in entries()}
+    named = [line for line in named if name_of(line) not in for_the_cpu] or named
+    listed = set(map(name_of, lines))
+    companions = {name: entry.name for entry in entries() for name in entry.companions if name in listed}
+    frameworks = dict.fromkeys([*filter(None, (framework_of(line.name) for line in named)), *companions.values()])
     ours = [line for line in lines if _is_ours_to_choose(line, frameworks)]
     others = [line for line in lines if line not in named and line not in ours]
     hashed = [line for line in project.hashed if not line.only_file]
@@ -81,7 +76,7 @@ def goal_of(project: Project, machine: Machine, configured: Constraints = _UNCON
     constraints = (*project.constraints, *configured.lines, *held)
     needs = tuple(
         replace(
-            _need(framework, named, companions, machine),
+            _need(framework, named, tuple(companions), machine),
             constraints=constraints,
             is_hashed=any(framework_of(line.name) == framework for line in hashed),
         )
@@ -98,22 +93,27 @@ def goal_of(project: Project, machine: Machine, configured: Constraints = _UNCON
 
 
 def with_those_brought_in(goal: Goal, packages: Iterable[str]) -> Goal:
-    """A project may get its framework through another package. PyTorch always counts, or a CPU build could win."""
+    """Add the frameworks that the project gets through other packages.
+
+    One that is always meant for the GPU counts even beside a named one, or a CPU build of it could win.
+    """
     brought = dict.fromkeys(filter(None, map(framework_of, packages)))
     known = {*(need.framework for need in goal.needs), *goal.elsewhere}
-    counted = ["torch"] if "torch" in brought else [] if known else list(brought)
+    counted = [name for name in brought if entry_of(name).always_meant_for_gpu]
+    if not (counted or known):
+        counted = list(brought)
     more = (Need(framework, constraints=goal.constraints) for framework in counted if framework not in known)
     return replace(goal, needs=(*goal.needs, *more))
 
 
 def apart(goal: Goal) -> list[Goal]:
-    """One for each framework. Each keeps the packages that are not another's own."""
+    """Return a goal for each framework. Each keeps the packages that are not another's own."""
     goals = []
     for need in goal.needs:
-        rivals = tuple(each.framework for each in goal.needs if each is not need)
-        theirs = "|".join(_FAMILIES[rival] for rival in rivals)
+        elsewhere = tuple(other.framework for other in goal.needs if other is not need)
+        theirs = "|".join(entry_of(framework).ecosystem for framework in elsewhere)
         others = tuple(line for line in goal.others if not re.fullmatch(theirs, name_of(Requirement(line))))
-        goals.append(replace(goal, needs=(need,), others=others, elsewhere=rivals))
+        goals.append(replace(goal, needs=(need,), others=others, elsewhere=elsewhere))
     return goals
 
 
@@ -129,7 +129,7 @@ def require_hashes(goal: Goal, unhashed: Sequence[str]) -> None:
 
 def framework_of(package: str) -> str | None:
     name = canonicalize_name(package)
-    return next((framework for framework, pattern in DISTRIBUTIONS.items() if re.fullmatch(pattern, name)), None)
+    return next((entry.name for entry in entries() if re.fullmatch(entry.distributions, name)), None)
 
 
 def name_of(requirement: Requirement) -> str:
@@ -137,23 +137,25 @@ def name_of(requirement: Requirement) -> str:
 
 
 def _is_ours_to_choose(requirement: Requirement, frameworks: Iterable[str]) -> bool:
-    """What `pip freeze` lists of another computer's CUDA."""
-    name = name_of(requirement)
-    of_torch = "torch" in frameworks and name in ("triton", "cuda-bindings") and "==" in str(requirement.specifier)
-    return is_cuda_package(name) or of_torch or ("jax" in frameworks and bool(re.fullmatch(JAX_PARTS, name)))
+    """Tell whether this is what `pip freeze` lists of another computer's CUDA."""
+    name, is_pinned = name_of(requirement), "==" in str(requirement.specifier)
+    return is_cuda_package(name) or any(
+        (is_pinned and name in entry.pinned_by_build) or re.fullmatch(entry.parts, name)
+        for entry in map(entry_of, frameworks)
+    )
 
 
 def _need(framework: str, lines: list[Requirement], companions: tuple[str, ...], machine: Machine) -> Need:
-    """Where its lines differ by Python, those for the newest count."""
+    """Return what the project asks of a framework. Where its lines differ by Python, those for the newest count."""
     own = [line for line in lines if framework_of(line.name) == framework]
-    by_python = {python: [each for each in own if python in _pythons_of(each, machine)] for python in PYTHONS}
+    by_python = {python: [line for line in own if python in _pythons_of(line, machine)] for python in PYTHONS}
     chosen = next(filter(None, by_python.values()), [])
-    specifiers = [_specifier(each) for each in chosen]
+    specifiers = [_specifier(line) for line in chosen]
     label = re.search(r"\+(cu\d+)", " ".join(specifiers))
     joined = ",".join(filter(None, (_without_label(specifier) for specifier in specifiers)))
     return Need(
         framework,
-        specifier=re.sub(r"\.post\d+", "", joined) if framework == "paddle" else joined,  # which names its CUDA
+        specifier=re.sub(r"\.post\d+", "", joined) if entry_of(framework).variant_in_post_release else joined,
         variant=label[1] if label else None,
         companions=companions,
         pythons=tuple(python for python in PYTHONS if by_python[python] == chosen),
@@ -171,7 +173,7 @@ def _without_label(specifier: str) -> str:
 
 
 def _unlabelled(requirement: Requirement) -> str:
-    if name_of(requirement) not in ("torch", *COMPANIONS):
+    if not has_local_variants(name_of(requirement)):
         return str(requirement)
     line = requirement.name + _without_label(_specifier(requirement))
     return f"{line} ; {requirement.marker}" if requirement.marker else line
@@ -190,7 +192,7 @@ def _pythons_of(requirement: Requirement, machine: Machine) -> list[str]:
 
 def _notes(lines: list[Requirement], ours: list[Requirement]) -> Iterator[Text]:
     for line in lines:
-        if name_of(line) in ("torch", *COMPANIONS) and re.search(r"\+(?!cu\d)", _specifier(line)):
+        if has_local_variants(name_of(line)) and re.search(r"\+(?!cu\d)", _specifier(line)):
             yield msg(
                 "The project asks for {name}{version}, which can't use an NVIDIA GPU. It gets the CUDA build instead.",
                 name=line.name,

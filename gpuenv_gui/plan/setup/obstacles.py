@@ -5,16 +5,17 @@ import re
 from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.rules.guidance import driver_guidance
-from gpuenv_gui.knowledge.alternatives import Alternative
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.text import msg, paragraph
+from gpuenv_gui.packages.alternatives import Alternative
+from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK
 from gpuenv_gui.plan.recommendation import Recommendation, choose
 from gpuenv_gui.plan.setup.goal import Goal, Need
 from gpuenv_gui.plan.setup.stacks import Ground, builds_for, releases_for
 from gpuenv_gui.plan.wanted import Wanted
 
-_MENDED_IN_THE_DRIVER = (
+_DRIVER_FAULTS = (
     "driver-missing",
     "driver-library-mismatch",
     "driver-not-ready",
@@ -42,10 +43,10 @@ class Blocked(Failure):
             super().__init__(msg("{wanted} can't be set up as things are. Nothing was changed.", wanted=goal.title))
 
 
-def require_possible(ground: Ground, goal: Goal, *, scanned: bool) -> None:
-    machine, python = ground.machine, ground.python_version
+def require_possible(conditions: Ground, goal: Goal, *, scanned: bool) -> None:
+    machine, python = conditions.machine, conditions.python_version
     # Until a project's framework is known, any one shows whether there is a GPU and a driver to choose for.
-    for need in goal.needs or (Need("torch"),):
+    for need in goal.needs or (Need(DEFAULT_FRAMEWORK),):
         builds = builds_for(machine, need, python)
         if not (machine.driver.works and (builds or (machine.usable_gpus and not goal.needs))):
             answer = choose(machine, Wanted(need.framework, _nearest_release(need)), python, scanned=scanned)
@@ -66,11 +67,11 @@ def _with_driver(answer: Recommendation) -> Alternative | None:
 def _needs_driver(answer: Recommendation) -> bool:
     if answer.machine.driver.works:
         return _with_driver(answer) is not None
-    return any(finding.code in _MENDED_IN_THE_DRIVER for finding in answer.findings)
+    return any(finding.code in _DRIVER_FAULTS for finding in answer.findings)
 
 
 def _with_guidance(answer: Recommendation) -> tuple[Finding, ...]:
-    """A driver that does not work has been given its advice by the check. One that is merely old has not."""
+    """Add how to update a driver that is merely old. The check has given its advice for one that does not work."""
     machine, way = answer.machine, _with_driver(answer)
     if not (way and machine.driver.works):
         return answer.findings

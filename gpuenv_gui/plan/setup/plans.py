@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 
-from gpuenv_gui.knowledge.builds import Build
 from gpuenv_gui.knowledge.mirrors import CONDA_FORGE
+from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.hosts import FileSource, host_of, places_of, some_of, source_notes, sources_of
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import Plan, Wheel
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.requirement_lines import limit_text
 from gpuenv_gui.model.setup import SetupRequest
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Machine
 from gpuenv_gui.model.text import Text, msg, size_text
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.plan.reasons import caveats, reasons
 from gpuenv_gui.plan.setup.goal import Goal, Need, titles
 from gpuenv_gui.plan.setup.stacks import Stack, limiting_constraints
@@ -108,7 +109,7 @@ class EnvironmentPlan(Record, frozen=True):
         ]
 
     def caveats(self, machine: Machine) -> Iterator[Finding]:
-        """Without the notes on how to get CUDA's files, which the set-up sees to."""
+        """Yield the builds' caveats, without those on how to get CUDA's files, which the set-up sees to."""
         for build, recipe in zip(self.stack.builds, self.stack.recipes, strict=True):
             for finding in caveats(build, recipe, machine):
                 seen_to = finding.code == "framework-bug" or (finding.link, finding.severity) == ("cuda", "info")
@@ -156,12 +157,12 @@ class SetupPlan(Record, frozen=True):
 
     @property
     def download_bytes(self) -> int | None:
-        """conda-forge's share is known only once conda runs."""
+        # conda-forge's share is known only once conda runs.
         return None if self.uses_conda else self.wheel_bytes
 
     @property
     def warnings(self) -> Iterator[Text]:
-        """Where the plan departs from what was asked."""
+        """Yield the ways in which the plan departs from what was asked."""
         if len(self.environments) > 1:
             yield msg(
                 "{frameworks} need different CUDA packages, so each gets an environment of its own. The project's "

@@ -7,19 +7,21 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from gpuenv_gui.knowledge.alternatives import suggested_python
-from gpuenv_gui.knowledge.builds import COMPANIONS, Build, builds_of
-from gpuenv_gui.knowledge.fit import candidates, fitting_builds
-from gpuenv_gui.knowledge.recipes import Recipe, only_variant, recipe_for
+from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.constraints import applying, clashes
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.requirement_lines import RequirementLine
 from gpuenv_gui.model.setup import BasePython
-from gpuenv_gui.model.snapshot import Machine
 from gpuenv_gui.model.versions import major, release, short
+from gpuenv_gui.packages.alternatives import suggested_python
+from gpuenv_gui.packages.builds import builds_of
+from gpuenv_gui.packages.entries import entry_of
+from gpuenv_gui.packages.fit import candidates, fitting_builds
+from gpuenv_gui.packages.recipes import Recipe, only_variant, recipe_for
+from gpuenv_gui.plan.described import markers_of, target_on
 from gpuenv_gui.plan.setup.goal import PYTHONS, Goal, Need, framework_of, name_of
-from gpuenv_gui.plan.targets import markers_of, target_on
 
 # An older Python is not worth keeping at the price of an older framework.
 _OLDEST_TO_SETTLE_FOR = (3, 10)
@@ -45,26 +47,26 @@ class Stack(Record, frozen=True):
 
     @property
     def conda(self) -> tuple[str, ...]:
-        """What conda-forge is asked for."""
+        """Return what conda-forge is asked for."""
         libraries = dict.fromkeys(spec for recipe in self.recipes for spec in recipe.conda)
         return () if self.base else (f"python={self.python_version}", *libraries)
 
 
-def stacks_for(ground: Ground, needs: Sequence[Need]) -> list[Stack]:
-    """One for each Python. An installed one comes first, unless it would cost too much."""
-    machine = ground.machine
+def stacks_for(conditions: Ground, needs: Sequence[Need]) -> list[Stack]:
+    """Return a stack for each Python. An installed one comes first, unless it would cost too much."""
+    machine = conditions.machine
     best = [builds_for(machine, need, None) for need in needs]
     ranked = []
     for python in PYTHONS:
-        builds = _together(machine, needs, python) if ground.python_version in (None, python) else None
+        builds = _together(machine, needs, python) if conditions.python_version in (None, python) else None
         if builds is None:
             continue
         recipes = tuple(recipe_for(b, machine, python, need.companions) for b, need in zip(builds, needs, strict=True))
-        base = None if any(recipe.conda for recipe in recipes) else _base(ground, python)
-        if base or ground.has_conda_forge:
+        base = None if any(recipe.conda for recipe in recipes) else _base(conditions, python)
+        if base or conditions.has_conda_forge:
             stack = Stack(python, base, builds, recipes)
             ranked.append((_order(stack, best, machine), stack))
-    return [stack for _, stack in sorted(ranked, key=lambda each: each[0])]
+    return [stack for _, stack in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def builds_for(machine: Machine, need: Need, python: str | None) -> list[Build]:
@@ -81,7 +83,9 @@ def builds_for(machine: Machine, need: Need, python: str | None) -> list[Build]:
     def permitted(builds: list[Build]) -> list[Build]:
         return [build for build in builds if not constraints_against(build, machine, need, python)]
 
-    builds = [each for each in fitting_builds(machine, python, need.framework, need.version) if each.version in allowed]
+    builds = [
+        build for build in fitting_builds(machine, python, need.framework, need.version) if build.version in allowed
+    ]
     if not builds and need.specifier:
         builds = of_any_release()
     if need.constraints:
@@ -115,28 +119,25 @@ def _is_on_pypi(build: Build, machine: Machine) -> bool:
 
 
 def releases_for(need: Need) -> list[str]:
-    """Those of the tables that it allows, oldest first."""
+    """Return the releases in the tables that the need allows, oldest first."""
     allowed = SpecifierSet(need.specifier)
-    return [
-        *filter(
-            allowed.contains, dict.fromkeys(candidate.version for candidate in candidates(need.framework, need.version))
-        )
-    ]
+    versions = dict.fromkeys(build.version for build in candidates(need.framework, need.version))
+    return [version for version in versions if allowed.contains(version)]
 
 
 def proposal_for(stack: Stack, goal: Goal) -> Proposal:
-    projects = {name_of(each): each.specifier for each in map(Requirement, goal.others)}
+    projects = {name_of(line): line.specifier for line in map(Requirement, goal.others)}
 
-    def yields_to_project(line: str) -> bool:
-        """Which companion goes with a torch is then for their metadata to say."""
+    def yields_to_project(line: str, build: Build) -> bool:
+        """Tell whether the project asks for another release of this companion. Their metadata then decides."""
         name, _, version = line.partition("==")
-        return name in COMPANIONS and not projects.get(name, SpecifierSet()).contains(version)
+        return name in dict(build.companions) and not projects.get(name, SpecifierSet()).contains(version)
 
     ours = [
         only_variant(line, build)
         for build, recipe in zip(stack.builds, stack.recipes, strict=True)
         for line in recipe.requirements
-        if not yields_to_project(line)
+        if not yields_to_project(line, build)
     ]
     return Proposal(
         (*ours, *goal.others),
@@ -162,19 +163,20 @@ def hashed_lines(stack: Stack, goal: Goal) -> tuple[RequirementLine, ...]:
 
 
 def kept_out(stack: Stack, goal: Goal) -> tuple[str, ...]:
-    """The frameworks that live elsewhere, and the other packagings of ours, which own the same files."""
+    """Return the frameworks that live elsewhere, and the other packagings of ours, which own the same files."""
     frameworks = (*goal.elsewhere, *(build.framework for build in stack.builds))
     packages = {build.package for framework in frameworks for build in builds_of(framework)}
-    packages |= {name.removesuffix("-gpu") for name in packages} | {*(COMPANIONS if "torch" in goal.elsewhere else ())}
+    packages |= {name.removesuffix("-gpu") for name in packages}
+    packages |= {name for framework in goal.elsewhere for name in entry_of(framework).companions}
     return tuple(sorted(packages - {build.package for build in stack.builds}))
 
 
 def _together(machine: Machine, needs: Sequence[Need], python: str) -> tuple[Build, ...] | None:
-    """Frameworks in one environment must agree on the major releases of CUDA and cuDNN."""
+    """Return a build for each need, such that all agree on the major releases of CUDA and cuDNN."""
     choices = [builds_for(machine, need, python) for need in needs]
     if not choices:
         return ()
-    whole = (each for each in choices[0] if not recipe_for(each, machine, python).needs_toolkit)
+    whole = (build for build in choices[0] if not recipe_for(build, machine, python).needs_toolkit)
     for first in chain(whole, choices[0]):
         chosen = [first]
         for builds in choices[1:]:
@@ -185,18 +187,20 @@ def _together(machine: Machine, needs: Sequence[Need], python: str) -> tuple[Bui
 
 
 def _agree(one: Build, other: Build) -> bool:
-    cudnn = {major(each.cudnn) for each in (one, other) if each.cudnn}
+    cudnn = {major(build.cudnn) for build in (one, other) if build.cudnn}
     same_cuda = major(one.cuda) == major(other.cuda) if major(one.cuda) >= 11 else one.cuda == other.cuda
     return same_cuda and len(cudnn) < 2
 
 
-def _base(ground: Ground, python: str) -> BasePython | None:
-    """One of conda's is a last resort: an environment made from it breaks when conda updates or removes it."""
-    last_resort = ground.insists_on_base or not ground.has_conda_forge
-    fitting = [each for each in ground.pythons if short(each.version) == python]
-    return next(
-        (each for each in sorted(fitting, key=lambda e: e.from_conda) if last_resort or not each.from_conda), None
-    )
+def _base(conditions: Ground, python: str) -> BasePython | None:
+    """Return an installed Python of this version.
+
+    One of conda's is a last resort: an environment made from it breaks when conda updates or removes it.
+    """
+    last_resort = conditions.insists_on_base or not conditions.has_conda_forge
+    fitting = [base for base in conditions.pythons if short(base.version) == python]
+    usable = (base for base in fitting if last_resort or not base.from_conda)
+    return min(usable, key=lambda base: base.from_conda, default=None)
 
 
 def _order(stack: Stack, best: list[list[Build]], machine: Machine) -> tuple[object, ...]:

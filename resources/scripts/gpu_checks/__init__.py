@@ -1,1 +1,12 @@
-"""The GPU test's sums, and how each framework does them. They run in the user's Python."""
+"""The parts of the GPU test that every framework shares. They run in the user's Python."""
+
+import importlib.util
+from typing import Any
+
+
+def load(file: str) -> Any:
+    """Import a package's gpu_check.py by its path. On sys.path, our folders would shadow the real packages."""
+    spec: Any = importlib.util.spec_from_file_location("gpu_check", file)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

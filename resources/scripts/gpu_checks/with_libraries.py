@@ -6,8 +6,7 @@ import sys
 from ctypes import POINTER, byref, c_char_p, c_float, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any, Dict, List
 
-from gpu_checks.outcomes import NotOffered
-from gpu_checks.sums import Matrix, Sums
+from gpu_checks.operations import Matrix, NotOffered, Operations
 
 CUBLAS_OP_N = CUDNN_TENSOR_NCHW = CUDNN_DATA_FLOAT = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM = 0
 CUDNN_CROSS_CORRELATION = 1
@@ -39,14 +38,14 @@ SIGNATURES: Dict[str, List[Any]] = {
 _ONE, _ZERO = c_float(1), c_float(0)
 
 
-class Framework(Sums):
+class Framework(Operations):
     def __init__(self, kind: str, *files: str) -> None:
-        """Each file comes after those that it links to."""
+        """Load the files, each of which comes after those that it links to."""
         driver = "libcuda.so.1"
         if sys.platform == "win32":
             driver = os.path.join(os.environ.get("WINDIR", "C:\\Windows"), "System32", "nvcuda.dll")
             os.environ["PATH"] = ";".join([*map(os.path.dirname, files), os.environ.get("PATH", "")])  # cuDNN's parts
-        self.libraries = [ctypes.CDLL(each) for each in (driver, *files)]
+        self.libraries = [ctypes.CDLL(file) for file in (driver, *files)]
         device, context = c_int(), c_void_p()
         self.call("cuInit", 0)
         self.call("cuDeviceGet", byref(device), 0)
@@ -87,7 +86,7 @@ class Framework(Sums):
         return handle
 
     def upload(self, matrix: Matrix) -> int:
-        data, address = (c_float * len(matrix) ** 2)(*(each for row in matrix for each in row)), c_uint64()
+        data, address = (c_float * len(matrix) ** 2)(*(value for row in matrix for value in row)), c_uint64()
         self.call("cuMemAlloc_v2", byref(address), ctypes.sizeof(data))
         self.call("cuMemcpyHtoD_v2", address, data, ctypes.sizeof(data))
         return address.value

@@ -6,27 +6,23 @@ from msgspec.structs import replace
 
 from gpuenv_gui.model.requirements import requirements_through_extras
 from gpuenv_gui.model.snapshot import Distribution, Environment, Framework
+from gpuenv_gui.packages.entries import entry_of
 
-# Libraries for writing models in a framework. Whoever has asked for one means to compute with that framework.
-_MODEL_LIBRARIES = {
-    "jax": r".*jax.*|.*ax(-.+)?|dm-haiku|equinox|numpyro|chex|optimistix|mujoco-mjx",  # such as flax and optax
-    "tensorflow": r"(tf|tensorflow)-.+|keras.*",
-}
 # These compute on the GPU without any of the frameworks.
 _OTHER_GPU_PACKAGES = ("ctranslate2", "llama-cpp-python", "tensorrt")
 
 
 def pulled_in_by(environment: Environment, framework: Framework) -> list[str]:
     """Return the packages that a CPU build is there for: none, if it may be the one that should use the GPU."""
-    # PyPI's torch for Windows has no CUDA, and the packages that pull it in do mean to use the GPU.
-    if framework.cuda_build is not False or framework.overwritten or framework.name == "torch":
+    entry = entry_of(framework.name)
+    if framework.cuda_build is not False or framework.overwritten or entry.always_meant_for_gpu:
         return []
-    beside_cuda = any(other.cuda_build or other.name == "torch" for other in environment.frameworks)
+    beside_cuda = any(other.cuda_build or entry_of(other.name).always_meant_for_gpu for other in environment.frameworks)
     if not (beside_cuda or any(map(environment.distribution, _OTHER_GPU_PACKAGES))):
         return []
     own = {framework.name, framework.distribution, *(companion.name for companion in framework.companions)}
     askers = _top_level_dependents(environment, own)
-    if any(re.fullmatch(_MODEL_LIBRARIES.get(framework.name, ""), name) for name in askers):
+    if any(re.fullmatch(entry.model_libraries, name) for name in askers):
         return []
     return askers
 

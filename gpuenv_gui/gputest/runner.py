@@ -4,22 +4,28 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from gpuenv_gui.bundled import resource
 from gpuenv_gui.gputest import causes, details, loaded
-from gpuenv_gui.gputest.board import Board, Device, OnSteps
 from gpuenv_gui.gputest.causes import Fault
 from gpuenv_gui.gputest.child import run_checks
-from gpuenv_gui.gputest.script_options import needs_preloading, script_options
-from gpuenv_gui.gputest.steps import LIBRARY_CHECKS, libraries_run_by, own_libraries, planned_steps
+from gpuenv_gui.gputest.step_tracker import Device, OnSteps, StepTracker
+from gpuenv_gui.gputest.steps import (
+    LIBRARY_CHECKS,
+    libraries_run_by,
+    own_libraries,
+    planned_steps,
+    script_files,
+    script_options,
+)
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.host.worker import Answer, worker_command
-from gpuenv_gui.knowledge.fit import code_fit
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.finding import Diagnosis, Finding
-from gpuenv_gui.model.incidental import gpu_frameworks
 from gpuenv_gui.model.results import TestOptions, TestResult
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
+from gpuenv_gui.packages.entries import entry_of
+from gpuenv_gui.packages.fit import code_fit
+from gpuenv_gui.packages.incidental import gpu_frameworks
 from gpuenv_gui.probe.profiles import activated
 
 DRIVER_TIME_LIMIT = 60  # a server's driver can take half of that to wake its GPUs
@@ -34,33 +40,36 @@ def run_test(
 ) -> TestResult:
     # With the variables that the check took into account.
     host = activated(host, environment.prefix if environment else "")
-    ladder = _Ladder(host, diagnosis, environment, Board(planned_steps(environment, options), on_steps))
-    sound = [gpu for gpu in ladder.list_gpus(options.device) if ladder.test_driver(gpu)]
+    run = _TestRun(host, diagnosis, environment, StepTracker(planned_steps(environment, options), on_steps))
+    working = [gpu for gpu in run.list_gpus(options.device) if run.test_driver(gpu)]
     if environment:
-        for gpu in sound:
-            ladder.test_environment(gpu, environment)
-    for gpu in sound if options.repeat else ():
-        ladder.endure(gpu, options.repeat)
-    return ladder.result()
+        for gpu in working:
+            run.test_environment(gpu, environment)
+    for gpu in working if options.repeat else ():
+        run.endure(gpu, options.repeat)
+    return run.result()
 
 
-class _Ladder:
-    def __init__(self, host: Host, diagnosis: Diagnosis, environment: Environment | None, board: Board) -> None:
-        self._host, self._board = host, board
+class _TestRun:
+    def __init__(self, host: Host, diagnosis: Diagnosis, environment: Environment | None, tracker: StepTracker) -> None:
+        self._host, self._tracker = host, tracker
         self._machine = diagnosis.snapshot.machine
         self._checked = diagnosis.findings_for(environment.python if environment else None)
         self._found: list[Finding] = []
         self._count = 0
 
     def result(self) -> TestResult:
-        found = {(each.code, each.framework, str(each.title)): each for each in self._found}
-        rest = [each for each in self._checked if (each.code, each.framework, str(each.title)) not in found]
-        ranked = sorted([*found.values(), *rest], key=lambda each: ("error", "warning", "info").index(each.severity))
-        return TestResult(self._board.steps, tuple(ranked))
+        def key(finding: Finding) -> tuple[object, ...]:
+            return finding.code, finding.framework, str(finding.title)
+
+        found = {key(finding): finding for finding in self._found}
+        findings = [*found.values(), *(finding for finding in self._checked if key(finding) not in found)]
+        ranked = sorted(findings, key=lambda finding: ("error", "warning", "info").index(finding.severity))
+        return TestResult(self._tracker.steps, tuple(ranked))
 
     def list_gpus(self, only: int | None) -> list[Device]:
         gpus: list[Device] = []
-        self._board.set_step("driver", status="running")
+        self._tracker.set_step("driver", status="running")
         ending = run_checks(
             self._host,
             worker_command("driver-test"),
@@ -69,14 +78,14 @@ class _Ladder:
         )
         if ending.check:
             self._fail("driver", Fault(ending), details.failure(ending))
-            self._board.skip(self._names, None, _after_a_failure())
+            self._tracker.skip(self._names, None, _after_a_failure())
             return []
         self._count = len(gpus)
         seen = nmsg("CUDA sees {count} GPU.", "CUDA sees {count} GPUs.", len(gpus))
         if only is not None and only not in range(len(gpus)):
             raise BadInput(msg("There is no GPU {number}. {seen} They are numbered from 0.", number=only, seen=seen))
         chosen = [gpu for gpu in gpus if only in (None, gpu.device)]
-        self._board.add_gpus(chosen, seen)
+        self._tracker.add_gpus(chosen, seen)
         return chosen
 
     def test_driver(self, gpu: Device) -> bool:
@@ -85,15 +94,15 @@ class _Ladder:
 
         def on_answer(answer: Answer) -> None:
             figures = answer.get("figures", {})
-            self._board.set(waiting.pop(0), gpu, status="passed", detail=details.success(answer), figures=figures)
+            self._tracker.set(waiting.pop(0), gpu, status="passed", detail=details.success(answer), figures=figures)
             for name in waiting[:1]:
-                self._board.set(name, gpu, status="running")
+                self._tracker.set(name, gpu, status="running")
 
-        self._board.set("driver", gpu, status="running")
+        self._tracker.set("driver", gpu, status="running")
         ending = run_checks(self._host, worker_command("driver-test", str(gpu.device)), limits, on_answer)
         if ending.check:
             self._fail(ending.check, Fault(ending, gpu), details.failure(ending))
-            self._board.skip(self._names, gpu, _after_a_failure())
+            self._tracker.skip(self._names, gpu, _after_a_failure())
         return not ending.check
 
     def test_environment(self, gpu: Device, environment: Environment) -> None:
@@ -102,17 +111,18 @@ class _Ladder:
             self._compute(gpu, environment, framework, libraries_run_by(framework.name))
         if not frameworks and self._waiting(LIBRARY_CHECKS.values(), gpu):
             self._compute(gpu, environment, None, list(LIBRARY_CHECKS.values()))
-        self._board.skip(LIBRARY_CHECKS.values(), gpu, msg("Not run, because no framework got this far."))
+        self._tracker.skip(LIBRARY_CHECKS.values(), gpu, msg("Not run, because no framework got this far."))
 
     def endure(self, gpu: Device, seconds: int) -> None:
         def on_answer(answer: Answer) -> None:
-            status = "running" if "progress" in answer else "skipped" if answer["too_hot"] else "passed"
+            ended = "skipped" if answer["too_hot"] else "passed"
+            status = "running" if "progress" in answer else ended
             detail = details.endurance(answer)
-            self._board.set("endurance", gpu, status=status, detail=detail, figures=answer["figures"])
+            self._tracker.set("endurance", gpu, status=status, detail=detail, figures=answer["figures"])
             if answer["too_hot"]:
                 self._found.append(causes.too_hot(detail))
 
-        self._board.set("endurance", gpu, status="running")
+        self._tracker.set("endurance", gpu, status="running")
         command = worker_command("driver-test", str(gpu.device), str(seconds))
         ending = run_checks(self._host, command, {"endurance": DRIVER_TIME_LIMIT}, on_answer)
         if ending.check:
@@ -121,7 +131,10 @@ class _Ladder:
     def _compute(
         self, gpu: Device, environment: Environment, framework: Framework | None, libraries: list[str]
     ) -> None:
-        """The first framework that starts runs cuBLAS and cuDNN for the environment; others do so in their own step."""
+        """Run the checks in the environment's Python.
+
+        The first framework that starts runs cuBLAS and cuDNN for the environment; others do so in their own step.
+        """
         libraries = self._waiting(libraries, gpu)
         own = framework.name if framework else libraries[0]
         step_of = {"start": own} | {check: name if name in libraries else own for check, name in LIBRARY_CHECKS.items()}
@@ -134,51 +147,54 @@ class _Ladder:
 
         def announce() -> None:
             now = msg("Now: {operation}.", operation=details.operation_name(pending[0]))
-            if self._board.status(step_of[pending[0]], gpu) != "passed":
-                self._board.set(step_of[pending[0]], gpu, status="running", detail=paragraph([now, *notice]))
+            if self._tracker.status(step_of[pending[0]], gpu) != "passed":
+                self._tracker.set(step_of[pending[0]], gpu, status="running", detail=paragraph([now, *notice]))
 
         def on_answer(answer: Answer) -> None:
             nonlocal preloaded_by
             preloaded_by = answer.get("preloaded_by", preloaded_by)
             check, offered = pending.pop(0), answer.get("offered", True)
             paths.update(dict.fromkeys(answer.get("loaded", ())))
-            not_offered.extend([] if offered else [check])
-            if offered and LIBRARY_CHECKS.get(check) in libraries:
-                self._board.set(step_of[check], gpu, status="passed", detail=details.success(answer))
+            if not offered:
+                not_offered.append(check)
+            elif LIBRARY_CHECKS.get(check) in libraries:
+                self._tracker.set(step_of[check], gpu, status="passed", detail=details.success(answer))
             if pending:
                 announce()
 
         announce()
-        files = [] if framework else [path for paths in own_libraries(environment).values() for path in paths]
-        script = [str(resource("scripts", "framework_test.py")), framework.name if framework else "libraries", "GPU"]
-        script += script_options(environment, framework) if framework else []
+        command = [environment.python, "-B", *script_files(framework.name if framework else None), "GPU"]
+        if framework:
+            command += script_options(environment, framework)
+        else:
+            command += [path for paths in own_libraries(environment).values() for path in paths]
         limits = dict.fromkeys(step_of, PTX_TIME_LIMIT if compiling else FRAMEWORK_TIME_LIMIT)
-        ending = run_checks(self._seeing_only(gpu), [environment.python, "-B", *script, *files], limits, on_answer)
+        ending = run_checks(self._seeing_only(gpu), command, limits, on_answer)
         # The check's prediction is for a program that preloads nothing.
-        predicted = None if framework and needs_preloading(framework) else framework
+        predicted = None if framework and entry_of(framework.name).needs_preloading(framework) else framework
         seen = loaded.compared(predicted, [*paths | dict.fromkeys(ending.answer.get("loaded", ()))])
-        self._board.set(own, gpu, libraries=seen, output=ending.outcome.stderr[-_OUTPUT_KEPT:])
+        self._tracker.set(own, gpu, libraries=seen, output=ending.outcome.stderr[-_OUTPUT_KEPT:])
         if ending.check:
             at = details.place_of_failure(ending.check)
             detail = paragraph([*([at] if framework and step_of[ending.check] == own else []), details.failure(ending)])
             self._fail(step_of[ending.check], Fault(ending, gpu, environment.python, framework, compiling), detail)
             if ending.check != "start" or not framework:
-                self._board.skip([*libraries, own], gpu, _after_a_failure())
+                self._tracker.skip([*libraries, own], gpu, _after_a_failure())
         elif framework:
-            self._board.set(own, gpu, status="passed", detail=details.framework_success(not_offered, preloaded_by))
+            self._tracker.set(own, gpu, status="passed", detail=details.framework_success(not_offered, preloaded_by))
         if framework:
             self._found += loaded.surprises(environment, framework, seen)
 
     def _fail(self, step: str, fault: Fault, detail: Text) -> None:
         output = fault.ending.outcome.stderr[-_OUTPUT_KEPT:]
         if fault.gpu:
-            self._board.set(step, fault.gpu, status="failed", detail=detail, output=output)
+            self._tracker.set(step, fault.gpu, status="failed", detail=detail, output=output)
         else:
-            self._board.set_step(step, status="failed", detail=detail, output=output)
+            self._tracker.set_step(step, status="failed", detail=detail, output=output)
         self._found += causes.findings_of(fault, self._machine, self._checked)
 
     def _seeing_only(self, gpu: Device) -> Host:
-        """A framework numbers the GPUs in its own way, and takes memory on each that it sees."""
+        """Return a host that shows only this GPU: a framework has its own numbering, and takes memory on every GPU."""
         if self._count == 1:
             return self._host
         listed = self._host.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
@@ -186,11 +202,11 @@ class _Ladder:
         return self._host.with_variables({**self._host.environ, "CUDA_VISIBLE_DEVICES": entry}, ())
 
     def _waiting(self, names: Iterable[str], gpu: Device) -> list[str]:
-        return [name for name in names if self._board.status(name, gpu) == "waiting"]
+        return [name for name in names if self._tracker.status(name, gpu) == "waiting"]
 
     @property
     def _names(self) -> Sequence[str]:
-        return [step.name for step in self._board.steps]
+        return [step.name for step in self._tracker.steps]
 
 
 def _after_a_failure() -> Text:

@@ -3,12 +3,10 @@
 from typing import Any, List
 
 import torch
-
-from gpu_checks.outcomes import NoDevice, WrongDevice
-from gpu_checks.sums import RATE, STEPS, Matrix, Sums, Vector
+from gpu_checks.operations import RATE, STEPS, Matrix, NoDevice, Operations, Vector, WrongDevice
 
 
-class Framework(Sums):
+class Framework(Operations):
     def __init__(self, kind: str) -> None:
         self.device = "cuda" if kind == "GPU" else "cpu"
         if kind == "GPU" and getattr(torch.version, "hip", None):
@@ -47,7 +45,7 @@ class Framework(Sums):
     def lstm(self, sequence: Matrix, weights: Matrix, recurrent: Matrix) -> Any:
         layer = torch.nn.LSTM(len(weights), len(weights), bias=False)
         layer.load_state_dict({"weight_ih_l0": torch.tensor(weights * 4), "weight_hh_l0": torch.tensor(recurrent * 4)})
-        outputs = layer.to(self.device)(self.tensor([[each] for each in sequence]))[0]
+        outputs = layer.to(self.device)(self.tensor([[row] for row in sequence]))[0]
         outputs.sum().backward()
         return outputs[-1][0].tolist()
 
@@ -55,5 +53,5 @@ class Framework(Sums):
         return (self.tensor(numbers) % modulus).tolist()
 
     def compiled_lgamma(self, numbers: Vector) -> Any:
-        """Recent releases compile this kernel with NVRTC. torch.compile would also need a C compiler."""
+        # Recent releases compile this kernel with NVRTC. torch.compile would also need a C compiler.
         return torch.lgamma(self.tensor(numbers)).tolist()

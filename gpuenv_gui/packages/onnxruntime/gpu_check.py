@@ -5,27 +5,29 @@ import importlib
 import json
 import os
 import tempfile
-from typing import Any, Iterator, List, Optional, Sequence
+from typing import Any, Dict, Iterator, List, Optional, Sequence, Union
 
 import numpy
+from gpu_checks.operations import RATE, STEPS, Matrix, NoDevice, NotOffered, Operations, WrongDevice
 
-from gpu_checks.onnx_models import model, node
-from gpu_checks.outcomes import NoDevice, NotOffered, WrongDevice
-from gpu_checks.sums import RATE, STEPS, Matrix, Sums
+# The models are written by hand, since the package onnx is seldom installed. The numbers are those of onnx.proto.
+_TYPES = {"float32": 1, "int64": 7}
+_INT = 2
+_IR_VERSION, _OPSET = 6, 11
 
 
 @contextlib.contextmanager
 def optional() -> Iterator[None]:
-    """For an operator that only some releases have for CUDA."""
+    """Let an operator be absent, since only some releases have it for CUDA."""
     try:
         yield
     except WrongDevice:
         raise NotOffered from None
 
 
-class Framework(Sums):
+class Framework(Operations):
     def __init__(self, kind: str, preloading: Optional[str] = None) -> None:
-        """ONNX Runtime finds NVIDIA's wheels only in one of the two ways that its manual gives."""
+        # ONNX Runtime finds NVIDIA's wheels only in one of the two ways that its manual gives.
         if preloading == "--torch-first":
             importlib.import_module("torch")
             self.preloaded_by = "import torch"
@@ -64,7 +66,7 @@ class Framework(Sums):
         return self.run([node("Conv", ["x", "k"], ["y"])], x=floats([[image]]), k=floats([[kernel]]))[0][0][0]
 
     def losses(self, inputs: Matrix, weights: Matrix) -> Any:
-        """It does not differentiate, so the descent is written out."""
+        # It does not differentiate, so the descent is written out.
         nodes = []
         for step in range(STEPS):
             nodes += [
@@ -76,7 +78,7 @@ class Framework(Sums):
         slope = floats(floats(inputs).T * (2 * RATE / len(inputs)))
         names = [f"l{step}" for step in range(STEPS)]
         sums = self.run(nodes[:-2], names, x=floats(inputs), w0=floats(weights), slope=slope)
-        return [each[0][0] / len(inputs) for each in sums]
+        return [total[0][0] / len(inputs) for total in sums]
 
     def normal(self, count: int) -> Any:
         with optional():
@@ -88,7 +90,7 @@ class Framework(Sums):
             return self.run([node("OneHot", list(inputs), ["y"])], **inputs)[0]
 
     def lstm(self, sequence: Matrix, weights: Matrix, recurrent: Matrix) -> Any:
-        inputs = {"x": floats([[each] for each in sequence]), "w": floats([weights * 4]), "r": floats([recurrent * 4])}
+        inputs = {"x": floats([[row] for row in sequence]), "w": floats([weights * 4]), "r": floats([recurrent * 4])}
         inputs["bias"] = floats([[0] * 8 * len(weights)])
         with optional():
             return self.run([node("LSTM", list(inputs), ["y"], hidden_size=len(weights))], **inputs)[0][-1][0][0]
@@ -106,3 +108,43 @@ def floats(values: Any) -> Any:
 
 def integers(values: List[int]) -> Any:
     return numpy.array(values, "int64")
+
+
+def node(operator: str, inputs: Sequence[str], outputs: Sequence[str], **attributes: int) -> bytes:
+    written = [_field(1, name) + _field(3, value) + _field(20, _INT) for name, value in attributes.items()]
+    return (
+        _repeated(1, inputs)
+        + _repeated(2, outputs)
+        + _field(3, outputs[-1])
+        + _field(4, operator)
+        + _repeated(5, written)
+    )
+
+
+def model(nodes: Sequence[bytes], inputs: Dict[str, Any], outputs: Sequence[str], dtype: str) -> bytes:
+    """Return a serialised model. `inputs` are NumPy arrays by name."""
+    graph = _repeated(1, nodes) + _field(2, "test")
+    for name, array in inputs.items():
+        shape = _repeated(1, [_field(1, size) for size in array.shape])
+        graph += _field(11, _value(name, _field(1, _TYPES[str(array.dtype)]) + _field(2, shape)))
+    graph += _repeated(12, [_value(name, _field(1, _TYPES[dtype])) for name in outputs])
+    return _field(1, _IR_VERSION) + _field(7, graph) + _field(8, _field(2, _OPSET))
+
+
+def _value(name: str, tensor: bytes) -> bytes:
+    return _field(1, name) + _field(2, _field(1, tensor))
+
+
+def _repeated(number: int, values: Sequence[Union[int, str, bytes]]) -> bytes:
+    return b"".join(_field(number, value) for value in values)
+
+
+def _field(number: int, value: Union[int, str, bytes]) -> bytes:
+    if isinstance(value, int):
+        return _varint(number << 3) + _varint(value)
+    data = value.encode() if isinstance(value, str) else value
+    return _varint(number << 3 | 2) + _varint(len(data)) + data
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)

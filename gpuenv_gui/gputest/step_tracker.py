@@ -19,7 +19,7 @@ class Device(Record, frozen=True):
     capability: str | None = None
 
 
-class Board:
+class StepTracker:
     def __init__(self, steps: Sequence[TestStep], on_steps: OnSteps) -> None:
         self._steps = {step.name: step for step in steps}
         self._on_steps = on_steps
@@ -49,7 +49,7 @@ class Board:
             replace(attempt, **fields) if attempt.device == gpu.device else attempt
             for attempt in self._steps[name].attempts
         ]
-        worst = min(attempts, key=lambda each: _WORST_FIRST.index(each.status))
+        worst = min(attempts, key=lambda attempt: _WORST_FIRST.index(attempt.status))
         detail = worst.detail
         if len(attempts) > 1 and detail and any(attempt.detail != detail for attempt in attempts):
             detail = msg("{gpu}: {detail}", gpu=worst.title, detail=detail)
@@ -59,7 +59,7 @@ class Board:
         self.set_step(name, attempts=tuple(attempts), status=worst.status, detail=detail, output=output)
 
     def skip(self, names: Iterable[str], gpu: Device | None, why: Text) -> None:
-        """Those that have not ended."""
+        """Mark as skipped those of these steps that have not ended."""
         for name in names:
             if gpu and self.status(name, gpu) in ("waiting", "running"):
                 self.set(name, gpu, status="skipped", detail=why)

@@ -1,8 +1,6 @@
-"""What a framework is asked to compute. Each takes and gives plain lists."""
+"""What a framework is asked to compute. Each operation takes and gives plain lists."""
 
 from typing import Any, List, Optional
-
-from gpu_checks.outcomes import NotOffered
 
 Vector = List[float]
 Matrix = List[Vector]
@@ -10,18 +8,35 @@ Matrix = List[Vector]
 STEPS, RATE = 10, 0.2
 
 
-class Sums:
+# The program knows these exceptions by their names.
+class NoDevice(Exception):
+    pass
+
+
+class WrongAnswer(Exception):
+    pass
+
+
+class WrongDevice(Exception):
+    pass
+
+
+class NotOffered(Exception):
+    """This release has no such operation for the device. That is no fault."""
+
+
+class Operations:
     preloaded_by: Optional[str] = None  # code that a program has to run before it uses this framework
 
     def product(self, left: Matrix, right: Matrix) -> Any:
         raise NotOffered
 
     def convolution(self, image: Matrix, kernel: Matrix) -> Any:
-        """Without padding, and without flipping the kernel."""
+        """Convolve without padding, and without flipping the kernel."""
         raise NotOffered
 
     def losses(self, inputs: Matrix, weights: Matrix) -> Any:
-        """The mean square of inputs @ weights, before each of STEPS steps of gradient descent."""
+        """Return the mean square of inputs @ weights, before each of STEPS steps of gradient descent."""
         raise NotOffered
 
     def normal(self, count: int) -> Any:
@@ -31,12 +46,12 @@ class Sums:
         raise NotOffered
 
     def lstm(self, sequence: Matrix, weights: Matrix, recurrent: Matrix) -> Any:
-        """The last output. All four gates have the same symmetric weights and no bias, so any layout will do."""
+        """Return the last output. The four gates have the same symmetric weights and no bias, so any layout will do."""
         raise NotOffered
 
     def remainders(self, numbers: List[int], modulus: int) -> Any:
         raise NotOffered
 
     def compiled_lgamma(self, numbers: Vector) -> Any:
-        """By code that is compiled as the program runs."""
+        """Compute lgamma by code that is compiled as the program runs."""
         raise NotOffered

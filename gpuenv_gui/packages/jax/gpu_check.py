@@ -3,8 +3,7 @@
 import os
 from typing import Any, Callable, List
 
-from gpu_checks.outcomes import WrongDevice
-from gpu_checks.sums import RATE, STEPS, Matrix, Sums, Vector
+from gpu_checks.operations import RATE, STEPS, Matrix, Operations, Vector, WrongDevice
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # otherwise it claims three quarters of the memory
 
@@ -13,14 +12,14 @@ import numpy
 from jax import numpy as jnp
 
 
-class Framework(Sums):
+class Framework(Operations):
     def __init__(self, kind: str) -> None:
         self.device = jax.devices(kind.lower())[0]
         if "rocm" in getattr(self.device.client, "platform_version", ""):
             raise WrongDevice("ROCm")
 
     def run(self, function: Callable[..., Any], *values: Any, dtype: str = "float32") -> Any:
-        result = jax.jit(function)(*(jax.device_put(numpy.array(each, dtype), self.device) for each in values))
+        result = jax.jit(function)(*(jax.device_put(numpy.array(value, dtype), self.device) for value in values))
         devices = list(result.devices()) if hasattr(result, "devices") else [result.device_buffer.device()]
         if devices != [self.device]:
             raise WrongDevice(devices[0])
@@ -36,7 +35,7 @@ class Framework(Sums):
         def descend(inputs: Any, weights: Any) -> Any:
             found = []
             for _ in range(STEPS):
-                loss, gradient = jax.value_and_grad(lambda each: jnp.mean(jnp.square(inputs @ each)))(weights)
+                loss, gradient = jax.value_and_grad(lambda learnt: jnp.mean(jnp.square(inputs @ learnt)))(weights)
                 weights = weights - RATE * gradient
                 found.append(loss)
             return jnp.stack(found)
@@ -50,7 +49,7 @@ class Framework(Sums):
         return self.run(lambda fed: jax.nn.one_hot(fed, depth), labels, dtype="int32")
 
     def lstm(self, sequence: Matrix, weights: Matrix, recurrent: Matrix) -> Any:
-        """As a scan and without cuDNN, which is how JAX's libraries run one."""
+        """Run it as a scan and without cuDNN, as JAX's libraries do."""
 
         def whole(sequence: Any, weights: Any, recurrent: Any) -> Any:
             def step(state: Any, inputs: Any) -> Any:

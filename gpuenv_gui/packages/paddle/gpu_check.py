@@ -3,8 +3,7 @@
 import os
 from typing import Any, List
 
-from gpu_checks.outcomes import NoDevice, WrongDevice
-from gpu_checks.sums import RATE, STEPS, Matrix, Sums
+from gpu_checks.operations import RATE, STEPS, Matrix, NoDevice, Operations, WrongDevice
 
 os.environ["FLAGS_allocator_strategy"] = "auto_growth"  # noqa: SIM112
 os.environ["FLAGS_enable_api_kernel_fallback"] = "0"  # noqa: SIM112
@@ -12,7 +11,7 @@ os.environ["FLAGS_enable_api_kernel_fallback"] = "0"  # noqa: SIM112
 import paddle
 
 
-class Framework(Sums):
+class Framework(Operations):
     def __init__(self, kind: str) -> None:
         for_amd = getattr(paddle, "is_compiled_with_rocm", bool)()  # such a build claims CUDA too
         if kind == "GPU" and (for_amd or not paddle.is_compiled_with_cuda()):

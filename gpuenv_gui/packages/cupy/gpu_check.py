@@ -3,12 +3,10 @@
 from typing import Any, List
 
 import cupy
-
-from gpu_checks.outcomes import NoDevice, WrongDevice
-from gpu_checks.sums import RATE, STEPS, Matrix, Sums, Vector
+from gpu_checks.operations import RATE, STEPS, Matrix, NoDevice, Operations, Vector, WrongDevice
 
 
-class Framework(Sums):
+class Framework(Operations):
     def __init__(self, kind: str) -> None:
         if getattr(cupy.cuda.runtime, "is_hip", False):
             raise WrongDevice("ROCm")

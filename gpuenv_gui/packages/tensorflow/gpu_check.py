@@ -3,8 +3,7 @@
 import os
 from typing import Any, Callable, List
 
-from gpu_checks.outcomes import NoDevice, NotOffered, WrongAnswer
-from gpu_checks.sums import RATE, STEPS, Matrix, Sums, Vector
+from gpu_checks.operations import RATE, STEPS, Matrix, NoDevice, NotOffered, Operations, Vector, WrongAnswer
 
 os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"  # otherwise it claims all the memory
 
@@ -19,7 +18,7 @@ RELEASE = tuple(int(number) for number in tf.__version__.split(".")[:2])
 HAS_RNN_V3 = RELEASE >= (1, 15)
 
 
-class Framework(Sums):
+class Framework(Operations):
     def __init__(self, kind: str) -> None:
         self.kind = kind
         # From 1.14. A session would start XLA on the GPU even where TensorFlow itself has passed it over.
@@ -35,13 +34,13 @@ class Framework(Sums):
             raise NoDevice("this TensorFlow is not built with CUDA support")
 
     def run(self, build: Callable[..., Any], *values: Any, dtype: str = "float32") -> Any:
-        """The values are fed, since constants would be folded on the CPU."""
-        arrays = [numpy.array(each, dtype) for each in values]
+        # The values are fed, since constants would be folded on the CPU.
+        arrays = [numpy.array(value, dtype) for value in values]
         with tf.Graph().as_default(), tf.device(f"/device:{self.kind}:0"):
-            inputs = [v1.placeholder(dtype, each.shape) for each in arrays]
+            inputs = [v1.placeholder(dtype, array.shape) for array in arrays]
             output = build(*inputs)
             with v1.Session(config=self.config) as session:
-                return session.run(output, {each: arrays[index] for index, each in enumerate(inputs)})
+                return session.run(output, {fed: arrays[index] for index, fed in enumerate(inputs)})
 
     def product(self, left: Matrix, right: Matrix) -> Any:
         return self.run(tf.matmul, left, right).tolist()
@@ -58,10 +57,10 @@ class Framework(Sums):
                 weights = weights - RATE * tf.gradients(found[-1], weights)[0]
             return found
 
-        return [float(each) for each in self.run(descend, inputs, weights)]
+        return [float(loss) for loss in self.run(descend, inputs, weights)]
 
     def normal(self, count: int) -> Any:
-        """Keras' default initialiser is the uniform one."""
+        # Keras' default initialiser is the uniform one.
         normal, uniform = self.run(lambda: (v1.random_normal([count], seed=1), v1.random_uniform([count], seed=1)))
         if not abs(uniform.mean() - 0.5) < 0.05:
             raise WrongAnswer(f"uniform numbers have the mean {uniform.mean():g}")
@@ -79,7 +78,7 @@ class Framework(Sums):
         return outputs.reshape(len(sequence), -1)[-1].tolist()
 
     def remainders(self, numbers: List[int], modulus: int) -> Any:
-        """Keras does this to seed every layer. Releases that have the 64-bit kernel compile it at run time."""
+        # Keras does this to seed every layer. Releases that have the 64-bit kernel compile it at run time.
         wide = any(
             kernel.device_type == "GPU" and tf.int64.as_datatype_enum in limit.allowed_values.list.type
             for kernel in kernels.get_registered_kernels_for_op("FloorMod").kernel

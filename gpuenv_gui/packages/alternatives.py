@@ -7,14 +7,15 @@ from itertools import combinations
 from msgspec.structs import replace
 
 from gpuenv_gui.knowledge import cuda
-from gpuenv_gui.knowledge.builds import Build
 from gpuenv_gui.knowledge.drivers import branches_for
-from gpuenv_gui.knowledge.fit import OLDEST_CUDA_IN_WSL, fitting_builds, gpu_fit, served
-from gpuenv_gui.knowledge.recipes import recipe_for
+from gpuenv_gui.model.build import Build
+from gpuenv_gui.model.machine import Driver, Machine
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.snapshot import Driver, Machine
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.model.versions import major, parts, release
+from gpuenv_gui.model.versions import parts, release
+from gpuenv_gui.packages.entries import entry_of
+from gpuenv_gui.packages.fit import OLDEST_CUDA_IN_WSL, fitting_builds, gpu_fit, served
+from gpuenv_gui.packages.recipes import recipe_for
 
 # Other packages take a while to publish wheels for a new Python, so a later one is named only where it must be.
 _SETTLED_PYTHON = "3.13"
@@ -44,7 +45,7 @@ class Alternative(Record, frozen=True):
 
 
 def alternatives(machine: Machine, python: str | None, framework: str, version: str | None) -> list[Alternative]:
-    """Fewest changes first, and none that needs all of an earlier one's changes and more."""
+    """Return the ways out, fewest changes first. None needs all of an earlier one's changes and more."""
     open_to_change = {
         "python": python is not None,
         "driver": machine.driver.works,
@@ -63,9 +64,9 @@ def alternatives(machine: Machine, python: str | None, framework: str, version: 
 
 def advice_from(ways: Sequence[Alternative], installed_or_asked: str | None) -> list[Text]:
     sentences = [way.sentence for way in ways]
-    leaves_tensorflow_1 = any(way.build.framework == "tensorflow" and major(way.build.version) > 1 for way in ways)
-    if leaves_tensorflow_1 and installed_or_asked and major(installed_or_asked) == 1:
-        sentences.append(msg("Code written for TensorFlow 1 must be ported to run on TensorFlow 2."))
+    if ways and installed_or_asked:
+        entry = entry_of(ways[0].build.framework)
+        sentences += entry.porting_advice(installed_or_asked, [way.build.version for way in ways])
     return sentences
 
 
@@ -78,7 +79,7 @@ def suggested_python(build: Build, machine: Machine) -> str | None:
 
 
 def driver_range(build: Build, machine: Machine) -> tuple[str, int | None]:
-    """The oldest driver that runs this build on the GPUs that it serves, and the last branch if there is one."""
+    """Return the oldest driver that runs this build on the GPUs that it serves, and the last branch if there is one."""
     gpus = served(build, replace(machine, driver=Driver()))
     first, last = branches_for(gpus)
     floors = [cuda.driver_floor(build.cuda, machine.os), str(first or 0)]
@@ -108,15 +109,15 @@ def _after(
     python = None if "python" in changes else python
     builds = fitting_builds(machine, python, framework, None if "version" in changes else version)
     nearest = _nearest(builds, machine, version) if version and "version" in changes else []
-    same_series = [each for each in nearest if release(each.version) == release(version or "")]
+    same_series = [build for build in nearest if release(build.version) == release(version or "")]
     for build in dict.fromkeys(same_series + builds[:1] + nearest):
         yield Alternative(build, machine, python or suggested_python(build, machine), changes)
 
 
 def _nearest(builds: list[Build], machine: Machine, version: str) -> list[Build]:
-    """The best of the first release from this one on that pip alone can install, for code that can't move far."""
-    later = [each for each in builds if release(each.version) >= release(version) and each.defect is None]
-    for build in sorted(later, key=lambda each: release(each.version)):
+    """Return the best build of the first release from this one on that needs only pip, for code that can't move far."""
+    later = [build for build in builds if release(build.version) >= release(version) and build.defect is None]
+    for build in sorted(later, key=lambda build: release(build.version)):
         recipe = recipe_for(build, machine, None)
         if not (recipe.conda or recipe.needs_toolkit):
             return [build]

@@ -4,11 +4,13 @@ from functools import lru_cache
 from typing import Literal
 
 from gpuenv_gui.knowledge import cuda
-from gpuenv_gui.knowledge.builds import Build, builds_of, later_patch_builds
 from gpuenv_gui.knowledge.drivers import branches_for
 from gpuenv_gui.knowledge.tables import final_version, table, within
-from gpuenv_gui.model.snapshot import Machine
+from gpuenv_gui.model.build import Build
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.versions import major, parts, release
+from gpuenv_gui.packages.builds import builds_of, later_patch_builds
+from gpuenv_gui.packages.entries import entry_of
 
 Obstacle = Literal["platform", "gpu", "driver", "glibc", "python"]
 
@@ -21,9 +23,10 @@ _WORTH = {"native": 2, "ptx-only": 1}
 def fitting_builds(
     machine: Machine, python_version: str | None, framework: str, version: str | None = None
 ) -> list[Build]:
-    """Best first. All serve the same GPUs equally well: every one if any build can, or else the newest.
+    """Return the builds that fit, best first.
 
-    What is unknown does not limit the choice, except the GPU: without one whose capability is known, nothing fits.
+    All serve the same GPUs equally well: every one if any build can, or else the newest. What is unknown does not limit
+    the choice, except the GPU: without one whose capability is known, nothing fits.
     """
     builds = [
         candidate for candidate in candidates(framework, version) if not obstacles(candidate, machine, python_version)
@@ -35,12 +38,12 @@ def fitting_builds(
 
 
 def candidates(framework: str, version: str | None) -> list[Build]:
-    """`version` is a release such as 2.10.1, a series such as 2.10 or 2.10.*, or a variant such as 2.7.1+cu128."""
+    """Return the builds of a release (2.10.1), a series (2.10 or 2.10.*), or a variant (2.7.1+cu128)."""
     builds = [build for build in builds_of(framework) if build.confirmed]
     if version is None:
         return builds
     number, _, variant = version.removesuffix(".*").partition("+")
-    if framework == "paddle" and ".post" in number:
+    if entry_of(framework).variant_in_post_release and ".post" in number:
         number, variant = number.replace(".post", "+cu").split("+")[:2]
     if len(parts(number)) < 3 or version.endswith(".*"):
         builds = [build for build in builds if f"{build.version}.".startswith(f"{number}.")]
@@ -50,7 +53,7 @@ def candidates(framework: str, version: str | None) -> list[Build]:
 
 
 def obstacles(build: Build, machine: Machine, python_version: str | None) -> set[Obstacle]:
-    """Everything that keeps this build from working on at least one of the machine's GPUs."""
+    """Return everything that keeps this build from working on at least one of the machine's GPUs."""
     platform = build.on(machine)
     if platform is None:
         return {"platform"}
@@ -68,7 +71,7 @@ def obstacles(build: Build, machine: Machine, python_version: str | None) -> set
 
 
 def gpu_fit(build: Build, machine: Machine, capability: str) -> cuda.CodeFit:
-    """Whether the build, and a cuDNN that it accepts, have code for this GPU."""
+    """Tell whether the build, and a cuDNN that it accepts, have code for this GPU."""
     platform = build.on(machine)
     fit = code_fit(build.framework, build.version, build.cuda, platform.architectures if platform else (), capability)
     if build.cudnn and not cuda.cudnn_supports(build.cudnn, capability):
@@ -79,7 +82,7 @@ def gpu_fit(build: Build, machine: Machine, capability: str) -> cuda.CodeFit:
 
 @lru_cache(maxsize=8192)
 def code_fit(framework: str, version: str, built_for: str, targets: tuple[str, ...], capability: str) -> cuda.CodeFit:
-    """From the known-bad pairs, then the build's own targets, or without those what its CUDA can target."""
+    """Judge by the known-bad pairs, then by the build's own targets, or without those by what its CUDA can target."""
     fit = cuda.code_fit(targets, capability, built_for) if targets else cuda.release_fit(built_for, capability)
     # Only a private build can hold real code for the GPU of a known-bad pair, and reports are not about those.
     if targets and fit == "native" and cuda.compiler_targets(built_for, capability):
@@ -88,10 +91,9 @@ def code_fit(framework: str, version: str, built_for: str, targets: tuple[str, .
 
 
 def known_bad(framework: str, version: str, built_for: str | None, capability: str) -> cuda.CodeFit | None:
-    for row in table("known_bad"):
+    for row in (*table("known_bad"), *entry_of(framework).table("known_bad")):
         if (
-            row["framework"] in ("", framework)
-            and within(version, row["versions"])
+            within(version, row["versions"])
             and (within(built_for, row["cuda"]) if built_for else not row["cuda"])
             and within(capability, row["capability"])
         ):
@@ -100,12 +102,12 @@ def known_bad(framework: str, version: str, built_for: str | None, capability: s
 
 
 def capabilities(machine: Machine) -> list[str]:
-    """Those that are known, newest first."""
+    """Return the GPUs' known compute capabilities, newest first."""
     return sorted({gpu.capability for gpu in machine.usable_gpus if gpu.capability}, key=release, reverse=True)
 
 
 def served(build: Build, machine: Machine) -> list[str]:
-    """The capabilities on which the build will run here."""
+    """Return the capabilities on which the build will run here."""
     return [capability for capability in capabilities(machine) if _worth(build, machine, capability)]
 
 
@@ -117,7 +119,7 @@ def driver_cuda(machine: Machine) -> str | None:
 
 
 def driver_against_gpu(machine: Machine, capability: str) -> Literal["too-old", "too-new"] | None:
-    """A driver that has itself reported the GPU is not doubted."""
+    """Return how the driver misses the GPU, if it does. A driver that has itself reported the GPU is not doubted."""
     reported = driver_cuda(machine)
     if reported is None or "described" not in (machine.driver.source, *(gpu.source for gpu in machine.gpus)):
         return None
@@ -128,14 +130,14 @@ def driver_against_gpu(machine: Machine, capability: str) -> Literal["too-old", 
 
 
 def driver_knows(built_for: str, machine: Machine) -> bool:
-    """Whether the driver is as new as this CUDA, which it must be to compile its PTX. An unknown one is assumed to."""
+    """Tell whether the driver is as new as this CUDA, as it must be to compile its PTX. An unknown one counts."""
     reported = driver_cuda(machine)
     return reported is None or release(reported) >= release(built_for)
 
 
 @lru_cache
 def _reported_by_its_drivers(capability: str) -> tuple[str | None, ...]:
-    """Branches are told by the CUDA that they report, because Windows numbers drivers past their branch's number."""
+    """Return the CUDA of the GPU's first and last branch: Windows numbers drivers past their branch's number."""
     return tuple(cuda.cuda_of_driver(str(branch)) if branch else None for branch in branches_for([capability]))
 
 

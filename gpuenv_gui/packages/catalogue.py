@@ -1,0 +1,17 @@
+"""The GPU packages that have a folder here. This module imports nothing, so that records can show their titles."""
+
+# By the folder's name, in the order in which they are probed and listed.
+FRAMEWORK_TITLES = {
+    "tensorflow": "TensorFlow",
+    "torch": "PyTorch",
+    "jax": "JAX",
+    "onnxruntime": "ONNX Runtime",
+    "cupy": "CuPy",
+    "paddle": "Paddle",
+}
+DEFAULT_FRAMEWORK = "torch"  # stands in while a project's own is not known
+
+
+def title_of(name: str) -> str:
+    """Return the package's title. A log or a report can name a package that is not listed."""
+    return FRAMEWORK_TITLES.get(name, name)

@@ -1,0 +1,77 @@
+"""What holds for every package's folder, and what a new package costs."""
+
+import ast
+import re
+import sys
+
+import pytest
+
+from gpuenv_gui.bundled import PACKAGE
+from gpuenv_gui.gputest.steps import script_files
+from gpuenv_gui.knowledge.components import components
+from gpuenv_gui.packages import catalogue
+from gpuenv_gui.packages.builds import builds_of
+from gpuenv_gui.packages.entries import Package, entries, entry_of
+from gpuenv_gui.packages.frameworks import new_hook
+from gpuenv_gui.plan.setup.goal import framework_of
+from gpuenv_gui.plan.wanted import parse_wanted
+
+every_entry = pytest.mark.parametrize("entry", entries(), ids=lambda entry: entry.name)
+# These may name no framework. Mirrors are keyed by the origin of their files, one of which is PyTorch's index.
+GENERIC = ("knowledge/**/*.py", "plan/**/*.py", "gputest/**/*.py", "logs/facts/*.py", "packages/*.py")
+EXEMPT = {"packages/catalogue.py", "knowledge/mirrors.py"}
+
+
+def test_the_catalogue_lists_every_folder():
+    folders = {path.parent.name for path in (PACKAGE / "packages").glob("*/entry.py")}
+    assert folders == set(catalogue.FRAMEWORK_TITLES)
+
+
+@every_entry
+def test_an_entry_overrides_only_what_the_base_class_has(entry):
+    assert set(vars(type(entry))) <= set(dir(Package))
+
+
+@every_entry
+def test_an_entry_agrees_with_its_builds(entry):
+    assert parse_wanted(entry.name).framework == entry.name
+    assert {*entry.components, *entry.compile_components} <= set(components())
+    for row in entry.table("builds"):
+        assert framework_of(row["package"]) == entry.name
+        assert row.get("index", "") in ("", *entry.index_urls, *entry.link_pages)
+
+
+@every_entry
+def test_a_gpu_check_imports_nothing_of_the_program(entry):
+    source = entry.file("gpu_check.py").read_text(encoding="utf-8")
+    ast.parse(source, feature_version=(3, 6))
+    assert not re.search(r"(from|import) gpuenv_gui", source)
+
+
+@every_entry
+def test_a_packages_folder_does_not_pass_for_the_real_package(computer, entry):
+    run = computer.run([sys.executable, "-B", "-S", *script_files(entry.name), "GPU"])
+    assert "ModuleNotFoundError" in run.out
+
+
+def test_an_entry_needs_only_its_name():
+    entry = Package("llama_cpp")
+    assert re.fullmatch(entry.typed_names, "llamacpp")
+    assert entry.table("builds") == ()
+    assert builds_of("llama_cpp") == ()
+    assert new_hook("llama_cpp").trigger == "llama_cpp"
+
+
+def test_a_name_from_a_report_reaches_no_file():
+    assert entry_of("../packages/torch").table("builds") == ()
+
+
+def test_shared_code_names_no_framework():
+    files = {path for pattern in GENERIC for path in PACKAGE.glob(pattern)} - {PACKAGE / name for name in EXEMPT}
+    named = [
+        f"{path.relative_to(PACKAGE)}:{node.lineno}"
+        for path in files
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Constant) and node.value in catalogue.FRAMEWORK_TITLES
+    ]
+    assert named == []
