@@ -23,7 +23,9 @@ def compared(framework: Framework | None, paths: Sequence[str]) -> tuple[LoadedL
     return tuple(LoadedLibrary(path, instead_of(path)) for path in paths)
 
 
-def surprises(environment: Environment, framework: Framework, loaded: Iterable[LoadedLibrary]) -> Iterator[Finding]:
+def unexpected_libraries(
+    environment: Environment, framework: Framework, loaded: Iterable[LoadedLibrary]
+) -> Iterator[Finding]:
     seen = [
         msg("{path} was loaded, and the check expected {expected}.", path=library.path, expected=library.instead_of)
         for library in dict.fromkeys(loaded)

@@ -183,7 +183,7 @@ class _TestRun:
         elif framework:
             self._tracker.set(own, gpu, status="passed", detail=details.framework_success(not_offered, preloaded_by))
         if framework:
-            self._found += loaded.surprises(environment, framework, seen)
+            self._found += loaded.unexpected_libraries(environment, framework, seen)
 
     def _fail(self, step: str, fault: Fault, detail: Text) -> None:
         output = fault.ending.outcome.stderr[-_OUTPUT_KEPT:]

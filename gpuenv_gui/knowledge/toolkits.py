@@ -35,7 +35,7 @@ def releases() -> list[str]:
 def release_for(cuda: str) -> str | None:
     """Return this release or, if it has no archives, the next of its major.
 
-    One newer than the table counts as it is.
+    One that is newer than the table is taken to have them.
     """
     known = releases()
     if release(cuda) > release(known[-1]):

@@ -20,7 +20,8 @@ def causes(output, name, version, cuda, *, system="linux", driver=("575.57", "12
 
 def test_the_known_build_and_gpu_settle_a_message_and_only_real_lines_are_quoted():
     [finding] = causes(NO_IMAGE, "torch", "2.8.0+cu128", "12.8")
-    assert (finding.code, finding.severity) == ("gpu-too-old", "error")
+    assert finding.code == "gpu-too-old"
+    assert finding.severity == "error"
     quotes = [line for line in map(str, finding.evidence) if line.startswith("Line ")]
     assert quotes == [f"Line 1: {NO_IMAGE.strip()}"]
 

@@ -20,7 +20,9 @@ def test_the_drivers_steps_pass_on_every_gpu(computer):
     computer.play(gpus=[RTX_3090, ("Tesla P40", "6.1", 24576)])
     run = computer.gpuenv("test", "--json")
     assert [entry["name"] for entry in run.json["steps"]] == ["driver", "memory", "kernel", "cublas", "cudnn"]
-    assert (run.code, statuses(run), run.codes()) == (0, ["passed"] * 3 + ["skipped"] * 2, [])
+    assert run.code == 0
+    assert statuses(run) == ["passed"] * 3 + ["skipped"] * 2
+    assert run.codes() == []
     assert step(run, "driver")["detail"] == "CUDA sees 2 GPUs."
     assert [(gpu["device"], gpu["name"], gpu["status"]) for gpu in step(run, "kernel")["gpus"]] == [
         (0, RTX_3090[0], "passed"),
@@ -33,7 +35,9 @@ def test_no_gpu_is_not_a_pass(computer, working):
     computer.plug_in(0x8086, 0x9BC4)  # Intel's graphics
     computer.remove_driver()
     run = computer.on(working, "test")
-    assert (run.code, statuses(run), run.codes()) == (1, ["failed"] + ["skipped"] * 5, ["no-nvidia-gpu"])
+    assert run.code == 1
+    assert statuses(run) == ["failed"] + ["skipped"] * 5
+    assert run.codes() == ["no-nvidia-gpu"]
     assert all(entry["detail"] for entry in run.json["steps"])
 
 
@@ -64,7 +68,8 @@ def test_a_fault_fails_its_own_step_with_its_finding(computer, monkeypatch, faul
     computer.play(**fault)
     run = computer.gpuenv("test", "--json")
     place = ["driver", "memory", "kernel"].index(name)
-    assert (run.code, statuses(run)) == (1, ["passed"] * place + ["failed"] + ["skipped"] * (4 - place))
+    assert run.code == 1
+    assert statuses(run) == ["passed"] * place + ["failed"] + ["skipped"] * (4 - place)
     assert words in failure(run)["detail"]
     assert run.codes()[0] == code
     # An illegal address has other causes too, so the GPU is only suspected.
@@ -75,7 +80,8 @@ def test_a_fault_fails_its_own_step_with_its_finding(computer, monkeypatch, faul
 def test_one_gpus_fault_fails_the_step_and_spares_the_other(computer):
     computer.play(gpus=[(*RTX_3090, 24576), RTX_3090])
     run = computer.gpuenv("test", "--json")
-    assert (run.code, statuses(run)[:3]) == (1, ["passed", "failed", "skipped"])
+    assert run.code == 1
+    assert statuses(run)[:3] == ["passed", "failed", "skipped"]
     assert [gpu["status"] for gpu in step(run, "kernel")["gpus"]] == ["skipped", "passed"]
     assert "failed on GPU 0 (NVIDIA GeForce RTX 3090)" in computer.gpuenv("test").out
     assert computer.gpuenv("test", "--device", 1).code == 0
@@ -84,9 +90,12 @@ def test_one_gpus_fault_fails_the_step_and_spares_the_other(computer):
 def test_little_memory_is_taken_beside_another_job_which_is_named(computer):
     computer.play(gpus=[NEARLY_FULL], user="/opt/bin/\x1b[2Jtrain", nvmlDeviceGetPowerUsage=3)
     run = computer.gpuenv("test", "--json", "--repeat", 1)
-    assert (run.code, step(run, "memory")["gpus"][0]["figures"]["bytes"]) == (0, 5 << 20)
+    assert run.code == 0
+    assert step(run, "memory")["gpus"][0]["figures"]["bytes"] == 5 << 20
     (sensors,) = run.json["sensors"]
-    assert (sensors["celsius"], sensors["watts"], sensors["processes"][0]["pid"]) == (41, None, 4199999)
+    assert sensors["celsius"] == 41
+    assert sensors["watts"] is None
+    assert sensors["processes"][0]["pid"] == 4199999
     shown = " ".join(computer.gpuenv("test", "--repeat", 1).out.split())
     assert "Power Not supported Also using this GPU: \\x1b[2Jtrain (process 4199999, 24.0 GiB)" in shown
 
@@ -99,18 +108,18 @@ def test_endurance_checks_every_launch_and_shows_throttling(computer):
     assert all(words in endurance["detail"] for words in ("80 °C", "power limit", "because it is hot"))
     computer.play(cuLaunchKernel="garble@3")
     run = computer.gpuenv("test", "--json", "--repeat", 300)
-    assert (step(run, "kernel")["status"], failure(run)["name"], run.codes()) == (
-        "passed",
-        "endurance",
-        ["hardware-fault"],
-    )
+    assert step(run, "kernel")["status"] == "passed"
+    assert failure(run)["name"] == "endurance"
+    assert run.codes() == ["hardware-fault"]
 
 
 @pytest.mark.parametrize(("fault", "stop"), [({}, 94), ({"nvmlDeviceGetTemperatureThreshold": 3}, 88)])
 def test_endurance_stops_near_the_temperature_limit(computer, fault, stop):
     computer.play(sensors=Sensors(celsius=85, warming=3), **fault)
     run = computer.gpuenv("test", "--json", "--repeat", 300)
-    assert (run.code, step(run, "endurance")["status"], run.codes("warning")) == (1, "skipped", ["hardware-fault"])
+    assert run.code == 1
+    assert step(run, "endurance")["status"] == "skipped"
+    assert run.codes("warning") == ["hardware-fault"]
     assert f"Stopped at {stop} °C" in step(run, "endurance")["detail"]
 
 
@@ -128,7 +137,8 @@ def test_ctrl_c_ends_a_hung_step_and_leaves_no_process(computer):
         assert any("came back unchanged" in line for line in child.stdout)
         child.send_signal(signal.SIGINT)
         assert "did not answer" not in child.stdout.read()
-    assert (child.returncode, processes_with(computer)) == (1, [])
+    assert child.returncode == 1
+    assert processes_with(computer) == []
 
 
 def test_one_command_saves_everything_without_qt_or_a_network(computer):

@@ -83,7 +83,8 @@ def test_a_framework_runs_on_each_gpu_alone_and_changes_nothing(computer, with_c
     computer.environ["CUDA_VISIBLE_DEVICES"] = "2,0"
     before = with_cupy.contents()
     run = computer.on(with_cupy, "test")
-    assert (run.code, statuses(run)) == (0, ["passed"] * 4 + ["skipped", "passed"])
+    assert run.code == 0
+    assert statuses(run) == ["passed"] * 4 + ["skipped", "passed"]
     assert [gpu["output"].split() for gpu in step(run, "cupy")["gpus"]] == [["sees", "2"], ["sees", "0"]]
     assert "Not offered by this framework: an LSTM." in step(run, "cupy")["detail"]
     assert with_cupy.contents() == before
@@ -104,7 +105,9 @@ def test_a_framework_runs_on_each_gpu_alone_and_changes_nothing(computer, with_c
 def test_a_frameworks_answers_are_checked(computer, with_cupy, wrong, name, words):
     computer.environ["WRONG"] = wrong
     run = computer.on(with_cupy, "test")
-    assert (run.code, failure(run)["name"], statuses(run).count("failed")) == (1, name, 1)
+    assert run.code == 1
+    assert failure(run)["name"] == name
+    assert statuses(run).count("failed") == 1
     assert words in failure(run)["detail"]
     assert step(run, "cupy")["status"] != "passed"
 
@@ -120,7 +123,9 @@ def test_a_frameworks_answers_are_checked(computer, with_cupy, wrong, name, word
 def test_a_frameworks_output_is_explained(computer, with_torch, wrong, name, code):
     computer.environ["WRONG"] = wrong
     run = computer.on(with_torch, "test")
-    assert (failure(run)["name"], run.codes()[0], run.json["findings"][0]["python"]) == (name, code, with_torch.python)
+    assert failure(run)["name"] == name
+    assert run.codes()[0] == code
+    assert run.json["findings"][0]["python"] == with_torch.python
     assert "Traceback" in failure(run)["output"]
 
 
@@ -204,7 +209,7 @@ def test_a_library_other_than_the_predicted_one_is_flagged(computer):
     framework = Framework("torch", "2.7.1", "torch", "", libraries=(Library(link.name, "cudnn", "found", str(link)),))
     seen = loaded.compared(framework, [str(ours), str(other), "/usr/lib/libcudnn_ops.so.9"])
     assert [library.instead_of for library in seen] == [None, str(link), None]
-    (finding,) = loaded.surprises(Environment("python"), framework, seen)
+    (finding,) = loaded.unexpected_libraries(Environment("python"), framework, seen)
     assert finding.severity == "warning"
     assert str(other) in str(finding.evidence[0])
 
@@ -231,5 +236,6 @@ def test_an_environment_with_no_framework_has_its_own_libraries_run(computer, li
         )
     computer.play(**fault)
     run = computer.on(environment, "test")
-    assert (run.code, statuses(run)[3:]) == (int(bool(fault)), expected)
+    assert run.code == int(bool(fault))
+    assert statuses(run)[3:] == expected
     assert any(words in entry["detail"] for entry in run.json["steps"][3:])

@@ -21,7 +21,9 @@ def recommend(computer, wanted, driver="580.95"):
 def test_it_gets_the_same_answer_under_its_own_number(computer, framework):
     last, later = next_patch(framework)
     known, run = recommend(computer, f"{framework}=={last}").json, recommend(computer, f"{framework}=={later}")
-    assert (run.code, run.json["version"], run.json["cuda"]) == (0, later, known["cuda"])
+    assert run.code == 0
+    assert run.json["version"] == later
+    assert run.json["cuda"] == known["cuda"]
     assert run.json["requirements"][0] == known["requirements"][0].replace(last, later)
     assert last in run.finding("not-checked")["advice"]
 

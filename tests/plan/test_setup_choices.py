@@ -44,7 +44,8 @@ def test_includes_options_and_what_is_left_out(tmp_path):
     assert found.requirements == ("jax", "certifi", f"flash-attn @ {lines[-2]}")
     assert [line.requirement for line in found.constraints] == ["numpy<2"]
     assert found.index_url == "https://user:s3cret@mirror.example/simple"
-    assert (found.extra_urls, found.find_links) == (("https://more.example/simple",), ())
+    assert found.extra_urls == ("https://more.example/simple",)
+    assert found.find_links == ()
     notes = " ".join(map(str, found.notes))
     assert [words in notes for words in ("torch_stable", "clip.git", "--pre", "s3cret")] == [True, True, True, False]
 
@@ -82,7 +83,8 @@ def test_a_file_that_is_not_one_says_why(tmp_path, content, words):
 def test_an_installed_python_unless_it_costs_too_much(wanted, installed, python, conda):
     ground = Ground(LINUX, tuple(BasePython(f"/{python}", python) for python in installed))
     best = stacks_for(ground, goal_for(parse_wanted(wanted)).needs)[0]
-    assert (best.python_version, best.conda) == (python, conda)
+    assert best.python_version == python
+    assert best.conda == conda
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,8 @@ def test_the_wizard_names_a_missing_library_and_does_not_abort(computer):
 
 def test_an_old_python_is_told_so(computer):
     run = run_py(computer, before="sys.version_info = (3, 8, 10)")
-    assert (run.code, run.err) == (2, "GPU Env Assistant needs Python 3.10 or later; this is 3.8.\n")
+    assert run.code == 2
+    assert run.err == "GPU Env Assistant needs Python 3.10 or later; this is 3.8.\n"
 
 
 def test_a_folder_that_is_not_ours_is_not_made_into_the_venv(computer):
