@@ -12,11 +12,11 @@ from gpuenv_gui.model.finding import Diagnosis, Finding
 from gpuenv_gui.model.history import History
 from gpuenv_gui.model.hosts import sources_of
 from gpuenv_gui.model.journal import Journal
-from gpuenv_gui.model.machine import CudnnCopy, Toolkit, Windows, Wsl
+from gpuenv_gui.model.machine import CudnnCopy, Machine, Toolkit, Windows, Wsl
 from gpuenv_gui.model.offers import RepairBlocked
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.results import Attempt, TestResult, TestStep
-from gpuenv_gui.model.snapshot import Environment, Machine
+from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import paragraph
 
 Document = dict[str, object]

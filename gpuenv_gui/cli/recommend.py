@@ -9,14 +9,15 @@ from gpuenv_gui.cli.documents import Document
 from gpuenv_gui.cli.options import AddCommand, add_system
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.knowledge.alternatives import Alternative, driver_range
-from gpuenv_gui.knowledge.builds import COMPANIONS, Build
-from gpuenv_gui.knowledge.recipes import Recipe, recipe_for
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Machine
+from gpuenv_gui.model.build import Build
+from gpuenv_gui.model.errors import AmbiguousGpu
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.text import tr
-from gpuenv_gui.plan.commands import install_commands
-from gpuenv_gui.plan.described import AmbiguousGpu
-from gpuenv_gui.plan.recommendation import Recommendation
+from gpuenv_gui.packages.alternatives import Alternative, driver_range
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.recipes import Recipe, recipe_for
+from gpuenv_gui.packages.torch.entry import COMPANIONS
+from gpuenv_gui.plan.recommendation import Recommendation, install_commands
 
 
 def add_commands(command: AddCommand) -> None:

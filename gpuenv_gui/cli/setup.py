@@ -28,10 +28,11 @@ from gpuenv_gui.model.finding import Diagnosis, without_notes
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.results import TestResult
 from gpuenv_gui.model.setup import SetupRequest
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Environment
+from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.operations import setup as calls
 from gpuenv_gui.operations.downloads import rerouted
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 
 
 def add_commands(command: AddCommand) -> None:

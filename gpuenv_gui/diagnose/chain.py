@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from gpuenv_gui.knowledge.errors import NVML_ERROR_DRIVER_NOT_LOADED
 from gpuenv_gui.model.finding import Finding, Link, LinkName, Status
-from gpuenv_gui.model.snapshot import Framework, Machine
+from gpuenv_gui.model.machine import Machine
+from gpuenv_gui.model.snapshot import Framework
 from gpuenv_gui.model.text import Text, msg, nmsg, verbatim
 
 Reading = tuple[Status, Text]

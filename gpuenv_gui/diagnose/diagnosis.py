@@ -20,7 +20,8 @@ from gpuenv_gui.diagnose.rules import (
 from gpuenv_gui.diagnose.rules.driver_range import highest_need
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.model.finding import Diagnosis, Finding, Stack
-from gpuenv_gui.model.snapshot import Environment, Framework, Machine, Snapshot
+from gpuenv_gui.model.machine import Machine
+from gpuenv_gui.model.snapshot import Environment, Framework, Snapshot
 
 # In order of cause: what an earlier rule finds would still stand if a later one's fault were mended.
 FRAMEWORK_RULES = (

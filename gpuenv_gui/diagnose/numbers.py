@@ -8,8 +8,8 @@ from gpuenv_gui.diagnose.ranking import ranked
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.cuda import driver_runs
 from gpuenv_gui.model.finding import CudaNumbers, Finding, root_causes
-from gpuenv_gui.model.machine import Toolkit
-from gpuenv_gui.model.snapshot import Environment, Framework, Machine
+from gpuenv_gui.model.machine import Machine, Toolkit
+from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.toolkit import TIE
 from gpuenv_gui.model.versions import major, release

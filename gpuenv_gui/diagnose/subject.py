@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-from gpuenv_gui.knowledge.fit import capabilities, code_fit
 from gpuenv_gui.model.finding import Finding, LinkName, Severity
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.snapshot import Environment, Framework, Machine
+from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.packages.fit import capabilities, code_fit
 
 
 class Subject(Record, frozen=True):

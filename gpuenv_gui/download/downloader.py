@@ -17,12 +17,12 @@ from gpuenv_gui.download.transfer import Transfer
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.knowledge.mirrors import PYTORCH
 from gpuenv_gui.model.download import Download
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.plan import Wheel
 from gpuenv_gui.model.progress import OnProgress, Origin, Progress
 from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.packages.torch.entry import PYTORCH
 
 _PARALLEL = 4
 _REPORT_EVERY = 0.1

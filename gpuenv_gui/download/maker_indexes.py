@@ -14,11 +14,12 @@ from gpuenv_gui.download.indexes import Sources, without_credentials
 from gpuenv_gui.download.listings import Link, document_of, links_on
 from gpuenv_gui.download.lookups import all_answers
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.knowledge.makers import own_packages
-from gpuenv_gui.knowledge.mirrors import PYTORCH, is_flat
+from gpuenv_gui.knowledge.mirrors import is_flat
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.progress import Origin
 from gpuenv_gui.model.record import Record
+from gpuenv_gui.packages.makers import own_packages
+from gpuenv_gui.packages.torch.entry import PYTORCH
 
 _SECONDS_OF_SILENCE = 15
 _LINK_ATTRIBUTES = ("href", "data-requires-python", "data-core-metadata", "data-dist-info-metadata", "data-yanked")

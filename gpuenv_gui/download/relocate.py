@@ -12,12 +12,13 @@ from gpuenv_gui.download.listings import links_on
 from gpuenv_gui.download.lookups import all_answers
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.knowledge.makers import own_packages
-from gpuenv_gui.knowledge.mirrors import PYTORCH, is_flat
+from gpuenv_gui.knowledge.mirrors import is_flat
 from gpuenv_gui.model.errors import IndexFailure
 from gpuenv_gui.model.plan import Wheel
 from gpuenv_gui.model.progress import Origin
 from gpuenv_gui.model.text import msg
+from gpuenv_gui.packages.makers import own_packages
+from gpuenv_gui.packages.torch.entry import PYTORCH
 
 
 def relocate(host: Host, wheels: Sequence[Wheel], sources: Sources, origin: Origin) -> tuple[Wheel, ...]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from gpuenv_gui.knowledge.builds import COMPANIONS
-from gpuenv_gui.knowledge.frameworks import is_cuda_package
 from gpuenv_gui.model.errors import CpuBuildFailure
 from gpuenv_gui.model.plan import Wheel
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import release
+from gpuenv_gui.packages.frameworks import is_cuda_package
+from gpuenv_gui.packages.torch.entry import COMPANIONS
 
 _FAMILY = ("torch", *COMPANIONS)
 _WITHOUT_CUDA = ("cpu", "xpu", "rocm")

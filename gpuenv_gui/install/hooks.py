@@ -14,10 +14,11 @@ from gpuenv_gui.host.files import files_under
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.ownership import Ownership
 from gpuenv_gui.install.stage import pth_running
-from gpuenv_gui.knowledge.frameworks import DISTRIBUTIONS, JAX_PARTS
 from gpuenv_gui.model.hook import Hook, Stamp
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.record import encode
+from gpuenv_gui.packages.frameworks import DISTRIBUTIONS
+from gpuenv_gui.packages.jax.entry import JAX_PARTS
 from gpuenv_gui.probe.hook import HOOK_MODULES, fingerprint, hook_files, hook_package
 from gpuenv_gui.probe.packages import package_records
 from gpuenv_gui.probe.profiles import activated, as_in_terminal

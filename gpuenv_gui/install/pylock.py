@@ -45,7 +45,7 @@ from gpuenv_gui.model.requirement_lines import Forbidden, RequirementLine, limit
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import release
-from gpuenv_gui.plan.targets import markers_of
+from gpuenv_gui.plan.described import markers_of
 
 Package = dict[str, Any]  # an entry of pylock.toml
 ONLY_WHEELS = ("--only-binary", ":all:")

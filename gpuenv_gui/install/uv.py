@@ -10,7 +10,7 @@ from gpuenv_gui.download.indexes import Sources, authorities, without_credential
 from gpuenv_gui.download.proxies import child_variables
 from gpuenv_gui.host.process import Outcome
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.knowledge.makers import is_makers_index
+from gpuenv_gui.packages.makers import is_makers_index
 
 _KEPT = ("UV_HTTP_",)  # time limits and retries
 

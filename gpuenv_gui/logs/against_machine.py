@@ -8,9 +8,10 @@ from gpuenv_gui.logs.facts.gathered import Facts, value
 from gpuenv_gui.logs.weighing import CERTAIN, Candidate, ranked
 from gpuenv_gui.model.finding import Diagnosis, Finding, without_notes
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Environment, Framework
+from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import release
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 
 _CONFIRMED, _FOUND_HERE, _NOT_SEEN_HERE = 98, 66, 25
 # What a check sees wherever it is so. It can't see an extension's build, or what a program does.

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from gpuenv_gui.knowledge.builds import builds_of
 from gpuenv_gui.logs.facts.builds import cuda_of_libraries
 from gpuenv_gui.logs.facts.claims import Claim
 from gpuenv_gui.logs.facts.gathered import Facts
 from gpuenv_gui.model.finding import Finding
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import major, release
+from gpuenv_gui.packages.builds import builds_of
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 
 
 def differences(facts: Facts) -> Iterator[Finding]:

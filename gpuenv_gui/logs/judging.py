@@ -9,8 +9,6 @@ from gpuenv_gui.diagnose.numbers import explain_numbers, explain_toolkit
 from gpuenv_gui.diagnose.rules import driver_fit, fit, install, packages
 from gpuenv_gui.diagnose.rules.guidance import driver_guidance
 from gpuenv_gui.diagnose.subject import Subject
-from gpuenv_gui.knowledge.builds import COMPANIONS, builds_of, known_build
-from gpuenv_gui.knowledge.frameworks import LAST_TENSORFLOW_WITH_WINDOWS_GPU
 from gpuenv_gui.logs.facts.builds import cuda_of_version
 from gpuenv_gui.logs.facts.claims import spans_of
 from gpuenv_gui.logs.facts.gathered import Facts, value
@@ -21,6 +19,9 @@ from gpuenv_gui.model.machine import ApiStatus, Driver, Gpu, Machine, System, To
 from gpuenv_gui.model.snapshot import Companion, Distribution, Environment, Framework
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major, parts, release
+from gpuenv_gui.packages.builds import builds_of, known_build
+from gpuenv_gui.packages.tensorflow.entry import LAST_TENSORFLOW_WITH_WINDOWS_GPU
+from gpuenv_gui.packages.torch.entry import COMPANIONS
 
 _RULES = (fit.check_gpu_age, fit.check_driver_age, packages.check_limits, packages.check_torch_companions)
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import Text
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 
 
 class NewEnvironment(Record, frozen=True):

@@ -3,10 +3,12 @@
 from typing import Literal
 
 from gpuenv_gui.model.finding import Finding
+from gpuenv_gui.model.hook import Hook
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.requirement_lines import RequirementLine
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Distribution, Environment, Hook
+from gpuenv_gui.model.snapshot import Distribution, Environment
 from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 
 
 class IndexOptions(Record, frozen=True):

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.report import OpenedReport, Report, SavedLog
-from gpuenv_gui.model.snapshot import Machine
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
 
 SYSTEM_TITLES = {"linux": "Linux", "windows": "Windows", "wsl": "WSL"}

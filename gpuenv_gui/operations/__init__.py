@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.diagnosis import diagnose
 from gpuenv_gui.download.indexes import sources_for
-from gpuenv_gui.gputest.board import OnSteps
-from gpuenv_gui.gputest.ladder import run_test
+from gpuenv_gui.gputest.runner import run_test
+from gpuenv_gui.gputest.step_tracker import OnSteps
 from gpuenv_gui.gputest.steps import planned_steps as planned_steps
 from gpuenv_gui.gputest.watching import watch
 from gpuenv_gui.host.system import Host
@@ -26,19 +26,19 @@ from gpuenv_gui.install.verification import require_as_planned, require_no_new_e
 from gpuenv_gui.model.errors import BadInput, Failure
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.journal import Journal
+from gpuenv_gui.model.machine import Machine, System
 from gpuenv_gui.model.offers import NewEnvironment, RepairBlocked
 from gpuenv_gui.model.plan import IndexOptions, Plan, Proposal
 from gpuenv_gui.model.progress import OnProgress
 from gpuenv_gui.model.results import TestOptions, TestResult
 from gpuenv_gui.model.sensors import Reading
-from gpuenv_gui.model.snapshot import Environment, Machine, Snapshot, System
+from gpuenv_gui.model.snapshot import Environment, Snapshot
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.operations.constraints import proposals_for
 from gpuenv_gui.plan import described
 from gpuenv_gui.plan.described import describe
 from gpuenv_gui.plan.hooks import outdated_hooks
-from gpuenv_gui.plan.machine_faults import with_machine_faults
-from gpuenv_gui.plan.proposal import overwriting, propose
+from gpuenv_gui.plan.proposal import overwriting, propose, with_machine_faults
 from gpuenv_gui.plan.recommendation import Recommendation, choose
 from gpuenv_gui.plan.separate import for_clashes, new_environments, with_offer
 from gpuenv_gui.plan.wanted import parse_python_version, parse_wanted

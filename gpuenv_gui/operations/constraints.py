@@ -5,8 +5,7 @@ from gpuenv_gui.install.constraints import configured_constraints
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.plan import IndexOptions, Proposal
 from gpuenv_gui.model.snapshot import Environment
-from gpuenv_gui.plan.constrained import propose_within
-from gpuenv_gui.plan.proposal import propose
+from gpuenv_gui.plan.proposal import propose, propose_within
 
 
 def proposals_for(

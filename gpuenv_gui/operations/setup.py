@@ -28,16 +28,17 @@ from gpuenv_gui.install.setup.pending import waiting as waiting
 from gpuenv_gui.install.setup.resolving import Resolver
 from gpuenv_gui.model.errors import BadInput, Failure, Unsatisfiable
 from gpuenv_gui.model.finding import Diagnosis, without_notes
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import IndexOptions, Plan, Proposal
 from gpuenv_gui.model.progress import OnProgress, Progress
 from gpuenv_gui.model.requirement_lines import Forbidden
 from gpuenv_gui.model.setup import BasePython, Constraints, Project, SetupRequest
-from gpuenv_gui.model.snapshot import Environment, Machine, Snapshot
+from gpuenv_gui.model.snapshot import Environment, Snapshot
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import short
 from gpuenv_gui.operations.downloads import rerouted
-from gpuenv_gui.plan.constrained import propose_within, with_constraints
 from gpuenv_gui.plan.described import describe
+from gpuenv_gui.plan.proposal import propose_within, with_constraints
 from gpuenv_gui.plan.setup.goal import Goal, goal_for, goal_of, require_hashes
 from gpuenv_gui.plan.setup.obstacles import Blocked as Blocked
 from gpuenv_gui.plan.setup.obstacles import require_possible

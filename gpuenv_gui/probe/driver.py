@@ -12,7 +12,7 @@ from gpuenv_gui.host.worker import Answer, merged_answers, worker_command
 from gpuenv_gui.knowledge.cuda import cuda_of_driver
 from gpuenv_gui.knowledge.errors import NVML_ERROR_LIBRARY_NOT_FOUND
 from gpuenv_gui.knowledge.gpus import capability_of
-from gpuenv_gui.model.snapshot import ApiStatus, Driver, Gpu
+from gpuenv_gui.model.machine import ApiStatus, Driver, Gpu
 from gpuenv_gui.model.text import verbatim
 from gpuenv_gui.model.versions import cuda_from_number
 from gpuenv_gui.probe.driver_files import cuda_file, nvml_file

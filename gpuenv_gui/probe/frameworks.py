@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, read_text
 from gpuenv_gui.knowledge.components import soname
-from gpuenv_gui.knowledge.frameworks import DISTRIBUTIONS, with_known_versions
 from gpuenv_gui.loader.elf import DamagedElf, read_elf
 from gpuenv_gui.loader.pe import read_pe
 from gpuenv_gui.model.snapshot import Distribution, Environment, Framework
 from gpuenv_gui.model.text import msg
+from gpuenv_gui.packages.frameworks import DISTRIBUTIONS, with_known_versions
 from gpuenv_gui.probe import cupy, jax, onnxruntime, paddle, tensorflow, torch
 from gpuenv_gui.probe.dlls import frameworks as dlls
 from gpuenv_gui.probe.packages import has_size, modified, recorded_files

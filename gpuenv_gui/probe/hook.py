@@ -9,7 +9,7 @@ from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import children, read_text
 from gpuenv_gui.model.hook import Hook, IdleHook
 from gpuenv_gui.model.record import UnreadableRecord, decode
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 
 HOOK_PREFIX = "_gpuenv_hook"
 HOOK_MODULES = ("__init__.py", "preload.py", "rivals.py", "binaries.py")

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, read_text
 from gpuenv_gui.knowledge.components import components
-from gpuenv_gui.knowledge.frameworks import JAX_PARTS, declared_cudnn
 from gpuenv_gui.loader import fatbin
 from gpuenv_gui.model.snapshot import Companion, Environment, Framework
 from gpuenv_gui.model.versions import major
+from gpuenv_gui.packages.frameworks import declared_cudnn
+from gpuenv_gui.packages.jax.entry import JAX_PARTS
 from gpuenv_gui.probe import loading, xla
 
 _OPENED = ("cudart", "cudnn", "cufft", "cublas", "cusparse", "cusolver")

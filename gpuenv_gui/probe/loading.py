@@ -15,11 +15,11 @@ from gpuenv_gui.knowledge.components import (
     soname,
     wheel_libraries,
 )
-from gpuenv_gui.knowledge.frameworks import cuda_wheels_of
 from gpuenv_gui.loader.elf import DamagedElf, mapped, section_or_all, symbols
 from gpuenv_gui.loader.linux import Loaded, Loader
 from gpuenv_gui.model.snapshot import Environment, Framework, Library, SystemFault
 from gpuenv_gui.model.versions import major, parts
+from gpuenv_gui.packages.frameworks import cuda_wheels_of
 from gpuenv_gui.probe.alternative_copies import with_spares
 from gpuenv_gui.probe.libraries import identify
 from gpuenv_gui.probe.packages import recorded_files

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from gpuenv_gui.host.system import Host, read_text
 from gpuenv_gui.knowledge.components import components
-from gpuenv_gui.knowledge.frameworks import declared_cudnn
 from gpuenv_gui.loader import fatbin
 from gpuenv_gui.loader.elf import elf_or_none, section_or_all
 from gpuenv_gui.loader.pe import pe_or_none
 from gpuenv_gui.model.snapshot import Environment, Framework
+from gpuenv_gui.packages.frameworks import declared_cudnn
 from gpuenv_gui.probe import loading
 
 _PROVIDER = "libonnxruntime_providers_cuda.so"

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from gpuenv_gui.host.system import Host, read_text
 from gpuenv_gui.knowledge.components import components
-from gpuenv_gui.knowledge.frameworks import declared_cudnn
 from gpuenv_gui.loader import fatbin
 from gpuenv_gui.loader.linux import Loader
 from gpuenv_gui.loader.linux_search import Place
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.versions import release
+from gpuenv_gui.packages.frameworks import declared_cudnn
 from gpuenv_gui.probe import loading
 from gpuenv_gui.probe.packages import required_text
 

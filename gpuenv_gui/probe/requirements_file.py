@@ -14,11 +14,11 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.system import Host, read_text, real_key
-from gpuenv_gui.knowledge.makers import is_of_one_build
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.requirement_lines import RequirementLine, require_none_missing
 from gpuenv_gui.model.setup import Constraints, Project
 from gpuenv_gui.model.text import Text, msg, size_text
+from gpuenv_gui.packages.makers import is_of_one_build
 from gpuenv_gui.probe.local_paths import find, is_conda_build_path, is_local
 
 LARGEST_FILE = 2_000_000

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children, read_text
-from gpuenv_gui.knowledge import frameworks
 from gpuenv_gui.knowledge.components import components
 from gpuenv_gui.loader import fatbin
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major, release, short
+from gpuenv_gui.packages.tensorflow import entry as frameworks
 from gpuenv_gui.probe import loading, xla
 from gpuenv_gui.probe.cudnn_copies import header_version
 from gpuenv_gui.probe.packages import required_text

@@ -7,14 +7,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.host.system import Host, read_text
-from gpuenv_gui.knowledge.builds import COMPANIONS
 from gpuenv_gui.knowledge.components import components
-from gpuenv_gui.knowledge.frameworks import declared_cudnn
 from gpuenv_gui.loader import fatbin
 from gpuenv_gui.loader.elf import section_or_all
 from gpuenv_gui.loader.linux import Loader
 from gpuenv_gui.model.snapshot import Companion, Environment, Framework
 from gpuenv_gui.model.versions import major
+from gpuenv_gui.packages.frameworks import declared_cudnn
+from gpuenv_gui.packages.torch.entry import COMPANIONS
 from gpuenv_gui.probe import loading
 from gpuenv_gui.probe.packages import required_text, wheel_sites
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.knowledge.frameworks import XLA_SEARCHES_CUDA_HOME_FROM, XLA_SEARCHES_PREFIX_FROM
 from gpuenv_gui.model.snapshot import CompilerTools, Environment, Framework
 from gpuenv_gui.model.versions import parts, release
+from gpuenv_gui.packages.frameworks import XLA_SEARCHES_CUDA_HOME_FROM, XLA_SEARCHES_PREFIX_FROM
 from gpuenv_gui.probe.toolkit_files import tool_version
 
 

@@ -10,9 +10,10 @@ from gpuenv_gui.model import report_wording, wording
 from gpuenv_gui.model.explanation import Explanation, fact_name, role_name
 from gpuenv_gui.model.finding import Diagnosis, Finding, Stack, with_consequences
 from gpuenv_gui.model.history_wording import standing_name
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.report import OpenedReport, PastRepair
 from gpuenv_gui.model.results import TestResult
-from gpuenv_gui.model.snapshot import Environment, Machine
+from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import nmsg, tr
 from gpuenv_gui.report.file import PAGE_MARK
 from gpuenv_gui.report.markup import Html, bullets, folded, table, tag

@@ -7,8 +7,9 @@ from gpuenv_gui.model.explanation import Explanation
 from gpuenv_gui.model.finding import Diagnosis, Finding
 from gpuenv_gui.model.report import OpenedReport, Report, SavedLog, SavedTest
 from gpuenv_gui.model.results import TestResult
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Environment, Framework, Snapshot
+from gpuenv_gui.model.snapshot import Environment, Framework, Snapshot
 from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.report.logs import explained
 from gpuenv_gui.report.support.pasting import pasteable
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from gpuenv_gui.model.snapshot import Machine
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.plan.described import with_parts
 from gpuenv_gui.plan.recommendation import choose
 from gpuenv_gui.plan.wanted import Wanted, parse_wanted

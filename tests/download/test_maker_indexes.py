@@ -6,12 +6,13 @@ import pytest
 
 from gpuenv_gui.download.indexes import Sources
 from gpuenv_gui.install.resolve import resolve
-from gpuenv_gui.knowledge.builds import builds_of
-from gpuenv_gui.knowledge.makers import OWN_PACKAGES, own_packages
 from gpuenv_gui.model.download import Target
 from gpuenv_gui.model.plan import IndexOptions, Plan, Proposal, Wheel
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Environment
+from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.operations.downloads import rerouted
+from gpuenv_gui.packages.builds import builds_of
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.makers import OWN_PACKAGES, own_packages
 from tests.support.index import serving
 from tests.support.platforms import WINDOWS, linux_only
 from tests.support.setups import PYTHON, cpu_torch, planned, project, set_up, source_archive

@@ -12,15 +12,15 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from gpuenv_gui.bundled import resource
 from gpuenv_gui.download.indexes import Sources, connection_for
+from gpuenv_gui.gputest.steps import script_files
 from gpuenv_gui.host.worker import answers
 from gpuenv_gui.install.setup.conda_forge import CondaForge
 from gpuenv_gui.install.setup.conda_programs import fetch_micromamba
 from gpuenv_gui.install.setup.folder import claimed
-from gpuenv_gui.knowledge.builds import builds_of
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import IndexOptions
-from gpuenv_gui.model.snapshot import Machine
+from gpuenv_gui.packages.builds import builds_of
 from tests.full.frameworks import assert_loads_what_was_predicted
 from tests.support.computer import Environment
 from tests.support.setups import archive, facts_of
@@ -48,7 +48,7 @@ def assert_works(computer, environment, framework):
     checked = computer.run([environment.python, "-m", "pip", "check"])
     assert checked.code == 0, checked.out
     computer.environ["CUDA_VISIBLE_DEVICES"] = ""
-    run = computer.run([environment.python, "-B", resource("scripts", "framework_test.py"), framework, "CPU"])
+    run = computer.run([environment.python, "-B", *script_files(framework), "CPU"])
     reported = answers(run.out)
     assert "training" in [each.get("check") for each in reported], run.err
     assert not [each for each in reported if "error" in each]

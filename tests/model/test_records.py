@@ -5,8 +5,8 @@ import string
 
 from gpuenv_gui import operations
 from gpuenv_gui.model.finding import Diagnosis
+from gpuenv_gui.model.hook import Hook
 from gpuenv_gui.model.record import decode, encode
-from gpuenv_gui.model.snapshot import Hook
 from tests.support import stack
 from tests.support.computer import FORMATS, PROJECT
 

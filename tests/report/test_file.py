@@ -13,7 +13,8 @@ from gpuenv_gui.report.page import page
 from gpuenv_gui.report.reopening import reopened
 from gpuenv_gui.report.summary import summary
 from tests.support import reports
-from tests.support.reports import FORMATS, places, value_at, with_value
+from tests.support.computer import FORMATS
+from tests.support.reports import places, value_at, with_value
 
 SAMPLE = (FORMATS / "report-1.json").read_bytes()
 FIELDS = json.loads(SAMPLE)

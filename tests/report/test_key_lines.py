@@ -8,9 +8,10 @@ import pytest
 from msgspec.structs import replace
 
 from gpuenv_gui.model import report_wording
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.setting import Setting
-from gpuenv_gui.model.snapshot import Machine, Snapshot
+from gpuenv_gui.model.snapshot import Snapshot
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.operations import reporting
 from gpuenv_gui.operations.report import open_report

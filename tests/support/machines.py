@@ -3,8 +3,8 @@
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from gpuenv_gui.knowledge.builds import builds_of
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
+from gpuenv_gui.packages.builds import builds_of
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.plan.described import other_machine
 from gpuenv_gui.plan.wanted import Wanted
 

@@ -17,6 +17,7 @@ from gpuenv_gui.model.machine import (
     DriverFile,
     Gpu,
     HostCompiler,
+    Machine,
     OsRelease,
     PciDevice,
     Toolkit,
@@ -24,7 +25,7 @@ from gpuenv_gui.model.machine import (
 )
 from gpuenv_gui.model.report import Identity, PastRepair, Report, SavedLog, SavedPassage, SavedTest
 from gpuenv_gui.model.setting import Setting
-from gpuenv_gui.model.snapshot import CompilerTools, Distribution, Environment, Framework, Library, Machine, Snapshot
+from gpuenv_gui.model.snapshot import CompilerTools, Distribution, Environment, Framework, Library, Snapshot
 from gpuenv_gui.model.text import msg, verbatim
 from gpuenv_gui.operations import reporting
 from gpuenv_gui.report import file

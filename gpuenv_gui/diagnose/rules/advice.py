@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 
 from gpuenv_gui.diagnose.subject import Subject
+from gpuenv_gui.knowledge.components import CudaWheel
 from gpuenv_gui.knowledge.cuda import cudnn_satisfies, cudnn_supports
-from gpuenv_gui.knowledge.frameworks import CUDNN_THAT_JAX_REFUSES, CudaWheel, cuda_wheels_of
 from gpuenv_gui.model.finding import LinkName
 from gpuenv_gui.model.requirements import can_agree, nvidia_demands
 from gpuenv_gui.model.setting import how_to_edit, where_set
 from gpuenv_gui.model.snapshot import Library
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import dotted, major, parts, release, short
+from gpuenv_gui.packages.frameworks import cuda_wheels_of
+from gpuenv_gui.packages.jax.entry import CUDNN_THAT_JAX_REFUSES
 
 
 def wheel_advice(subject: Subject, consequence: Text, libraries: Sequence[Library] = ()) -> Text:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from gpuenv_gui.diagnose.rules.advice import wheel_advice
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.cuda import compiler_targets
-from gpuenv_gui.knowledge.frameworks import missing_compiler_severity, tensorflow_searches_wheel_tools
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.snapshot import Framework
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major
+from gpuenv_gui.packages.frameworks import missing_compiler_severity
+from gpuenv_gui.packages.tensorflow.entry import tensorflow_searches_wheel_tools
 
 CAUSES = {
     "compiler-tools-missing": "ptxas or libdevice is not found; a warning if the ptxas found does not fit the driver "

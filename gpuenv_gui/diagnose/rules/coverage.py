@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from gpuenv_gui.model.coverage import Coverage
 from gpuenv_gui.model.finding import Finding
-from gpuenv_gui.model.incidental import gpu_frameworks
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Snapshot
+from gpuenv_gui.model.snapshot import Snapshot
 from gpuenv_gui.model.text import Text, msg, nmsg
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.incidental import gpu_frameworks
 
 CAUSES = {
     "not-checked": "a folder does not answer, as on a dead network mount",

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from gpuenv_gui.knowledge.cuda import compiler_targets, cuda_of_driver, driver_floor, first_driver_with
 from gpuenv_gui.knowledge.drivers import branches_for, modules_for
-from gpuenv_gui.knowledge.fit import capabilities, code_fit
 from gpuenv_gui.model.machine import Gpu, Machine, System
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Framework, Snapshot
 from gpuenv_gui.model.versions import major, parts, release
+from gpuenv_gui.packages.fit import capabilities, code_fit
 
 
 class DriverRange(Record, frozen=True):

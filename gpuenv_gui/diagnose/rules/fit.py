@@ -8,15 +8,15 @@ from msgspec.structs import replace
 from gpuenv_gui.diagnose.rules.guidance import driver_guidance
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge import cuda
-from gpuenv_gui.knowledge.alternatives import Alternative, advice_from, alternatives
-from gpuenv_gui.knowledge.builds import known_build
-from gpuenv_gui.knowledge.fit import capabilities, code_fit, driver_knows, fitting_builds, gpu_fit, known_bad
 from gpuenv_gui.model.finding import Finding
+from gpuenv_gui.model.machine import Gpu, Machine
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.snapshot import Gpu, Machine
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import parts, short
+from gpuenv_gui.packages.alternatives import Alternative, advice_from, alternatives
+from gpuenv_gui.packages.builds import known_build
+from gpuenv_gui.packages.fit import capabilities, code_fit, driver_knows, fitting_builds, gpu_fit, known_bad
 
 CAUSES = {
     "driver-too-old": "the driver is older than the framework's CUDA needs, or than the PTX that is its only"

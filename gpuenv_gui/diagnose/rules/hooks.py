@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from gpuenv_gui.knowledge.components import component_of_library
 from gpuenv_gui.model.finding import Finding, LinkName, Severity
 from gpuenv_gui.model.hook import Hook, IdleHook
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Environment, Framework, Library
+from gpuenv_gui.model.snapshot import Environment, Framework, Library
 from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 
 CAUSES = {
     "hook-outdated": "a start-up hook is damaged, or has stepped aside because its files have changed (a note if "

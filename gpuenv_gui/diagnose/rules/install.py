@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.subject import Subject
-from gpuenv_gui.knowledge.fit import fitting_builds
-from gpuenv_gui.knowledge.frameworks import LAST_TENSORFLOW_WITH_WINDOWS_GPU, same_release
-from gpuenv_gui.knowledge.recipes import requirements_for
 from gpuenv_gui.model.finding import Finding, Severity
-from gpuenv_gui.model.incidental import pulled_in_by
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, paragraph, verbatim
 from gpuenv_gui.model.versions import release, short
+from gpuenv_gui.packages.fit import fitting_builds
+from gpuenv_gui.packages.frameworks import same_release
+from gpuenv_gui.packages.incidental import pulled_in_by
+from gpuenv_gui.packages.recipes import requirements_for
+from gpuenv_gui.packages.tensorflow.entry import LAST_TENSORFLOW_WITH_WINDOWS_GPU
 
 CAUSES = {
     "not-checked": "a Python does not answer, a package's record can't be read, or a framework can't be followed",

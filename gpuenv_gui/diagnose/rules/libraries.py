@@ -8,13 +8,13 @@ from gpuenv_gui.diagnose.rules.advice import link_of, wheel_advice
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.components import soname, split_cuda_suffix
 from gpuenv_gui.knowledge.cuda import cudnn_satisfies, cudnn_supports
-from gpuenv_gui.knowledge.frameworks import CUDNN_THAT_JAX_REFUSES
 from gpuenv_gui.model.finding import Finding, LinkName
 from gpuenv_gui.model.requirements import requirements_of
 from gpuenv_gui.model.setting import where_set
 from gpuenv_gui.model.snapshot import Library
 from gpuenv_gui.model.text import Text, msg, nmsg
 from gpuenv_gui.model.versions import major, parts, release, short
+from gpuenv_gui.packages.jax.entry import CUDNN_THAT_JAX_REFUSES
 
 CAUSES = {
     "cuda-library-missing": "a CUDA library is not found (a warning for ONNX Runtime where the program can preload it, "

@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from packaging.requirements import Requirement
 
 from gpuenv_gui.diagnose.subject import Subject
-from gpuenv_gui.knowledge.builds import companion_versions, known_build, pins
-from gpuenv_gui.knowledge.frameworks import JAX_PARTS, is_gpu_variant, same_release
-from gpuenv_gui.knowledge.recipes import requirements_for
 from gpuenv_gui.model.finding import Finding, Severity
 from gpuenv_gui.model.requirements import can_agree, is_met, requirements_of
 from gpuenv_gui.model.snapshot import Companion
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major, parts, release
+from gpuenv_gui.packages.builds import known_build, pins
+from gpuenv_gui.packages.frameworks import is_gpu_variant, same_release
+from gpuenv_gui.packages.jax.entry import JAX_PARTS
+from gpuenv_gui.packages.recipes import requirements_for
+from gpuenv_gui.packages.torch.entry import companion_versions
 
 CAUSES = {
     "package-conflict": "two variants of a framework own the same files; NumPy or another package is a release that "

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from gpuenv_gui.diagnose.subject import Subject
-from gpuenv_gui.knowledge.frameworks import cuda_wheels_of
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.snapshot import SystemFault
 from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.packages.frameworks import cuda_wheels_of
 
 CAUSES = {
     "system-dependency-missing": "a library such as libz or libgomp is not found, or "

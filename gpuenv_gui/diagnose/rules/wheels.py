@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from gpuenv_gui.diagnose.rules.advice import link_of, wheel_advice
 from gpuenv_gui.diagnose.subject import Subject
-from gpuenv_gui.knowledge.builds import known_build
 from gpuenv_gui.knowledge.components import SELF_CONTAINED, split_cuda_suffix
 from gpuenv_gui.knowledge.cuda import compiler_targets
-from gpuenv_gui.knowledge.frameworks import cuda_wheels_of
 from gpuenv_gui.model.finding import Finding, Severity
 from gpuenv_gui.model.snapshot import Library
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major
+from gpuenv_gui.packages.builds import known_build
+from gpuenv_gui.packages.frameworks import cuda_wheels_of
 
 CAUSES = {
     "package-conflict": "a wheel for another CUDA (`-cu12` beside `-cu13`) has overwritten the one that is needed; "

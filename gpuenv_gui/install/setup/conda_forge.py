@@ -21,8 +21,8 @@ from gpuenv_gui.install.space import require_space
 from gpuenv_gui.knowledge.mirrors import CONDA_FORGE
 from gpuenv_gui.model.download import Download
 from gpuenv_gui.model.errors import Failure, IndexFailure
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.progress import OnProgress, Progress
-from gpuenv_gui.model.snapshot import Machine
 from gpuenv_gui.model.text import msg
 
 _SECONDS_TO_SOLVE, _SECONDS_TO_LINK = 1800, 3600

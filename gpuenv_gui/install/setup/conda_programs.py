@@ -13,11 +13,11 @@ from gpuenv_gui.knowledge.mirrors import CONDA_FORGE
 from gpuenv_gui.knowledge.tables import table
 from gpuenv_gui.model.download import Download
 from gpuenv_gui.model.errors import Failure
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.progress import OnProgress
-from gpuenv_gui.model.snapshot import Machine
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import release
-from gpuenv_gui.plan.targets import is_arm
+from gpuenv_gui.plan.described import is_arm
 from gpuenv_gui.probe import conda
 
 # Its earlier solver takes many minutes over conda-forge.

@@ -23,21 +23,22 @@ from gpuenv_gui.install.pack_files import packs_among
 from gpuenv_gui.install.pylock import ONLY_WHEELS, Package, files_of, lines_for, lock
 from gpuenv_gui.install.resolve import Resolution, resolve
 from gpuenv_gui.install.resolver_inputs import write_inputs
-from gpuenv_gui.knowledge.builds import builds_of
 from gpuenv_gui.knowledge.components import are_twins
-from gpuenv_gui.knowledge.frameworks import is_cuda_package
 from gpuenv_gui.model.download import Target
 from gpuenv_gui.model.errors import BadInput, CpuBuildFailure, Failure, IndexFailure, Unsatisfiable
 from gpuenv_gui.model.plan import IndexOptions, Plan, Proposal, Wheel
 from gpuenv_gui.model.requirement_lines import Forbidden, HashMismatch, require_none_missing
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Environment
+from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import parts, short
+from gpuenv_gui.packages.builds import builds_of
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.frameworks import is_cuda_package
+from gpuenv_gui.plan.described import markers_of, target_on
 from gpuenv_gui.plan.setup.goal import Goal, Need, apart, framework_of, name_of, require_hashes, with_those_brought_in
 from gpuenv_gui.plan.setup.obstacles import require_possible
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan
 from gpuenv_gui.plan.setup.stacks import Ground, Stack, builds_for, kept_out, proposal_for, stacks_for
-from gpuenv_gui.plan.targets import markers_of, target_on
 
 T = TypeVar("T")
 _NO_SOLUTION = (Unsatisfiable, Forbidden)

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import component_of_library, components, dll_name, wheel_libraries
-from gpuenv_gui.knowledge.frameworks import tensorflow_components
 from gpuenv_gui.loader import fatbin
 from gpuenv_gui.loader.windows import Order, Process
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major
+from gpuenv_gui.packages.tensorflow.entry import tensorflow_components
 from gpuenv_gui.probe import cupy, loading, paddle, tensorflow, torch
 from gpuenv_gui.probe.dlls import pathfinder
 from gpuenv_gui.probe.dlls import torch as torch_dlls

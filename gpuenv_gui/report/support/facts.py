@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gpuenv_gui.knowledge.components import component_of_package
-from gpuenv_gui.knowledge.frameworks import is_cuda_package
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.report import Report
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Environment, Framework, Library, Machine
+from gpuenv_gui.model.snapshot import Environment, Framework, Library
 from gpuenv_gui.model.text import Text, msg, size_text, verbatim
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.frameworks import is_cuda_package
 
 _VISIBILITY = "CUDA_VISIBLE_DEVICES"
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD")

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from gpuenv_gui.i18n.translations import is_our_message
 from gpuenv_gui.logs.catalogue import meanings
 from gpuenv_gui.model.finding import Finding
+from gpuenv_gui.model.machine import System
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.report import HOME, MARKER
-from gpuenv_gui.model.snapshot import System
 from gpuenv_gui.model.text import Text, msg, paragraph, printable
 from gpuenv_gui.report.support.shells import Shell, path_word, python_word, shells_of
 

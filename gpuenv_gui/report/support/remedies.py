@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from gpuenv_gui.model.finding import Diagnosis, Finding, root_causes
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.offers import NewEnvironment
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.snapshot import Environment, Framework, Machine
+from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.plan.proposal import propose
 from gpuenv_gui.plan.replacement import needs_another_build

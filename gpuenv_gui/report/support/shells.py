@@ -8,8 +8,8 @@ import shlex
 from collections.abc import Iterable
 from typing import Literal
 
+from gpuenv_gui.model.machine import System
 from gpuenv_gui.model.report import HOME, MARKER, USER
-from gpuenv_gui.model.snapshot import System
 
 Shell = Literal["cmd", "powershell", "bash"]
 SHELL_TITLES: dict[Shell, str] = {"cmd": "cmd", "powershell": "PowerShell", "bash": "bash"}

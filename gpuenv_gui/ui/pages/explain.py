@@ -9,12 +9,12 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.explanation import Explanation, fact_name
 from gpuenv_gui.model.finding import Diagnosis, root_causes, without_notes
 from gpuenv_gui.model.report_wording import SYSTEM_TITLES
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import Text, msg, tr
 from gpuenv_gui.operations import explain as logs
 from gpuenv_gui.operations.explain import Excerpt
 from gpuenv_gui.operations.report import is_page, is_report
 from gpuenv_gui.operations.reporting import saved_log
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.ui.advice import Call, with_buttons
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.log_view import marked_log

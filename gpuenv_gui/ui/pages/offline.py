@@ -11,10 +11,10 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.pack import PackPlan, PackRequest
 from gpuenv_gui.model.plan import IndexOptions
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import Text, msg, printable, size_text, tr
 from gpuenv_gui.operations import packs
 from gpuenv_gui.operations.downloads import rerouted_pack
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.ui.download_view import DownloadView
 from gpuenv_gui.ui.fields import choice_box, line_edit
 from gpuenv_gui.ui.folding import folded

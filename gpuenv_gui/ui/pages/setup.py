@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from gpuenv_gui import operations
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.knowledge.builds import Build
+from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.finding import Diagnosis, without_notes
 from gpuenv_gui.model.plan import IndexOptions

@@ -13,9 +13,9 @@ from PySide6.QtWidgets import (
 from gpuenv_gui.host.system import Host, children
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.setup import SetupRequest
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.operations.setup import suggested_folder
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.plan.setup.goal import PYTHONS
 from gpuenv_gui.plan.wanted import parse_wanted
 from gpuenv_gui.ui.fields import choice_box, line_edit
