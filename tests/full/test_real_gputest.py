@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from gpuenv_gui.bundled import resource
+from gpuenv_gui.gputest.steps import script_files
 from gpuenv_gui.host.worker import answers
 from tests.support import headers
 from tests.support.installing import install_from_pypi
@@ -22,11 +23,11 @@ def assert_checks_pass_on_cpu_only(computer, environment, name, not_offered=()):
     computer.environ["CUDA_VISIBLE_DEVICES"] = ""
     if name == "paddle":  # it crashes on the stand-in as it is imported
         computer.remove_driver()
-    run = computer.run([environment.python, "-B", resource("scripts", "framework_test.py"), name, "CPU"])
+    run = computer.run([environment.python, "-B", *script_files(name), "CPU"])
     found = [(answer["check"], answer.get("error"), answer.get("offered", True)) for answer in answers(run.out)[1:]]
     assert found == [(check, None, check not in not_offered) for check in CHECKS], run.err
     # With no GPU to see, the framework must not pass on the CPU instead.
-    run = computer.run([environment.python, "-B", resource("scripts", "framework_test.py"), name, "GPU"])
+    run = computer.run([environment.python, "-B", *script_files(name), "GPU"])
     assert [(answer["check"], "error" in answer) for answer in answers(run.out)[1:]] == [("start", True)], run.err
     computer.environ = before
     run = computer.on(environment, "test")
@@ -41,7 +42,7 @@ def assert_checks_pass_on_cpu_only(computer, environment, name, not_offered=()):
 def assert_graphs_suit_the_gpu(computer, environment):
     """Every operation has a GPU kernel for its types, and cuDNN's LSTM is called as this release's Keras calls it."""
     computer.environ["CUDA_VISIBLE_DEVICES"] = ""
-    run = computer.run([environment.python, "-B", GRAPHS, resource("scripts")])
+    run = computer.run([environment.python, "-B", GRAPHS, resource("scripts"), script_files("tensorflow")[1]])
     del computer.environ["CUDA_VISIBLE_DEVICES"]
     assert run.code == 0, run.err
     found = json.loads(run.out.splitlines()[-1])

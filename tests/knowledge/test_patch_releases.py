@@ -2,9 +2,9 @@
 
 import pytest
 
-from gpuenv_gui.knowledge.builds import builds_of
-from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.versions import parts
+from gpuenv_gui.packages.builds import builds_of
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 
 
 def next_patch(framework):
@@ -21,7 +21,9 @@ def recommend(computer, wanted, driver="580.95"):
 def test_it_gets_the_same_answer_under_its_own_number(computer, framework):
     last, later = next_patch(framework)
     known, run = recommend(computer, f"{framework}=={last}").json, recommend(computer, f"{framework}=={later}")
-    assert (run.code, run.json["version"], run.json["cuda"]) == (0, later, known["cuda"])
+    assert run.code == 0
+    assert run.json["version"] == later
+    assert run.json["cuda"] == known["cuda"]
     assert run.json["requirements"][0] == known["requirements"][0].replace(last, later)
     assert last in run.finding("not-checked")["advice"]
 

@@ -22,8 +22,7 @@ from gpuenv_gui.knowledge.errors import (
 )
 from gpuenv_gui.knowledge.gpus import capability_of
 from gpuenv_gui.loader.pe import file_version
-from gpuenv_gui.model.machine import DriverFile
-from gpuenv_gui.model.snapshot import ApiStatus, Driver, Gpu
+from gpuenv_gui.model.machine import ApiStatus, Driver, DriverFile, Gpu
 from gpuenv_gui.model.text import verbatim
 from gpuenv_gui.model.versions import cuda_from_number
 from gpuenv_gui.probe.gpu.kernel import loaded_module
