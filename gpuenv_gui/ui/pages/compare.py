@@ -67,9 +67,7 @@ class ComparePage(Page):
             shown = _table(differences) if len(differences) <= _MOST_ROWS else _listing(differences, title)
             yield folded(title, card(shown)) if rank == "other" else card(label(title, "heading"), shown)
         for finding in comparison.shared[:_MOST_ROWS]:
-            yield banner(
-                difference.severity, tr("In both: {title} [{code}]", title=difference.title, code=difference.code)
-            )
+            yield banner(finding.severity, tr("In both: {title} [{code}]", title=finding.title, code=finding.code))
 
     def _choose(self) -> None:
         if path := ask_for_report(self):
