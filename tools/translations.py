@@ -5,18 +5,18 @@ import io
 import re
 import sys
 from collections.abc import Iterator
+from datetime import datetime, timezone
 from typing import NamedTuple
 
 from babel.messages.catalog import Catalog, Message
+from babel.messages.mofile import write_mo
 from babel.messages.pofile import read_po, write_po
 
 from gpuenv_gui.bundled import PACKAGE
-from gpuenv_gui.i18n.language import ENGLISH, LANGUAGES
-from gpuenv_gui.i18n.translations import catalogue_file
+from gpuenv_gui.i18n.translations import TRANSLATED, catalogue_file
 from gpuenv_gui.knowledge.mirrors import mirrors
 from gpuenv_gui.logs import catalogue as logs
 
-TRANSLATED = [language for language in LANGUAGES if language != ENGLISH]
 _FORMS = {"msg": 1, "tr": 1, "nmsg": 2}
 _OPTION = re.compile(r"(?<![a-z0-9-])--[a-z][a-z-]*[a-z]")
 _HEADER = """# Model-made translations. `python -m tools.translations` adds and removes entries: see docs/languages.md.
@@ -44,7 +44,7 @@ def _in_code() -> Iterator[Source]:
     # Not Babel's extractor, which before Python 3.12 misses a call inside an f-string.
     for path in sorted(PACKAGE.rglob("*.py")):
         calls = [node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Call)]
-        for call in sorted(calls, key=lambda each: each.lineno):
+        for call in sorted(calls, key=lambda node: node.lineno):
             forms = call.args[: _FORMS.get(getattr(call.func, "id", ""), 0)]
             if literals := [str(form.value) for form in forms if isinstance(form, ast.Constant)]:
                 yield Source(*literals)
@@ -66,17 +66,20 @@ def read(language: str) -> Catalog:
 
 
 def write(language: str, catalogue: Catalog) -> None:
-    """Sorted, with no dates or places, so that the file changes only where a message does."""
+    """Save the .po file and compile it. Neither holds places or the date, so they change only where a message does."""
     for message in catalogue:
         message.flags &= {"fuzzy"}
     entries = io.BytesIO()
     write_po(entries, catalogue, width=0, omit_header=True, sort_output=True, ignore_obsolete=True)
     header = _HEADER.format(language=language, plural_forms=catalogue.plural_forms)
     catalogue_file(language).write_bytes(header.encode() + entries.getvalue().rstrip() + b"\n")
+    catalogue.creation_date = catalogue.revision_date = datetime(2000, 1, 1, tzinfo=timezone.utc)
+    with catalogue_file(language, ".mo").open("wb") as file:
+        write_mo(file, catalogue)
 
 
 def update(catalogue: Catalog, english: list[Source]) -> None:
-    """A message that was reworded keeps its old translation as a draft, marked fuzzy."""
+    """Add and remove entries. A message that was reworded keeps its old translation as a draft, marked fuzzy."""
     template = Catalog()
     for source in english:
         template.add((source.singular, source.plural) if source.plural else source.singular)
@@ -89,13 +92,6 @@ def faults(catalogue: Catalog, english: list[Source]) -> Iterator[str]:
     for source in english:
         if fault := _fault(source, entries.get(source)):
             yield f"{fault}: {source.singular}"
-    # The window's switch tells a label's message by its words.
-    labels: dict[str, str] = {}
-    for source, message in entries.items():
-        if message.string and not message.fuzzy and not _placeholders(source.singular):
-            other = labels.setdefault(str(message.string), source.singular)
-            if other.lower() != source.singular.lower():
-                yield f"worded like “{other}”: {source.singular}"
 
 
 def _source_of(message: Message) -> Source:
@@ -119,7 +115,7 @@ def _fault(source: Source, message: Message | None) -> str | None:
 
 
 def _placeholders(text: str) -> set[str]:
-    """With any stray brace, which is a placeholder that was mistyped."""
+    """Return the placeholders, and any stray brace, which is one that was mistyped."""
     return set(re.findall(r"\{\w+\}|[{}]", text))
 
 
@@ -132,7 +128,7 @@ def main() -> int:
         for fault in faults(catalogue, english):
             print(f"{language}: {fault}")
             left += 1
-    print(f"{len(english)} messages; {left} left to translate or mend.")
+    print(f"{len(english)} messages; {left} left to translate or correct.")
     return int(left > 0)
 
 

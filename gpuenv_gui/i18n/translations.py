@@ -1,42 +1,17 @@
-"""Reads the catalogues. They ship as gettext's text files, so there is no compiled copy to go stale."""
+"""The catalogues of messages. `python -m tools.translations` compiles each .po file to the .mo file read here."""
 
 import gettext
-import json
-import re
 from functools import cache
 from pathlib import Path
 
 from gpuenv_gui.bundled import resource
 from gpuenv_gui.i18n.language import ENGLISH, LANGUAGES, current_language
 
-_ENTRY = re.compile(r'^msgid (".+")\n(?:msgid_plural .*\n)?((?:msgstr\S* ".+"\n)+)', re.MULTILINE)
-_PLURAL_RULE = re.compile(r"plural=([^;]+);")
+TRANSLATED = [language for language in LANGUAGES if language != ENGLISH]
 
 
-class _Catalogue(gettext.NullTranslations):
-    """An entry is decoded only when it is asked for: a command shows a few dozen of some thousands."""
-
-    def __init__(self, source: str) -> None:
-        super().__init__()
-        self._entries = dict(_ENTRY.findall(source.replace('"\n"', "")))  # a string may go on over several lines
-        self._form_for = gettext.c2py(_PLURAL_RULE.findall(source)[0])
-
-    def gettext(self, message: str) -> str:
-        return self._form(message, 0) or message
-
-    def ngettext(self, msgid1: str, msgid2: str, n: int) -> str:
-        return self._form(msgid1, self._form_for(n)) or super().ngettext(msgid1, msgid2, n)
-
-    def holds(self, message: str) -> bool:
-        return self._form(message, 0) is not None
-
-    def _form(self, message: str, index: int) -> str | None:
-        lines = self._entries.get(json.dumps(message, ensure_ascii=False), "").split("\n")[:-1]
-        return json.loads(lines[index].partition(" ")[2]) if index < len(lines) else None
-
-
-def catalogue_file(language: str) -> Path:
-    return resource("translations", f"{language}.po")
+def catalogue_file(language: str, suffix: str = ".po") -> Path:
+    return resource("translations", language + suffix)
 
 
 def current_catalogue() -> gettext.NullTranslations:
@@ -44,13 +19,15 @@ def current_catalogue() -> gettext.NullTranslations:
 
 
 def is_our_message(message: str) -> bool:
-    """Each one is in every catalogue."""
-    catalogue = _catalogue_of(next(each for each in LANGUAGES if each != ENGLISH))
-    return isinstance(catalogue, _Catalogue) and catalogue.holds(message)
+    """Return whether the identifier is that of one of this release's messages, all of which are in every catalogue."""
+    catalogue = _catalogue_of(TRANSLATED[0])
+    # For an unknown message gettext returns its argument itself, while a translation can at most be equal to it.
+    return bool(message) and (catalogue.gettext(message) is not message or bool(catalogue.ngettext(message, "", 2)))
 
 
 @cache
 def _catalogue_of(language: str) -> gettext.NullTranslations:
     if language == ENGLISH:
         return gettext.NullTranslations()
-    return _Catalogue(catalogue_file(language).read_text(encoding="utf-8"))
+    with catalogue_file(language, ".mo").open("rb") as file:
+        return gettext.GNUTranslations(file)

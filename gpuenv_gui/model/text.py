@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from collections.abc import Sequence
 from functools import reduce
 
 from gpuenv_gui.i18n.translations import current_catalogue
@@ -12,7 +11,6 @@ from gpuenv_gui.model.record import Record
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_watcher: ContextVar[Callable[[str, Text], None] | None] = ContextVar("watcher", default=None)
 
 
 class Text(Record, frozen=True):
@@ -25,19 +23,11 @@ class Text(Record, frozen=True):
         """Not by str.format, which would obey the attributes and widths in a message from a stranger's report."""
         params = self.params
         if self.plural_id is None:
-            wording = current_catalogue().gettext(self.id)
+            wording = self.id and current_catalogue().gettext(self.id)  # an empty one would give the catalogue's header
         else:
             wording = current_catalogue().ngettext(self.id, self.plural_id, self.count)
             params = {**params, "count": str(self.count)}
-        words = PLACEHOLDER.sub(lambda found: str(params.get(found[1], found[0])), wording)
-        if watcher := _watcher.get():
-            watcher(words, self)
-        return words
-
-
-def watch_wording(watcher: Callable[[str, Text], None]) -> None:
-    """Tells it of each message that this thread puts into words, so that a window can reword what it shows."""
-    _watcher.set(watcher)
+        return PLACEHOLDER.sub(lambda found: str(params.get(found[1], found[0])), wording)
 
 
 def msg(message: str, /, **params: object) -> Text:

@@ -1,22 +1,19 @@
 """Every message has a sound translation. `python -m tools.translations` lists what is left to do."""
 
-import io
-
 import pytest
 from babel.messages.catalog import Catalog
-from babel.messages.pofile import write_po
+from babel.messages.mofile import read_mo
 
-from gpuenv_gui.i18n import translations as runtime
 from gpuenv_gui.i18n.language import in_language
+from gpuenv_gui.i18n.translations import TRANSLATED, catalogue_file, current_catalogue, is_our_message
 from tools import translations
-from tools.translations import TRANSLATED, Source, faults
+from tools.translations import Source, faults
 
-ENGLISH = [Source("Add {name} with --yes"), Source("{count} file", "{count} files"), Source("Stop"), Source("Cancel")]
+ENGLISH = [Source("Add {name} with --yes"), Source("{count} file", "{count} files"), Source("Stop")]
 SOUND = {
     "Add {name} with --yes": "用 --yes 添加 {name}",
     ("{count} file", "{count} files"): ("{count} 个文件",),
     "Stop": "停止",
-    "Cancel": "取消",
 }
 
 
@@ -40,18 +37,24 @@ def test_no_translation_is_missing_stale_or_mismatched(english, language):
 @pytest.mark.parametrize("language", TRANSLATED)
 def test_the_program_reads_a_catalogue_as_babel_does(language):
     with in_language(language):
-        ours = runtime.current_catalogue()
-    for message in filter(lambda each: each.id and each.string, translations.read(language)):
+        ours = current_catalogue()
+    for message in filter(lambda entry: entry.id and entry.string, translations.read(language)):
         if message.pluralizable:
             assert ours.ngettext(*message.id, 1) == message.string[0]
         else:
             assert ours.gettext(message.id) == message.string
 
 
-def test_a_catalogue_that_an_editor_has_wrapped_is_read_too():
-    long, saved = 'Say "stop" in C:\\new and then wait. ' * 5, io.BytesIO()
-    write_po(saved, catalogue_of({long: f"请 {long}"}), width=40)
-    assert runtime._Catalogue(saved.getvalue().decode()).gettext(long) == f"请 {long}"
+@pytest.mark.parametrize("language", TRANSLATED)
+def test_the_compiled_catalogue_has_no_other_messages_than_its_source(language):
+    with catalogue_file(language, ".mo").open("rb") as file:
+        compiled = read_mo(file)
+    assert len(compiled) == len(translations.read(language))
+
+
+def test_our_messages_are_told_from_a_strangers(english):
+    assert [source for source in english if not is_our_message(source.singular)] == []
+    assert [text for text in ("", "x", "Run this command") if is_our_message(text)] == []
 
 
 @pytest.mark.parametrize(("language", "code_page"), [("zh_CN", "gbk"), ("zh_TW", "cp950")])
@@ -71,11 +74,10 @@ def test_a_catalogue_fits_its_readers_code_page(language, code_page):
         ({"Add {name} with --yes": "用 --yes 添加 {name} {"}, "placeholders differ"),
         ({("{count} file", "{count} files"): ("文件",)}, "placeholders differ"),
         ({"Add {name} with --yes": "用 --y 添加 {name}"}, "options differ"),
-        ({"Cancel": "停止"}, "worded like “Stop”"),
     ],
 )
 def test_each_kind_of_fault_is_found(changes, fault):
-    assert [each.partition(":")[0] for each in faults(catalogue_of(SOUND | changes), ENGLISH)] == [fault]
+    assert [found.partition(":")[0] for found in faults(catalogue_of(SOUND | changes), ENGLISH)] == [fault]
 
 
 def test_a_reworded_message_keeps_its_translation_as_a_draft_that_must_be_confirmed():
