@@ -15,6 +15,7 @@ from typing import IO, Literal
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.host.crashes import crash_cause, is_crash
 from gpuenv_gui.host.inherited import user_environment as user_environment
+from gpuenv_gui.model.encoding import decode_text
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text, msg
 
@@ -136,20 +137,11 @@ def _without_bundle_dlls() -> Iterator[None]:
 def _drain(stream: IO[bytes], lines: deque[str], on_line: Callable[[str], None] | None) -> None:
     with stream:
         while raw := stream.readline(_LONGEST_LINE):
-            line = _decoded(raw)
+            # On Windows uv writes UTF-8, while Python and NVIDIA's tools write the system's code page.
+            line = decode_text(raw).replace("\r\n", "\n") if sys.platform == "win32" else raw.decode(errors="replace")
             lines.append(line)
             if on_line:
                 on_line(line)
-
-
-def _decoded(raw: bytes) -> str:
-    if sys.platform == "win32":
-        raw = raw.replace(b"\r\n", b"\n")
-        try:
-            return raw.decode("utf-8")  # as uv writes
-        except UnicodeDecodeError:
-            return raw.decode("mbcs", "replace")  # as Python and NVIDIA's tools do
-    return raw.decode("utf-8", "replace")
 
 
 def _wait(

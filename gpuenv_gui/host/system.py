@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import copy
 import ctypes
@@ -22,6 +21,7 @@ from gpuenv_gui.host import disk, process
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.host.inherited import user_environment
 from gpuenv_gui.host.registry import NoRegistry, Registry, this_registry
+from gpuenv_gui.model.encoding import decode_text
 from gpuenv_gui.model.machine import System
 from gpuenv_gui.model.setting import Setting, windows_folder
 
@@ -265,26 +265,20 @@ def user_id() -> str:
     return str(os.geteuid())
 
 
-def read_text(path: str | Path) -> str | None:
-    """A text file however it was saved (byte-order mark, UTF-16, CRLF), or None if it can't be read."""
+def read_text(path: str | Path, decode: Callable[[bytes], str] = decode_text) -> str | None:
+    """Return a text file however it was saved (byte-order mark, UTF-16, CRLF), or None if it can't be read."""
     try:
         if not disk.isfile(path):  # opening a named pipe would block
             return None
-        data = disk.guarded(_read_bytes, path)
+        data = disk.guarded(Path.read_bytes, Path(path))
     except OSError:
         return None
-    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        text = data.decode("utf-16", "replace")
-    else:
-        text = data.decode("utf-8-sig", "surrogateescape")
-        if sys.platform == "win32" and not data.startswith(codecs.BOM_UTF8) and re.search("[\udc80-\udcff]", text):
-            text = data.decode("mbcs", "replace")  # the system's code page, such as 936
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return decode(data).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _read_bytes(path: str | Path) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        return file.read()
+def read_utf8(path: str | Path) -> str | None:
+    """Return a file whose format prescribes UTF-8, such as a package's metadata, or None if it can't be read."""
+    return read_text(path, lambda data: data.decode("utf-8-sig", "replace"))
 
 
 def real_key(path: str | Path) -> str:

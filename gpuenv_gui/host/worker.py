@@ -42,13 +42,9 @@ def serve_if_asked(arguments: Sequence[str]) -> None:
 
 
 def answer(**fields: object) -> None:
-    answer_json(json.dumps(fields))
-
-
-def answer_json(document: str) -> None:
-    """Send at once, so that what was learnt survives a later hang or crash."""
+    """Send the fields as JSON at once, so that what was learnt survives a later hang or crash."""
     with open(1, "w", encoding="ascii", closefd=False) as stdout:  # a windowed program has no sys.stdout
-        stdout.write(f"\n{MARKER}{document}\n")
+        stdout.write(f"\n{MARKER}{json.dumps(fields)}\n")
 
 
 def answers(output: str) -> list[Answer]:

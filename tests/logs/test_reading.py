@@ -2,7 +2,9 @@
 
 import gzip
 import io
+import itertools
 import random
+import struct
 
 import pytest
 from hypothesis import given, settings
@@ -65,9 +67,28 @@ def test_a_log_that_was_wrapped_and_then_joined_keeps_its_cause(log, width):
         ("Le module spécifié est introuvable.", "cp1252"),
     ],
 )
-def test_a_systems_message_among_utf8_lines(text, encoding):
-    data = "训练开始 ✓\n".encode() + f"ImportError: DLL load failed: {text}\n".encode(encoding)
-    assert "".join(decoded([data])) == f"训练开始 ✓\nImportError: DLL load failed: {text}\n"
+def test_a_systems_message_after_megabytes_of_ascii(text, encoding):
+    message = f"ImportError: DLL load failed: {text}\n"
+    chunks = [training(30_000).encode(), (training(9000) + message).encode(encoding)]
+    assert "".join(decoded(chunks)).endswith(message)
+
+
+MIXED = list(itertools.permutations(["utf-8", "gbk", "utf-16", "utf-16-le"], 2))
+
+
+@pytest.mark.parametrize(("first", "second"), MIXED)
+@pytest.mark.parametrize("lines", [1, 20, 400])
+def test_an_ascii_message_is_read_in_either_part_of_a_file_of_two_encodings(first, second, lines):
+    other = "step 1: 正在保存模型文件，请稍候。\r\n" * lines
+    error = ASSERT.replace("\n", "\r\n")
+    assert problems(explained((other + error).encode(first) + other.encode(second))) == ["application-bug"]
+    assert problems(explained(other.encode(first) + (other + error).encode(second))) == ["application-bug"]
+
+
+@pytest.mark.parametrize("noise", ["\x1b[32m.\x1b[0m", "1/9 [=>]" + "\b" * 8, "\0" * 99])
+def test_what_terminals_and_crashes_leave_is_not_taken_for_binary(noise):
+    log = f"{noise * 50}\nImportError: DLL load failed: 找不到指定的模块。\n"
+    assert "找不到指定的模块" in "".join(decoded([log.encode("gbk")]))
 
 
 @given(st.sampled_from(["utf-8", "gbk", "utf-16"]), st.integers(60, 400))
@@ -141,8 +162,10 @@ def test_an_unknown_error_in_the_middle_of_a_long_harmless_log():
         (b"\x89PNG\r\n\x1a\n" + b"x" * 99, "picture"),
         (gzip.compress(b"CUDA out of memory"), "compressed"),
         (random.Random(0).randbytes(5000), "binary"),
+        (b"%PDF-1.7\nCUDA out of memory", "binary"),
+        (struct.pack("999h", *range(999)), "binary"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_what_is_no_log_is_refused(data, words):
     with pytest.raises(BadInput) as refusal:
