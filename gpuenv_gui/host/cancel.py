@@ -19,20 +19,20 @@ class Cancel(threading.Event):
 
     @contextlib.contextmanager
     def on_signals(self) -> Iterator[None]:
-        """Ctrl+C then stops the work at its next safe point, and not in the middle of a commit."""
+        """Let Ctrl+C stop the work at its next safe point, and not in the middle of a commit."""
         on_main_thread = threading.current_thread() is threading.main_thread()
         # One that is ignored stays so, as under nohup.
-        caught = [each for each in _SIGNALS if on_main_thread and signal.getsignal(each) is not signal.SIG_IGN]
-        previous = {each: signal.signal(each, self._on_signal) for each in caught}
+        caught = [number for number in _SIGNALS if on_main_thread and signal.getsignal(number) is not signal.SIG_IGN]
+        previous = {number: signal.signal(number, self._on_signal) for number in caught}
         try:
             yield
         finally:
-            for each, handler in previous.items():
-                signal.signal(each, handler)
+            for number, handler in previous.items():
+                signal.signal(number, handler)
 
     @contextlib.contextmanager
     def interrupting(self) -> Iterator[None]:
-        """Around a wait that has no safe points, such as a prompt."""
+        """Let a signal raise `Cancelled` at once, during a wait that has no safe points, such as a prompt."""
         self._at_once = True
         try:
             self.check()

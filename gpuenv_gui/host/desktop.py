@@ -6,14 +6,13 @@ import shutil
 import sys
 from collections.abc import Sequence
 
-_FONTCONFIG = "libfontconfig.so.1"
 # soname: (Debian and Ubuntu package, Fedora package). PySide6's wheel links these without bundling them.
 _QT = {
     "libEGL.so.1": ("libegl1", "libglvnd-egl"),
     "libGL.so.1": ("libgl1", "libglvnd-glx"),
     "libX11.so.6": ("libx11-6", "libX11"),
     "libdbus-1.so.3": ("libdbus-1-3", "dbus-libs"),
-    _FONTCONFIG: ("libfontconfig1", "fontconfig"),
+    "libfontconfig.so.1": ("libfontconfig1", "fontconfig"),
     "libglib-2.0.so.0": ("libglib2.0-0", "glib2"),
     "libxkbcommon.so.0": ("libxkbcommon0", "libxkbcommon"),
     "libzstd.so.1": ("libzstd1", "libzstd"),
@@ -54,21 +53,15 @@ def missing_qt_packages(x11: bool) -> list[Package]:
     return [package for soname, package in libraries.items() if not _loads(soname)]
 
 
-def read_fonts() -> None:
-    """Has fontconfig read its settings and caches, which Qt would do at its first text. Other threads run meanwhile."""
-    if sys.platform.startswith("linux") and _loads(_FONTCONFIG):
-        ctypes.CDLL(_FONTCONFIG).FcInit()
-
-
 def install_command(packages: Sequence[Package]) -> str:
-    """For Fedora's family where dnf is present, else for Debian's."""
+    """Return dnf's command where only dnf is present, and otherwise apt-get's."""
     fedora = shutil.which("dnf") is not None and shutil.which("apt-get") is None
     names = dict.fromkeys(rpm if fedora else deb for deb, rpm in packages)
     return " ".join(["sudo", "dnf" if fedora else "apt-get", "install", *names])
 
 
 def tell(text: str) -> None:
-    """Without Qt. On Windows, a program started by a double click has nowhere to print."""
+    """Show an error without Qt. On Windows, a program started by a double click has nowhere to print."""
     if sys.platform == "win32" and sys.stderr is None:
         error_icon = 0x10
         ctypes.windll.user32.MessageBoxW(None, text, "GPU Env Assistant", error_icon)

@@ -31,7 +31,7 @@ class Unreachable(OSError):
         self.folder = folder
 
 
-class _Routes:
+class _PathResolver:
     """Follows paths as the kernel would, and asks each remote mount on the way before it steps inside."""
 
     def __init__(self) -> None:
@@ -100,25 +100,25 @@ class _Routes:
             raise Unreachable(mount)
 
 
-_routes = _Routes()
+_resolver = _PathResolver()
 
 
 def forget_mounts() -> None:
     """Have each mount asked again, since it may have died or come back."""
-    global _routes
-    _routes = _Routes()
+    global _resolver
+    _resolver = _PathResolver()
 
 
 def dead_folder(path: StrPath) -> str | None:
     """Return the folder that does not answer, if the path leads into one."""
-    if folder := _routes.dead_folder(path):
+    if folder := _resolver.dead_folder(path):
         _avoided[folder] = time.monotonic()
     return folder
 
 
 def ask_ahead(path: StrPath) -> None:
     """Start asking the mount that the path leads into, so that the waits for several overlap."""
-    _routes.dead_folder(path, wait=False)
+    _resolver.dead_folder(path, wait=False)
 
 
 def reachable(paths: Iterable[P]) -> list[P]:
@@ -130,12 +130,12 @@ def reachable(paths: Iterable[P]) -> list[P]:
 
 
 def is_remote_mount(real_path: str) -> bool:
-    return real_path in _routes.remote
+    return real_path in _resolver.remote
 
 
 def remote_mounts_in(real_folder: str) -> set[str]:
     """Return the names of the folder's entries that are remote mount points."""
-    return _routes.names_by_parent.get(real_folder, set())
+    return _resolver.names_by_parent.get(real_folder, set())
 
 
 def avoided_since(moment: float) -> list[str]:
@@ -151,8 +151,8 @@ def slow_calls(seconds: float) -> dict[int, tuple[StrPath, float]]:
 
 def give_up_on(folder: str) -> None:
     """Treat the folder as dead from now on, and stop listing the calls that are waiting now."""
-    _routes.stalled.add(os.path.normcase(folder))
-    _routes.real_paths.clear()
+    _resolver.stalled.add(os.path.normcase(folder))
+    _resolver.real_paths.clear()
     _calls.clear()
 
 

@@ -15,12 +15,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 DRAFT = "draft"
-_AT_ONCE = 16  # a file system serves flushes that wait together with one write to its own journal
+_THREADS = 16  # a file system serves flushes that wait together with one write to its own journal
 _CANNOT_FLUSH = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EBADF)
 
 
 def side_by_side(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    pool = ThreadPoolExecutor(_AT_ONCE)
+    pool = ThreadPoolExecutor(_THREADS)
     try:
         return list(pool.map(work, items))
     finally:
@@ -28,7 +28,7 @@ def side_by_side(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 
 def flush(path: Path) -> None:
-    """A file's bytes, or a folder's list of names."""
+    """Force a file's bytes, or a folder's list of names, onto the disk."""
     if os.path.islink(path) or (sys.platform == "win32" and os.path.isdir(path)):
         return  # a link is flushed with its folder, and NTFS keeps changes to folders in order by itself
     try:
@@ -45,13 +45,13 @@ def flush(path: Path) -> None:
 
 
 def flush_names(top: Path, names: Iterable[str]) -> None:
-    """Every folder on the way from `top` to each of these paths."""
+    """Flush every folder on the way from `top` to each of these paths."""
     parents = {os.path.dirname(name) for name in names}
     side_by_side(flush, {top / folder for parent in map(Path, parents) for folder in (parent, *parent.parents)})
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """Afterwards the file is the old one or the new one, whenever the power fails."""
+    """Replace the file atomically: whenever the power fails, it is either the old one or the new one."""
     draft = path.with_name(DRAFT)
     try:
         draft.unlink(missing_ok=True)  # a copy of the environment may share one that a kill left

@@ -21,18 +21,18 @@ _kernel.CreateFileW.restype = _kernel.OpenProcess.restype = c_void_p
 
 
 class _ProcessInfo(ctypes.Structure):
-    """RM_PROCESS_INFO"""
+    """This is the Restart Manager's RM_PROCESS_INFO."""
 
     _fields_ = (("pid", c_uint32), ("started", c_uint32 * 2), ("name", c_wchar * 256), ("rest", ctypes.c_byte * 144))
 
 
 def can_add_to(folder: Path) -> bool:
-    """os.access ignores Windows' permissions."""
+    """Return whether Windows' permissions, which os.access ignores, allow new files and folders there."""
     return _error_opening(folder, _WRITE_DATA | _ADD_SUBFOLDER) not in (_ACCESS_DENIED, _WRITE_PROTECTED)
 
 
 def in_use(paths: Sequence[Path]) -> list[Path]:
-    """A loaded DLL refuses only writing, and other open files refuse only deleting."""
+    """Return the files that are held. A loaded DLL refuses only writing, and other open files only deleting."""
     errors = {path: _error_opening(path, _DELETE | _WRITE_DATA * _is_loadable(path)) for path in paths}
     held = [path for path, error in errors.items() if error in (_SHARING_VIOLATION, _USER_MAPPED_FILE)]
     read_only = [path for path, error in errors.items() if error == _ACCESS_DENIED and _is_loadable(path)]
@@ -40,7 +40,7 @@ def in_use(paths: Sequence[Path]) -> list[Path]:
 
 
 def holders(paths: Sequence[Path]) -> dict[int, str]:
-    """Programs' names by process ID. Those of other users may be missing."""
+    """Return the names of the programs that hold the files, by process ID. Other users' may be missing."""
     files = [path for path in paths if not os.path.isdir(path)]
     return ask_restart_manager(files) or {pid: name for pid, name, _ in _loaded(files)}
 
@@ -57,7 +57,7 @@ def ask_restart_manager(files: Sequence[Path], library: str = "rstrtmgr.dll") ->
     failed = manager.RmRegisterResources(session, len(names), names, 0, None, 0, None)
     failed = failed or manager.RmGetList(session, byref(needed), byref(count), found, byref(reasons))
     manager.RmEndSession(session)
-    return {} if failed else {each.pid: each.name for each in found[: count.value] if each.pid}
+    return {} if failed else {process.pid: process.name for process in found[: count.value] if process.pid}
 
 
 def _is_loadable(path: Path) -> bool:
@@ -74,7 +74,7 @@ def _error_opening(path: Path, access: int) -> int:
 
 
 def _loaded(paths: Sequence[Path]) -> Iterator[tuple[int, str, Path]]:
-    """Each process that has one of these files loaded, with its name and that file."""
+    """Yield each process that has one of these files loaded, with its name and that file."""
     if not paths:
         return
     wanted, names = set(paths), {path.name.lower() for path in paths}
@@ -88,7 +88,7 @@ def _loaded(paths: Sequence[Path]) -> Iterator[tuple[int, str, Path]]:
 
 
 def _modules_of(pid: int) -> list[Path]:
-    """The program comes first."""
+    """Return the files that the process has loaded, its program first."""
     process = c_void_p(_kernel.OpenProcess(_QUERY_AND_READ, False, pid))
     if not process:
         return []

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 
 def local_path(address: str) -> str | None:
-    """Return None for an address on the network."""
+    """Return the path that an address or a plain path names, or None for an address on the network."""
     if address.startswith("file:"):
         parts = urlsplit(address)
         if sys.platform == "win32":

@@ -13,11 +13,11 @@ from pathlib import Path
 from gpuenv_gui.host.cancel import Cancel
 
 CHUNK = 1 << 20
-_PAUSES = (0.05, 0.15, 0.3, 0.5, 1, 2)
+_RETRY_DELAYS = (0.05, 0.15, 0.3, 0.5, 1, 2)
 
 
 def entry_sha256(path: Path, cancel: Cancel) -> str:
-    """Of a link, that of the path which it holds."""
+    """Return the hash of a file's bytes, or of the path that a link holds."""
     if path.is_symlink():
         return hashlib.sha256(os.fsencode(os.readlink(path))).hexdigest()
     return sha256_of(path, cancel)
@@ -53,7 +53,7 @@ def nearest_existing(path: Path) -> Path:
 
 
 def rename(source: Path, target: Path) -> None:
-    _patiently(lambda: os.replace(source, target))
+    _with_retries(lambda: os.replace(source, target))
 
 
 def remove_file(path: Path) -> None:
@@ -67,17 +67,17 @@ def remove_if_empty(folder: Path) -> None:
 
 
 def remove_tree(folder: Path) -> None:
-    def again(failed: Callable[..., object], path: str, _: object) -> None:
+    def retry(failed: Callable[..., object], path: str, _: object) -> None:
         _remove(os.unlink if failed is os.unlink else os.rmdir, path)
 
     if sys.platform == "win32":
-        shutil.rmtree(_without_length_limit(os.path.abspath(folder)), onerror=again)
+        shutil.rmtree(_without_length_limit(os.path.abspath(folder)), onerror=retry)
     else:
         shutil.rmtree(folder)
 
 
 def _without_length_limit(path: str) -> str:
-    """uv writes longer paths than Windows lets us name plainly."""
+    """Return the path in Windows' extended form, since uv writes longer paths than the plain form allows."""
     if path.startswith("\\\\?\\"):
         return path
     return rf"\\?\UNC{path[1:]}" if path.startswith("\\\\") else rf"\\?\{path}"
@@ -93,21 +93,21 @@ def _remove(remove: Callable[[str], None], path: str) -> None:
             os.chmod(path, stat.S_IWRITE)  # Windows deletes nothing that is marked read-only
             remove(path)
 
-    _patiently(attempt)
+    _with_retries(attempt)
 
 
-def _patiently(operation: Callable[[], None]) -> None:
-    """Windows' virus scanners and indexers hold a new file for a moment."""
-    for pause in _PAUSES if sys.platform == "win32" else ():
+def _with_retries(operation: Callable[[], None]) -> None:
+    """Retry a refused operation, since Windows' virus scanners and indexers hold a new file for a moment."""
+    for delay in _RETRY_DELAYS if sys.platform == "win32" else ():
         try:
             return operation()
         except PermissionError:
-            time.sleep(pause)
+            time.sleep(delay)
     return operation()
 
 
 def give_to_owner(paths: Sequence[Path], environment_folder: str) -> None:
-    """Files left to root by `sudo` would stop the environment's owner from ever removing them."""
+    """Under `sudo`, give the files to the environment's owner, who could otherwise never remove them."""
     if sys.platform != "win32" and os.geteuid() == 0 and (owner := os.stat(environment_folder)).st_uid != 0:
         for path in paths:
             os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)

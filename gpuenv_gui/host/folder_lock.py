@@ -13,14 +13,14 @@ if sys.platform == "win32":
     _ACCESS_DENIED, _ALREADY_EXISTS = 5, 183
 
     @contextlib.contextmanager
-    def try_lock(path: str | Path, *, looking: bool = False) -> Iterator[bool]:
-        """Yields false if another holds it. The lock is the existence of a named object."""
+    def try_lock(path: str | Path, *, probing: bool = False) -> Iterator[bool]:
+        """Yield false if another holds the lock. The lock is the existence of a named object."""
         kernel = ctypes.WinDLL("kernel32", use_last_error=True)
         kernel.CreateMutexW.restype = kernel.OpenMutexW.restype = ctypes.c_void_p
         name = "Global\\gpuenv-" + hashlib.sha256(os.fsencode(os.path.normcase(os.path.realpath(path)))).hexdigest()
         ctypes.set_last_error(0)
-        handle = kernel.OpenMutexW(0x00100000, False, name) if looking else kernel.CreateMutexW(None, False, name)
-        taken = ctypes.get_last_error() in (_ACCESS_DENIED, _ALREADY_EXISTS) or (looking and bool(handle))
+        handle = kernel.OpenMutexW(0x00100000, False, name) if probing else kernel.CreateMutexW(None, False, name)
+        taken = ctypes.get_last_error() in (_ACCESS_DENIED, _ALREADY_EXISTS) or (probing and bool(handle))
         try:
             yield not taken
         finally:
@@ -31,14 +31,14 @@ else:
     import fcntl
 
     @contextlib.contextmanager
-    def try_lock(path: str | Path, *, looking: bool = False) -> Iterator[bool]:
-        """Yields false if another holds it. Those who are only `looking` do not keep each other out."""
+    def try_lock(path: str | Path, *, probing: bool = False) -> Iterator[bool]:
+        """Yield false if another holds the lock. Callers that are only `probing` do not keep each other out."""
         with contextlib.ExitStack() as held:
             free = True
             try:
                 descriptor = os.open(path, os.O_RDONLY)
                 held.callback(os.close, descriptor)
-                fcntl.flock(descriptor, (fcntl.LOCK_SH if looking else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+                fcntl.flock(descriptor, (fcntl.LOCK_SH if probing else fcntl.LOCK_EX) | fcntl.LOCK_NB)
                 held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a child that is being started shares it
             except BlockingIOError:
                 free = False
@@ -48,5 +48,5 @@ else:
 
 
 def is_locked(path: str | Path) -> bool:
-    with try_lock(path, looking=True) as free:
+    with try_lock(path, probing=True) as free:
         return not free

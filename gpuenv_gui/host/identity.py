@@ -27,8 +27,8 @@ def identity_of(host: Host) -> Identity:
     users = [*(variables.get(name, "") for name in _USERS), *_account(), *map(os.path.basename, homes)]
     if host.system == "windows":  # a shell such as Git's sets USER too
         users.insert(0, variables.get("USERNAME", ""))
-    hosts = [(read_text(host.system_path("/etc/hostname")) or "").strip(), *(variables.get(n, "") for n in _HOSTS)]
-    hosts.append(platform.node())
+    hostname = (read_text(host.system_path("/etc/hostname")) or "").strip()
+    hosts = [hostname, *(variables.get(name, "") for name in _HOSTS), platform.node()]
     for name, value in variables.items():
         if re.fullmatch("(?:https?|all|pip)_proxy", name, re.I) and (proxy := _PROXY_HOST.match(value)):
             hosts.append(proxy[1])
@@ -36,13 +36,13 @@ def identity_of(host: Host) -> Identity:
 
 
 def _secrets(host: Host) -> Iterator[str]:
-    """Logs also print them bare, with nothing beside them to show what they are."""
+    """Yield the secrets in the variables. Logs also print them bare, with nothing to show what they are."""
     for name, value in host.environ.items():
         found = [value] if _SECRET_NAME.search(name) and not value.startswith(str(host.home)) else []
         if re.search("proxy|index|url|mirror|links", name, re.I):
             logins = (login for word in value.split() for login in _LOGIN.findall(word))
             found += (form for login in logins for part in login for form in (part, unquote(part)))
-        yield from (each for each in found if len(each) >= _SHORTEST_SECRET)
+        yield from (secret for secret in found if len(secret) >= _SHORTEST_SECRET)
 
 
 def _account() -> list[str]:
@@ -55,7 +55,7 @@ def _account() -> list[str]:
 
 
 def _short_path(path: str) -> str:
-    """Such as C:\\Users\\ZHANGS~1, which is how TEMP spells it."""
+    """Return the path in the form C:\\Users\\ZHANGS~1, which is how TEMP spells it."""
     if sys.platform != "win32":
         return path
     short = ctypes.create_unicode_buffer(_LONGEST_PATH)

@@ -18,12 +18,12 @@ _kernel.CreateJobObjectW.restype = _kernel.OpenProcess.restype = ctypes.c_void_p
 
 
 def forbid_error_dialogs() -> None:
-    """Children inherit this. One that showed a dialog would seem to hang."""
+    """Turn off Windows' error dialogs, for children too. One that showed a dialog would seem to hang."""
     _kernel.SetErrorMode(_kernel.GetErrorMode() | _NO_ERROR_DIALOGS)
 
 
 class Job:
-    """Its processes also end when this program does, however that happens."""
+    """A group of processes that also end when this program does, however that happens."""
 
     def __init__(self) -> None:
         self._handle = ctypes.c_void_p(_kernel.CreateJobObjectW(None, None))
@@ -32,16 +32,16 @@ class Job:
         _kernel.SetInformationJobObject(self._handle, _EXTENDED_LIMITS, limits, len(limits))
 
     def adopt_and_resume(self, pid: int) -> None:
-        """It was created suspended, so that no child of its own gets away first."""
+        """Add a process and start it. It was created suspended, so that no child of its own gets away first."""
         process = ctypes.c_void_p(_kernel.OpenProcess(_PROCESS_RIGHTS, False, pid))
         _kernel.AssignProcessToJobObject(self._handle, process)
         ctypes.WinDLL("ntdll").NtResumeProcess(process)
         _kernel.CloseHandle(process)
 
-    def end(self, patience: float) -> None:
-        """Waits, since a dying process still holds its DLLs."""
+    def end(self, timeout: float) -> None:
+        """End the processes and wait for them, since a dying process still holds its DLLs."""
         _kernel.TerminateJobObject(self._handle, 1)
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while self._active_processes() and time.monotonic() < deadline:
             time.sleep(0.005)
         _kernel.CloseHandle(self._handle)

@@ -1,10 +1,8 @@
 """The CUDA driver API through ctypes. Only worker processes use it: a driver can hang or crash its caller."""
 
-import contextlib
 import ctypes
 import os
 import sys
-from collections.abc import Iterator
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
@@ -52,7 +50,7 @@ def _load() -> ctypes.CDLL:
 
 
 class LibCuda:
-    """Raises OSError when the library can't be loaded."""
+    """The driver's library. Making one raises OSError if that can't be loaded."""
 
     def __init__(self) -> None:
         self._library = _load()
@@ -80,16 +78,9 @@ class LibCuda:
         if entry is None:
             return CUDA_ERROR_NOT_FOUND
         entry.argtypes = SIGNATURES[function]
-        with _crashing():
+        try:
             return int(entry(*arguments))
-
-
-@contextlib.contextmanager
-def _crashing() -> Iterator[None]:
-    """Around a native call. On Windows ctypes turns a crash into OSError, which would pass for a failure to load."""
-    try:
-        yield
-    except OSError as error:
-        if sys.platform == "win32":
-            os._exit(error.winerror or _ACCESS_VIOLATION)
-        raise error
+        except OSError as error:
+            if sys.platform == "win32":  # where ctypes turns a crash into this, which would pass for a failure to load
+                os._exit(error.winerror or _ACCESS_VIOLATION)
+            raise error

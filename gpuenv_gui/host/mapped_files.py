@@ -9,7 +9,7 @@ from gpuenv_gui.host.system import children
 
 
 def loaded_by(paths: Iterable[Path]) -> dict[Path, dict[int, str]]:
-    """For each of these files that is loaded, the programs' names by process ID. Other users' are missing.
+    """Return, for each of these files that is loaded, the programs' names by process ID. Other users' are missing.
 
     Files are told apart by path, so one that another environment shares by a hard link does not count.
     """

@@ -7,10 +7,9 @@ import sys
 import threading
 
 from gpuenv_gui.host import mount_worker, process
-from gpuenv_gui.host.inherited import user_environment
 from gpuenv_gui.host.worker import worker_command
 
-PATIENCE = 5.0  # seconds
+TIMEOUT = 5.0  # seconds
 _SECONDS_TO_START = 15
 _DRIVE_REMOTE = 4
 _REMOTE_KINDS = r"nfs4?|cifs|smb\w*|fuse(\..+)?|autofs|ceph|lustre|gpfs|beegfs|afs|glusterfs|panfs|wekafs|davfs|coda"
@@ -69,14 +68,14 @@ class Probe:
     def _ask(self, folder: str) -> None:
         deadline = process.Deadline(_SECONDS_TO_START)
         try:
-            said = process.run(
-                worker_command("mount", folder, str(2 * PATIENCE)),
-                environ=user_environment(),
+            lines = process.run(
+                worker_command("mount", folder, str(2 * TIMEOUT)),
+                environ=process.user_environment(),
                 timeout=deadline,
-                on_line=lambda _: deadline.renew(PATIENCE),
+                on_line=lambda _: deadline.renew(TIMEOUT),
                 seconds_to_die=0.1,
             ).stdout.split()
             # A child that did not get as far as asking says nothing against the mount.
-            self._alive = mount_worker.ALIVE in said or mount_worker.ASKING not in said
+            self._alive = mount_worker.ALIVE in lines or mount_worker.ASKING not in lines
         finally:
             self._done.set()

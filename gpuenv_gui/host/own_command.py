@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def own_command() -> tuple[str, ...]:
-    """By its full path: this process's PATH may come from an environment that a new terminal has not activated."""
+    """Return the command by its full path, since a new terminal may not have this process's PATH."""
     ending = ".exe" if sys.platform == "win32" else ""
     running = Path(sys.executable)
     if getattr(sys, "frozen", False):

@@ -18,8 +18,8 @@ _LARGEST, _OLDER_COPIES = 1_000_000, 2
 _FRAMES_NAMED = 3
 
 
-class _File(RotatingFileHandler):
-    """Made at the first entry. A full disk, or a second window that holds the file, must not stop the program."""
+class _QuietFileHandler(RotatingFileHandler):
+    """Makes the file at the first entry. A full disk, or a second window that holds it, must not stop the program."""
 
     def _open(self) -> TextIOWrapper:
         os.makedirs(os.path.dirname(self.baseFilename), exist_ok=True)
@@ -38,7 +38,9 @@ def log_file(host: Host) -> Path:
 
 
 def start_logging(host: Host) -> logging.Handler:
-    handler = _File(log_file(host), "a", _LARGEST, _OLDER_COPIES, "utf-8", delay=True, errors="backslashreplace")
+    handler = _QuietFileHandler(
+        log_file(host), "a", _LARGEST, _OLDER_COPIES, "utf-8", delay=True, errors="backslashreplace"
+    )
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     log.addHandler(handler)
     log.setLevel(logging.INFO)
@@ -47,7 +49,7 @@ def start_logging(host: Host) -> logging.Handler:
 
 
 def own_error(error: BaseException) -> Text:
-    """With its last few places in the code, which is what a report needs of it."""
+    """Describe an unexpected error with its last few places in the code, which is what a report needs of it."""
     frames = traceback.extract_tb(error.__traceback__)[-_FRAMES_NAMED:]
-    places = ", ".join(f"{os.path.basename(each.filename)}:{each.lineno}" for each in reversed(frames))
+    places = ", ".join(f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in reversed(frames))
     return msg("This program met an error of its own: {error}", error=f"{type(error).__name__}: {error} ({places})")

@@ -7,6 +7,9 @@ from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
+if sys.platform == "win32":
+    import winreg
+
 SYSTEM_VARIABLES = r"HKLM\SYSTEM\CurrentControlSet\Control\Session Manager\Environment"
 USER_VARIABLES = r"HKCU\Environment"
 _NO_MORE_ITEMS = 259
@@ -24,7 +27,7 @@ class SavedVariables(NamedTuple):
 
 
 class DeviceState(NamedTuple):
-    """None means unknown."""
+    """What Device Manager says of a device. None means unknown."""
 
     present: bool | None = None
     problem: int | None = None
@@ -43,7 +46,7 @@ class Values(dict[str, object]):
 
     def texts(self, name: str) -> list[str] | None:
         value = self.get(name.upper())
-        return [each for each in value if each] if isinstance(value, list) else None
+        return [text for text in value if text] if isinstance(value, list) else None
 
 
 class Registry:
@@ -56,19 +59,15 @@ class Registry:
         self.root = root
 
     def subkeys(self, key: str) -> list[str] | None:
-        """Their names: none if the key is absent, and None if it can't be read."""
+        """Return the subkeys' names: none if the key is absent, and None if it can't be read."""
         if sys.platform == "win32":
-            import winreg
-
             return self._listed(key, winreg.EnumKey)
         return []
 
     def values(self, key: str) -> Values:
-        """Empty if the key is absent or can't be read."""
+        """Return the key's values, or none if it is absent or can't be read."""
         found = Values()
         if sys.platform == "win32":
-            import winreg
-
             for name, value, kind in self._listed(key, winreg.EnumValue) or ():
                 if isinstance(value, str):
                     value = value.partition("\0")[0]
@@ -76,17 +75,16 @@ class Registry:
         return found
 
     def variables(self) -> SavedVariables:
-        """Those that Windows gives a newly started program, not yet expanded."""
-        system, user = map(self.values, (SYSTEM_VARIABLES, USER_VARIABLES))
-        return SavedVariables(*({k: v for k, v in each.items() if k and isinstance(v, str)} for each in (system, user)))
+        """Return the variables that Windows gives a newly started program, not yet expanded."""
+        return SavedVariables(self._texts(SYSTEM_VARIABLES), self._texts(USER_VARIABLES))
 
     @cached_property
     def first_variables(self) -> SavedVariables:
-        """As they were at the first scan. Only by these can a later one tell what has been removed since."""
+        """Return the variables as of the first scan. Only by these can a later one tell what has been removed."""
         return self.variables()
 
     def device_state(self, instance: str) -> DeviceState:
-        """Of a device below the key Enum, which also keeps those that were unplugged long ago."""
+        """Return the state of a device below the key Enum, which also keeps those that were unplugged long ago."""
         if sys.platform == "win32" and self.root is None:
             manager = ctypes.WinDLL("cfgmgr32")
             node, status, problem = ctypes.c_ulong(), ctypes.c_ulong(), ctypes.c_ulong()
@@ -98,11 +96,12 @@ class Registry:
                 return DeviceState(True, problem.value if status.value & _DN_HAS_PROBLEM else 0)
         return DeviceState()
 
+    def _texts(self, key: str) -> dict[str, str]:
+        return {name: value for name, value in self.values(key).items() if name and isinstance(value, str)}
+
     def _listed(self, key: str, entry_at: Callable[[Any, int], Any]) -> list[Any] | None:
         entries: list[Any] = []
         if sys.platform == "win32":
-            import winreg
-
             hive, _, path = (key if self.root is None else rf"HKCU\{self.root}\{key}").partition("\\")
             handle = {"HKLM": winreg.HKEY_LOCAL_MACHINE, "HKCU": winreg.HKEY_CURRENT_USER}[hive]
             try:
@@ -116,7 +115,7 @@ class Registry:
 
 
 class NoRegistry(Registry):
-    """For a system's folders that come without one."""
+    """An empty registry, for a system's folders that come without one."""
 
     def _listed(self, key: str, entry_at: Callable[[Any, int], Any]) -> list[Any]:
         return []

@@ -19,24 +19,22 @@ import platformdirs
 
 from gpuenv_gui.host import disk, process
 from gpuenv_gui.host.cancel import Cancel
-from gpuenv_gui.host.inherited import user_environment
 from gpuenv_gui.host.registry import NoRegistry, Registry, this_registry
 from gpuenv_gui.model.encoding import decode_text
 from gpuenv_gui.model.machine import System
 from gpuenv_gui.model.setting import Setting, windows_folder
 
-# The window's first paint waits for this module, and needs none of these.
 _APP = "gpuenv"
 _DRIVE_FIXED = 3
-_PROGRAMS = (".exe", ".bat", ".cmd")
+_PROGRAM_SUFFIXES = (".exe", ".bat", ".cmd")
 # A program that is given a dead folder in one of these hangs as it starts.
-_SEARCHED = r"PATH|LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH|CUDA_(HOME|ROOT|PATH\w*)|CUDNN_PATH"
+_SEARCH_VARIABLES = r"PATH|LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH|CUDA_(HOME|ROOT|PATH\w*)|CUDNN_PATH"
 # For an account that has none. Nothing can be saved there, and the refusal then names the cause.
 _NO_HOME = Path("/HOME-is-not-set")
 
 
 class Host:
-    """`root` is where system files such as /sys and /usr/local/cuda are looked for.
+    """A machine, whose system files such as /sys and /usr/local/cuda are looked for under `root`.
 
     A host with another root has no registry but the one given. Facts are cached, so make a new Host for each scan.
     """
@@ -48,7 +46,7 @@ class Host:
         cancel: Cancel | None = None,
         registry: Registry | None = None,
     ) -> None:
-        self.environ = _by_name(user_environment() if environ is None else environ)
+        self.environ = _with_normal_case(process.user_environment() if environ is None else environ)
         self.root = root
         self.registry = registry or (this_registry() if root == Path("/") else NoRegistry())
         self.cancel = cancel or Cancel()
@@ -58,36 +56,39 @@ class Host:
         # All that the terminal's shell holds, for activation scripts to refer to. Never saved, shown or passed on.
         self.shell_variables: Mapping[str, str] | None = None
         self._linker_caches: list[dict[str, list[str]]] = []  # one, shared with the hosts made from this one
-        self._listing = threading.Lock()
+        self._linker_cache_lock = threading.Lock()
         self._made_at = time.monotonic()
         disk.forget_mounts()
 
     def afresh(self, cancel: Cancel | None = None) -> Host:
-        """The same machine, with nothing cached."""
+        """Return the same machine, with nothing cached."""
         return Host(self.environ, self.root, cancel, self.registry)
 
     def with_variables(self, environ: Mapping[str, str], settings: Sequence[Setting]) -> Host:
-        """The same machine, for a program started with these variables. `settings` are added to those known."""
+        """Return the same machine for a program started with these variables. `settings` add to those known."""
         changed = copy.copy(self)
-        changed.environ, changed.settings = _without_dead_folders(_by_name(environ)), (*self.settings, *settings)
+        changed.environ, changed.settings = (
+            _without_dead_folders(_with_normal_case(environ)),
+            (*self.settings, *settings),
+        )
         changed.terminal = None
         return changed
 
     @property
     def dead_folders(self) -> list[str]:
-        """The folders that were needed since this host was made, and did not answer."""
+        """List the folders that were needed since this host was made, and did not answer."""
         return disk.avoided_since(self._made_at)
 
     def system_path(self, absolute: str) -> Path:
         return self.root / absolute.lstrip("/")
 
     def unix_paths(self, *absolute: str) -> list[Path]:
-        """None of them on Windows, where /opt would mean a folder of whichever drive is the current one."""
+        """Return the paths under `root`, or none on Windows, where /opt would mean a folder of the current drive."""
         return [] if self.system == "windows" else [*map(self.system_path, absolute)]
 
     @property
     def drives(self) -> list[Path]:
-        """The top folders of Windows' built-in disks."""
+        """List the top folders of Windows' built-in disks."""
         if sys.platform == "win32" and self.root == Path("/"):
             tops = (f"{letter}:\\" for letter in string.ascii_uppercase)
             return [Path(top) for top in tops if ctypes.WinDLL("kernel32").GetDriveTypeW(top) == _DRIVE_FIXED]
@@ -95,14 +96,14 @@ class Host:
 
     @property
     def windows_folder(self) -> Path:
-        """The one that holds System32."""
+        """Return the folder that holds System32."""
         if self.root != Path("/"):
             return self.root / "Windows"
         return Path(self.environ.get("SYSTEMROOT") or "C:/Windows")
 
     @property
     def program_files(self) -> Path:
-        """That of 64-bit programs."""
+        """Return the folder of 64-bit programs."""
         return self._drive_folder("Program Files", "PROGRAMW6432", "PROGRAMFILES")
 
     @property
@@ -135,7 +136,7 @@ class Host:
         return [*filter(None, map(windows_folder, entries) if self.system == "windows" else entries)]
 
     def dll_path(self) -> list[str]:
-        """PATH as Windows' loader reads it. Unlike the command prompt, it finds nothing in a quoted folder."""
+        """Return PATH as Windows' loader reads it. Unlike the command prompt, it finds nothing in a quoted folder."""
         entries = self.environ.get("PATH", "").split(";")
         return [*filter(None, (windows_folder(entry) for entry in entries if '"' not in entry))]
 
@@ -144,7 +145,8 @@ class Host:
             path = self.environ.get("PATH", "")
             return _program_in(path.split(os.pathsep) if path else [], program)
         # Unlike Windows, not in the working folder, where anyone's download can lie.
-        names = [program] if program.lower().endswith(_PROGRAMS) else [program + each for each in _PROGRAMS]
+        has_suffix = program.lower().endswith(_PROGRAM_SUFFIXES)
+        names = [program] if has_suffix else [program + suffix for suffix in _PROGRAM_SUFFIXES]
         folders = [""] if os.path.dirname(program) else self.search_path()
         return next(filter(disk.isfile, (os.path.join(folder, name) for folder in folders for name in names)), None)
 
@@ -179,7 +181,7 @@ class Host:
         return self.expanded(value) if (value := self.environ.get(variable)) else None
 
     def expanded(self, path: str, base: Path | None = None) -> Path:
-        """With ~, $NAME and Windows' %NAME% filled in. A relative path starts at `base`, or else at the home folder."""
+        """Fill in ~, $NAME and Windows' %NAME%. A relative path starts at `base`, or else at the home folder."""
         if self.system == "windows":
             path = with_percent_names(path, self.environ)
         path = re.sub(r"^~(?=[/\\]|$)", lambda _: str(self.home), path)
@@ -188,7 +190,7 @@ class Host:
 
     @property
     def state_folder(self) -> Path:
-        """Journals and locks."""
+        """Return the folder for journals, locks and this program's log."""
         return self._own_folder(platformdirs.user_state_path)
 
     @property
@@ -210,8 +212,8 @@ class Host:
 
     @property
     def linker_cache(self) -> dict[str, list[str]]:
-        """The paths that ld.so.cache lists for each soname, in order."""
-        with self._listing:
+        """Return the paths that ld.so.cache lists for each soname, in order."""
+        with self._linker_cache_lock:
             if not self._linker_caches:
                 self._linker_caches.append(self._list_linker_cache())
         return self._linker_caches[0]
@@ -229,8 +231,8 @@ class Host:
         return cache
 
 
-def _by_name(environ: Mapping[str, str]) -> dict[str, str]:
-    """Windows ignores the case of a variable's name."""
+def _with_normal_case(environ: Mapping[str, str]) -> dict[str, str]:
+    """Return a copy of the variables, with names in upper case on Windows, which ignores their case."""
     return {name.upper() if sys.platform == "win32" else name: value for name, value in environ.items()}
 
 
@@ -241,7 +243,7 @@ def _program_in(folders: Sequence[str], program: str) -> str | None:
 
 
 def _without_dead_folders(environ: Mapping[str, str]) -> dict[str, str]:
-    lists = {name: environ[name].split(os.pathsep) for name in filter(re.compile(_SEARCHED).fullmatch, environ)}
+    lists = {name: environ[name].split(os.pathsep) for name in filter(re.compile(_SEARCH_VARIABLES).fullmatch, environ)}
     folders = {entry: entry.strip('"') for entries in lists.values() for entry in entries}
     alive = set(disk.reachable(folders.values()))
     changed = dict(environ)
@@ -254,12 +256,12 @@ def _without_dead_folders(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def with_percent_names(text: str, variables: Mapping[str, str]) -> str:
-    """As Windows fills in %NAME%: once, and leaving an unknown one as it is."""
+    """Fill in %NAME% as Windows does: once, and leaving an unknown one as it is."""
     return re.sub(r"%([^%;]+)%", lambda found: variables.get(found[1].upper(), found[0]), text)
 
 
 def user_id() -> str:
-    """As `id -u` prints it."""
+    """Return what `id -u` prints."""
     if sys.platform == "win32":
         return ""
     return str(os.geteuid())
@@ -282,14 +284,14 @@ def read_utf8(path: str | Path) -> str | None:
 
 
 def real_key(path: str | Path) -> str:
-    """The same for every path to one file or folder."""
+    """Return a key that is the same for every path to one file or folder."""
     return os.path.normcase(disk.realpath(path))
 
 
 def children(folder: str | Path, named: str | None = None) -> list[Path]:
-    """A folder's entries in order, or none if it can't be listed.
+    """Return a folder's entries in order, or none if it can't be listed.
 
-    `named` is a pattern for the whole name. It spares making a Path of each of a system folder's thousands.
+    `named` is a pattern for the whole name. It saves making a Path of each of a system folder's thousands.
     """
     folder = Path(folder)
     try:

@@ -9,11 +9,11 @@ from typing import Any, NoReturn
 
 from gpuenv_gui.i18n.columns import padded, wrapped
 from gpuenv_gui.i18n.language import LANGUAGES
-from gpuenv_gui.model.text import PLACEHOLDER, Text, msg, tr
+from gpuenv_gui.model.text import Text, msg, tr
 
 _USAGE = "usage: "
 # As argparse writes them. One that a later Python rewords is shown in English.
-_ITS_WORDS = (
+_ARGPARSE_MESSAGES = (
     msg("positional arguments"),
     msg("options"),
     msg("show this help message and exit"),
@@ -56,7 +56,7 @@ class _Formatter(argparse.HelpFormatter):
 
 
 def escape_unprintable_help() -> None:
-    """--help may be in a language that the output's code page lacks."""
+    """Escape what can't be printed, since --help may be in a language that the output's code page lacks."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
@@ -67,21 +67,20 @@ def add_language_option(parser: argparse.ArgumentParser) -> None:
 
 
 def language_option(argv: Sequence[str]) -> str | None:
-    """Read ahead of the others, so that the help and usage errors are in that language too."""
+    """Read --lang ahead of the other options, so that the help and usage errors are in that language too."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--lang", nargs="?")
     code: str | None = parser.parse_known_args(argv)[0].lang
     return code
 
 
-def translated(said: str) -> str:
-    """What argparse said, in the current language. Any other text comes back as it is."""
-    for known in _ITS_WORDS:
-        pieces = PLACEHOLDER.split(known.id)  # literals, with a placeholder's name between each two
-        pattern = "".join(f"(?P<{each}>.+?)" if at % 2 else re.escape(each) for at, each in enumerate(pieces))
-        if found := re.fullmatch(pattern, said, re.DOTALL):
-            parts = found.groupdict()
-            return str(
-                Text(known.id, {name: translated(parts[name]) if name == "problem" else parts[name] for name in parts})
-            )
-    return said
+def translated(english: str) -> str:
+    """Return one of argparse's messages in the current language, and any other text as it is."""
+    for known in _ARGPARSE_MESSAGES:
+        pattern = re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>.+?)", re.escape(known.id))  # a group for each placeholder
+        if found := re.fullmatch(pattern, english, re.DOTALL):
+            params = found.groupdict()
+            if "problem" in params:
+                params["problem"] = translated(params["problem"])
+            return str(Text(known.id, params))
+    return english

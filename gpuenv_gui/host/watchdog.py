@@ -14,7 +14,7 @@ from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.model.errors import Cancelled
 
 T = TypeVar("T")
-_TICK = 0.05
+_POLL_SECONDS = 0.05
 _SECONDS_TO_STOP = 2  # for cancelled work to end its child processes
 
 _left_behind: list[Future[Any]] = []
@@ -29,7 +29,7 @@ def watched(work: Callable[[], T], cancel: Cancel) -> T:
     while True:
         stalls, running = len(_stalls), _in_background(work)
         while len(_stalls) == stalls:
-            if wait([running], _TICK).done:
+            if wait([running], _POLL_SECONDS).done:
                 return running.result()
             if cancel.is_set() and not wait([running], _SECONDS_TO_STOP).done:
                 _left_behind.append(running)
@@ -62,7 +62,7 @@ def _in_background(work: Callable[[], T]) -> Future[T]:
 
 
 def _notice_stall(cancel: Cancel) -> None:
-    for thread, call in disk.slow_calls(mounts.PATIENCE).items():
+    for thread, call in disk.slow_calls(mounts.TIMEOUT).items():
         path = Path(os.path.abspath(call[0]))
         folder = next((str(above) for above in reversed(path.parents) if _hangs(str(above), cancel)), str(path))
         if disk.slow_calls(0).get(thread) == call and not cancel.is_set():  # else a disk was only spinning up
@@ -73,5 +73,5 @@ def _notice_stall(cancel: Cancel) -> None:
 
 def _hangs(folder: str, cancel: Cancel) -> bool:
     asking = _in_background(lambda: mount_worker.answers(folder))
-    ticks = range(round(mounts.PATIENCE / _TICK))
-    return not any(cancel.is_set() or wait([asking], _TICK).done for _ in ticks)
+    polls = range(round(mounts.TIMEOUT / _POLL_SECONDS))
+    return not any(cancel.is_set() or wait([asking], _POLL_SECONDS).done for _ in polls)

@@ -59,4 +59,4 @@ def answers(output: str) -> list[Answer]:
 
 
 def merged_answers(output: str) -> Answer:
-    return {name: value for each in answers(output) for name, value in each.items()}
+    return {name: value for fields in answers(output) for name, value in fields.items()}

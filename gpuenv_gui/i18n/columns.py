@@ -10,7 +10,7 @@ _CLAUSE_END = re.compile(f"(?<=[，。、；：？！])(?![{_CLOSING}])")
 
 
 def width(text: str) -> int:
-    return sum(1 + _is_wide(each) for each in text if not unicodedata.combining(each))
+    return sum(1 + _is_wide(character) for character in text if not unicodedata.combining(character))
 
 
 def padded(text: object, columns: int) -> str:
@@ -19,7 +19,7 @@ def padded(text: object, columns: int) -> str:
 
 
 def wrapped(text: str, columns: int) -> list[str]:
-    """A word or a path that is too long is left whole, so that it can be copied."""
+    """Break the text into lines. A word or a path that is too long is left whole, so that it can be copied."""
     lines = [""]
     for piece in _pieces(text):
         if lines[-1].strip() and width(lines[-1] + piece.rstrip(" ")) > columns:
@@ -29,11 +29,12 @@ def wrapped(text: str, columns: int) -> list[str]:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """A line may end after each. Chinese has no spaces, and breaks between any two characters."""
+    """Yield the pieces after which a line may end. Chinese has no spaces, and breaks between any two characters."""
     for word in re.findall(" *[^ ]+ *", text):
         for clause in _CLAUSE_END.split(word):
             start = 0
-            for at in () if "/" in clause or "\\" in clause else range(1, len(clause)):
+            is_path = "/" in clause or "\\" in clause
+            for at in () if is_path else range(1, len(clause)):
                 before, after = clause[at - 1], clause[at]
                 if _is_wide(before) and _is_wide(after) and before not in _OPENING and after not in _CLOSING:
                     yield clause[start:at]

@@ -12,11 +12,11 @@ _TRADITIONAL = {"hant", "tw", "hk", "mo", "cht"}
 _SIMPLIFIED = {"hans", "chs"}
 
 _chosen = ENGLISH
-_borrowed: ContextVar[str | None] = ContextVar("language", default=None)
+_override: ContextVar[str | None] = ContextVar("language", default=None)
 
 
 def language_of(locale: str) -> str | None:
-    """The language that serves a locale such as zh_HK.UTF-8 or zh-Hans-TW, if there is one."""
+    """Return the language that serves a locale such as zh_HK.UTF-8 or zh-Hans-TW, if there is one."""
     name, *details = re.split("[-_]", re.split("[.@]", locale.strip().lower())[0])
     if name == "zh":
         # The script outranks the region.
@@ -25,25 +25,25 @@ def language_of(locale: str) -> str | None:
 
 
 def best_language(locales: Iterable[str]) -> str:
-    """For the first locale that has one."""
+    """Return the language of the first locale that has a translation, or else English."""
     return next(filter(None, map(language_of, locales)), ENGLISH)
 
 
 def current_language() -> str:
-    return _borrowed.get() or _chosen
+    return _override.get() or _chosen
 
 
 def set_language(locale: str) -> None:
-    """For every thread. A locale without a translation gets English."""
+    """Set the language of every thread. A locale without a translation gets English."""
     global _chosen
     _chosen = best_language([locale])
 
 
 @contextmanager
 def in_language(locale: str) -> Iterator[None]:
-    """For this thread alone, while the block runs: for writing to someone who reads another language."""
-    token = _borrowed.set(best_language([locale]))
+    """Set the language of this thread alone while the block runs, to write to someone who reads another."""
+    token = _override.set(best_language([locale]))
     try:
         yield
     finally:
-        _borrowed.reset(token)
+        _override.reset(token)

@@ -24,7 +24,7 @@ def decoded(chunks: Iterable[bytes]) -> Iterator[str]:
     rest = iter(chunks)
     first = next(rest, b"")
     _refuse_other_formats(first[:_SAMPLE_SIZE])
-    encoding, _ = detect(first[:_SAMPLE_SIZE], _WIDE_ENCODINGS)
+    encoding, _ = detect(first[:_SAMPLE_SIZE], ("utf-8", *_WIDE_ENCODINGS))
     if encoding in _WIDE_ENCODINGS:
         pieces = _decode_wide(chain([first], rest), encoding)
     else:

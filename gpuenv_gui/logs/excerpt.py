@@ -58,7 +58,7 @@ class Excerpt:
 
     @cached_property
     def letters(self) -> Reading:
-        """Letters and digits alone, in lower case."""
+        """Return the text's letters and digits alone, in lower case."""
         runs = [found.span() for found in re.finditer(r"[^\W_]+", self.tidy)]
         return Reading(self.tidy.lower(), runs, [""] * len(runs))
 
@@ -67,8 +67,8 @@ class Excerpt:
         return Reading(self.tidy, self._words, [""] * len(self._words))
 
     @cached_property
-    def wraps(self) -> frozenset[int]:
-        """The line breaks that may stand in the middle of a word: those after a line of the terminal's width."""
+    def _wraps(self) -> frozenset[int]:
+        """Return the line breaks that may stand inside a word: those after a line of the terminal's width."""
         lengths = [len(line) for line in self.text.split("\n")]
         counts = Counter(length for length in lengths[:-1] if length >= _NARROWEST_WRAP)
         widths = {max(counts, default=0), *(length for length, count in counts.most_common(1) if count > 1)}
@@ -77,19 +77,19 @@ class Excerpt:
         )
 
     def search(self, pattern: re.Pattern[str], limit: int | None = _MOST_MATCHES) -> list[Found]:
-        """In the text as one line with single spaces: first with wrapped lines mended, then with them apart."""
+        """Search the text as one line with single spaces: first with wrapped lines joined, then with them apart."""
         if (pattern, limit) not in self._searched:
-            found, *apart = (list(found_in(reading, pattern, limit)) for reading in self._prose)
-            starts, ends = [each.span[0] for each in found], [each.span[1] for each in found]
-            for each in chain(*apart):
-                if bisect_right(ends, each.span[0]) == bisect_left(starts, each.span[1]):  # it overlaps none
-                    found.append(each)
-            self._searched[pattern, limit] = sorted(found, key=lambda each: each.span)
+            matches, *others = (list(found_in(reading, pattern, limit)) for reading in self._prose)
+            starts, ends = [found.span[0] for found in matches], [found.span[1] for found in matches]
+            for found in chain(*others):
+                if bisect_right(ends, found.span[0]) == bisect_left(starts, found.span[1]):  # it overlaps none
+                    matches.append(found)
+            self._searched[pattern, limit] = sorted(matches, key=lambda found: found.span)
         return self._searched[pattern, limit]
 
     @property
     def searches(self) -> list[list[Found]]:
-        """The results of every search so far."""
+        """List the results of every search so far."""
         return [*self._searched.values()]
 
     def line_number(self, position: int) -> int:
@@ -98,11 +98,11 @@ class Excerpt:
         return self._first_lines[passage] + passed
 
     def surroundings(self, span: Span) -> Span:
-        """Its line, or of a long line what is near it. In joined lines, a time stamp begins the next one."""
+        """Return the span's line, or the nearby part of a long one. In joined lines, a time stamp begins the next."""
         room = max(_LONGEST_QUOTE - (span[1] - span[0]), 60)
         earliest, latest = max(span[0] - room, 0), min(span[1] + room, len(self.text))
         starts = [found.end() for found in _MESSAGE_START.finditer(self.text, earliest, span[0] + 20)]
-        start = max((each for each in starts if each <= span[0]), default=None)
+        start = max((position for position in starts if position <= span[0]), default=None)
         if start is None:
             near = span[0] - room // 3
             start = (self.text.find(" ", near, span[0]) + 1 or near) if earliest else 0
@@ -121,13 +121,13 @@ class Excerpt:
     @cached_property
     def _prose(self) -> list[Reading]:
         words = self._words
-        mended = ["" if end in self.wraps else " " for _, end in words]
+        joints = ["" if end in self._wraps else " " for _, end in words]
         apart = Reading(self.tidy, words, [" "] * len(words))
-        return [Reading(self.tidy, words, mended), apart] if "" in mended else [apart]
+        return [Reading(self.tidy, words, joints), apart] if "" in joints else [apart]
 
 
 def found_in(reading: Reading, pattern: re.Pattern[str], limit: int | None = _MOST_MATCHES) -> Iterator[Found]:
-    """Under a limit, each wording counts a few times only, so that a repeated line can't crowd out a later one."""
+    """Yield the matches. Under a limit each wording counts only a few times, so that it can't crowd out another."""
     counts: Counter[str] = Counter()
     total = 0
     for match in pattern.finditer(reading.text):

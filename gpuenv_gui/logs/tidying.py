@@ -31,7 +31,9 @@ _PREFIX_PART = "|".join(
 )
 _PREFIX = re.compile(rf"(?m)^(?:[ \t]{{0,16}}(?:{_PREFIX_PART})){{1,6}}")
 _SHARED_PREFIX = re.compile(r"[^\n]{0,120}?[:|\]>)-](?= |$)")
-_TELLING = re.compile(r"(?i)cuda|cudnn|nvrm|nvidia|tensorflow|torch|xla|paddle|onnx|ggml|llama|gpu|error:|\.cc|version")
+_MEANINGFUL = re.compile(
+    r"(?i)cuda|cudnn|nvrm|nvidia|tensorflow|torch|xla|paddle|onnx|ggml|llama|gpu|error:|\.cc|version"
+)
 _PROGRESS_BAR = re.compile(r"(?m)^[^\n|]{0,60}\d%\|[^\n|]{0,200}\|(?: *[\d.]+\w?/[\d.]+\w?)?(?: \[[^\n\]]{0,120}\])?")
 _MARKDOWN = re.compile(r"`+|\*\*")
 _NOT_A_LETTER = re.compile(r"[\W_]+")
@@ -47,17 +49,17 @@ def without_escapes(text: str) -> str:
 
 
 def plain_characters(text: str) -> str:
-    """Full-width forms, odd spaces and curly quotes become the plain ones, one for one."""
-    return text.translate({ord(each): _plain(each) for each in set(text) if _plain(each) != each})
+    """Replace full-width forms, odd spaces and curly quotes with the plain ones, one for one."""
+    return text.translate({ord(letter): _plain(letter) for letter in set(text) if _plain(letter) != letter})
 
 
 def squeezed(text: str) -> str:
-    """Its letters and digits alone, which no wrapping, joining or lost punctuation changes."""
+    """Return the text's letters and digits alone, which no wrapping, joining or lost punctuation changes."""
     return _NOT_A_LETTER.sub("", plain_characters(text)).lower()
 
 
 def without_prefixes(text: str) -> str:
-    """Blanks what a logger puts before each line, which would otherwise stand in the middle of a long message."""
+    """Blank what a logger puts before each line, which would otherwise stand in the middle of a long message."""
     for pattern in (_PREFIX, _PROGRESS_BAR, _MARKDOWN):
         text = pattern.sub(lambda found: " " * len(found[0]), text)
     lines = text.split("\n")
@@ -66,7 +68,7 @@ def without_prefixes(text: str) -> str:
         shapes = [re.sub(r"\d+", "0", start.strip()) for start in starts]
         shape, count = Counter(shapes).most_common(1)[0]
         written = sum(bool(line.strip()) for line in lines)
-        if not shape or _TELLING.search(shape) or count < max(2, 0.7 * written):
+        if not shape or _MEANINGFUL.search(shape) or count < max(2, 0.7 * written):
             break
         lines = [
             " " * len(start) + line[len(start) :] if its_shape == shape else line

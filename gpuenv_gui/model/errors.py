@@ -42,7 +42,7 @@ class Unsatisfiable(IndexFailure):
 
 
 class DownloadFailure(IndexFailure):
-    """`status` is the server's, if it answered with an error."""
+    """A file could not be fetched. `status` is the server's, if it answered with an error."""
 
     def __init__(self, text: Text, origin: Origin, status: int | None = None) -> None:
         super().__init__(text, origin)

@@ -10,12 +10,12 @@ def command_line(words: Iterable[str], windows: bool) -> str:
 
 
 def for_powershell(word: str) -> str:
-    """PowerShell ends a string at a curly quote too."""
+    """Put the word in single quotes for PowerShell, which ends a string at a curly quote too."""
     return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
 
 
 def _for_windows(word: str) -> str:
-    """Double quotes are the only ones that both cmd and PowerShell read. No Windows path can contain one."""
+    """Quote the word with double quotes, which both cmd and PowerShell read, and no Windows path can contain."""
     if re.fullmatch(r"[\w+=:./\\-]+", word):
         return word
     # Within them PowerShell would still fill in $name and run $(code).

@@ -20,7 +20,7 @@ class Text(Record, frozen=True):
     count: int = 1
 
     def __str__(self) -> str:
-        """Not by str.format, which would obey the attributes and widths in a message from a stranger's report."""
+        """Translate and fill in. str.format would obey the attributes and widths in a stranger's report."""
         params = self.params
         if self.plural_id is None:
             wording = self.id and current_catalogue().gettext(self.id)  # an empty one would give the catalogue's header
@@ -35,17 +35,17 @@ def msg(message: str, /, **params: object) -> Text:
 
 
 def nmsg(singular: str, plural: str, count: int, /, **params: object) -> Text:
-    """A message with plural forms; `{count}` is filled in."""
+    """Return a message with plural forms; `{count}` is filled in."""
     return Text(singular, _as_text(params), plural, count)
 
 
 def tr(message: str, /, **params: object) -> str:
-    """Words at once, for a view that shows them straight away."""
+    """Return a message in the current language, for a view that shows it straight away."""
     return str(msg(message, **params))
 
 
 def verbatim(value: object) -> Text:
-    """A path, a version or another program's output, which no language changes."""
+    """Wrap a path, a version or another program's output, which no language changes."""
     return Text("{value}", {"value": str(value)})
 
 
@@ -61,7 +61,7 @@ def size_text(size: float) -> str:
 
 
 def printable(text: str) -> str:
-    """Control characters, direction overrides and undecodable bytes are shown as escapes, and not obeyed."""
+    """Escape control characters, direction overrides and undecodable bytes, so that they are shown and not obeyed."""
     return _UNPRINTABLE.sub(lambda found: found.group().encode("unicode_escape").decode(), text)
 
 

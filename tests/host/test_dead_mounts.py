@@ -17,7 +17,8 @@ from tests.support.platforms import linux_only
 
 mounting = pytest.mark.skipif(not may_mount(), reason="needs the right to mount")
 HANG = 90  # seconds after which a process counts as hung
-IMPATIENT = "from gpuenv_gui.host import mounts; mounts.PATIENCE = 1"
+SHORT_TIMEOUT = "from gpuenv_gui.host import mounts; mounts.TIMEOUT = 1"
+LONG_TIMEOUT = "from gpuenv_gui.host import mounts; mounts.TIMEOUT = 1000"
 # Stands for a file system that is not known as a remote one, or that dies after it was asked.
 STALLING = """
 import os, threading
@@ -61,7 +62,7 @@ def finished(process):
 
 
 def check(computer, folders, *arguments):
-    command = computer.command("check", "--json", *arguments, before=IMPATIENT)
+    command = computer.command("check", "--json", *arguments, before=SHORT_TIMEOUT)
     with among_dead_mounts(folders, command, computer.environ) as process:
         return finished(process)
 
@@ -130,19 +131,20 @@ def test_a_chosen_python_in_a_dead_mount_is_not_checked(computer, how):
 def test_a_signal_ends_the_wait_for_a_mount(computer, number):
     dead = computer.home / "share"
     computer.environ["PATH"] += f":{dead}"
-    command = computer.command("check", before=f"{IMPATIENT}000")
+    command = computer.command("check", before=LONG_TIMEOUT)
     with among_dead_mounts([dead], command, computer.environ) as process:
         wait_for(computer.home / f"share.{ASKED}")
         process.send_signal(number)
         run = finished(process)
-    assert (run.code, run.err.strip()) == (1, "Stopped. Nothing was changed.")
+    assert run.code == 1
+    assert run.err.strip() == "Stopped. Nothing was changed."
 
 
 @mounting
 def test_the_window_names_a_dead_mount_and_closes(computer, healthy):
     dead = computer.home / "share"
     computer.environ.update(PATH=f"{dead}:{computer.bin}", QT_QPA_PLATFORM="offscreen")
-    with among_dead_mounts([dead], computer.command(before=IMPATIENT + WINDOW), computer.environ) as process:
+    with among_dead_mounts([dead], computer.command(before=SHORT_TIMEOUT + WINDOW), computer.environ) as process:
         run = finished(process)
     assert f"The folder {dead} does not answer" in run.out
     assert run.code == 0
@@ -151,7 +153,7 @@ def test_the_window_names_a_dead_mount_and_closes(computer, healthy):
 @mounting
 def test_picking_a_folder_does_not_begin_beside_a_dead_mount(computer, healthy):
     computer.environ["QT_QPA_PLATFORM"] = "offscreen"
-    command = computer.command(before=IMPATIENT + PICKING)
+    command = computer.command(before=SHORT_TIMEOUT + PICKING)
     with among_dead_mounts([computer.home / "share"], command, computer.environ) as process:
         assert finished(process).code == 0
 
@@ -160,7 +162,7 @@ def test_picking_a_folder_does_not_begin_beside_a_dead_mount(computer, healthy):
 def test_a_repair_goes_through_beside_a_dead_mount(computer, broken, index):
     dead = computer.home / "share"
     computer.environ["PATH"] = f"{dead}/bin:{computer.bin}"
-    command = computer.command("fix", "--yes", "--json", "--python", broken.python, before=IMPATIENT)
+    command = computer.command("fix", "--yes", "--json", "--python", broken.python, before=SHORT_TIMEOUT)
     with among_dead_mounts([dead], command, computer.environ) as process:
         assert str(dead) in warned_of(finished(process))
     assert computer.on(broken, "check").codes() == []
@@ -170,7 +172,7 @@ def test_a_repair_goes_through_beside_a_dead_mount(computer, broken, index):
 def test_the_window_closes_while_it_waits_for_a_mount(computer):
     dead = computer.home / "share"
     computer.environ["QT_QPA_PLATFORM"] = "offscreen"
-    command = computer.command(before=f"{IMPATIENT}000{WINDOW}")
+    command = computer.command(before=LONG_TIMEOUT + WINDOW)
     with among_dead_mounts([dead], command, computer.environ) as process:
         wait_for(computer.home / f"share.{ASKED}")
         process.terminate()
@@ -186,7 +188,7 @@ def stalling_check(computer, dead, before, *arguments):
 def test_a_call_that_stalls_unforeseen_costs_one_warning(computer, working):
     dead = computer.folder / "stalling"
     computer.environ["PATH"] = os.pathsep.join([str(dead / "a/bin"), str(dead / "b"), computer.environ["PATH"]])
-    run = computer.run(stalling_check(computer, dead, IMPATIENT, "--json", "--python", working.python))
+    run = computer.run(stalling_check(computer, dead, SHORT_TIMEOUT, "--json", "--python", working.python))
     assert run.json["coverage"]["dead_folders"] == [str(dead)]
     assert run.json["environments"][0]["libraries"]
 
@@ -195,7 +197,7 @@ def test_a_call_that_stalls_unforeseen_costs_one_warning(computer, working):
 def test_a_signal_ends_a_call_that_stalls(computer):
     dead = computer.folder / "stalling"
     computer.environ["CUDA_HOME"] = str(dead)
-    command = stalling_check(computer, dead, f"{IMPATIENT}000")
+    command = stalling_check(computer, dead, LONG_TIMEOUT)
     with subprocess.Popen(command, env=computer.environ, stderr=subprocess.PIPE, text=True) as process:
         try:
             wait_for(computer.folder / f"stalling.{ASKED}")
@@ -203,12 +205,13 @@ def test_a_signal_ends_a_call_that_stalls(computer):
             run = finished(process)
         finally:
             process.kill()
-    assert (run.code, run.err.strip()) == (1, "Stopped. Nothing was changed.")
+    assert run.code == 1
+    assert run.err.strip() == "Stopped. Nothing was changed."
 
 
 @pytest.fixture
 def share(computer, monkeypatch):
-    """A plain folder that the table of mounts lists as a remote one."""
+    """Make a plain folder that the table of mounts lists as a remote one."""
     (folder := computer.home / "share").mkdir()
     monkeypatch.setattr(mounts, "remote_mounts", lambda: {str(folder): False})
     yield folder
@@ -218,7 +221,7 @@ def share(computer, monkeypatch):
 def hang_the_probe(patch):
     hanging = "import time; print('asking', flush=True); time.sleep(600)"
     patch.setattr(mounts, "worker_command", lambda *_: [sys.executable, "-c", hanging])
-    patch.setattr(mounts, "PATIENCE", 0.1)
+    patch.setattr(mounts, "TIMEOUT", 0.1)
 
 
 def test_a_mount_that_has_come_back_is_examined_without_a_word(computer, share, wheels, monkeypatch):

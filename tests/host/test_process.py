@@ -7,7 +7,7 @@ import time
 import pytest
 
 from gpuenv_gui.host import process
-from gpuenv_gui.host.crashes import crash_cause, is_crash
+from gpuenv_gui.host.process import crash_cause, is_crash
 from gpuenv_gui.host.worker import merged_answers, worker_command
 from tests.support import standin
 from tests.support.computer import processes_with
@@ -26,7 +26,8 @@ from tests.support.platforms import WINDOWS, linux_only
 def test_each_way_of_failing_is_told_apart(computer, behaviour, status, problem):
     program = computer.program(computer.bin / "program", **behaviour) if behaviour else computer.bin / "nowhere"
     outcome = computer.host().run([str(program)], 30)
-    assert (outcome.status, str(outcome.problem)[: len(problem)]) == (status, problem)
+    assert outcome.status == status
+    assert str(outcome.problem).startswith(problem)
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,8 @@ def test_grandchildren_end_too(computer, parent_waits):
         (8 if WINDOWS else 2) if parent_waits else 60,
         on_line=lambda _: running.extend(processes_with(computer)),
     )
-    assert (outcome.status, outcome.stdout) == ("timed-out" if parent_waits else "exited", "started\n")
+    assert outcome.status == ("timed-out" if parent_waits else "exited")
+    assert outcome.stdout == "started\n"
     assert len(running) > 1 or not parent_waits
     deadline = time.monotonic() + 30
     while processes_with(computer) and time.monotonic() < deadline:

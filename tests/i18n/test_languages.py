@@ -11,8 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuenv_gui.cli.main import main
-from gpuenv_gui.host.locales import system_locales
-from gpuenv_gui.host.preferences import preferred_language, remember_language
+from gpuenv_gui.host.preferences import preferred_language, remember_language, system_locales
 from gpuenv_gui.i18n.columns import width, wrapped
 from gpuenv_gui.i18n.language import best_language, in_language, language_of, set_language
 from gpuenv_gui.model.text import msg, nmsg
@@ -33,7 +32,7 @@ SAMPLE = FORMATS / "settings-1.json"
     ],
 )
 def test_a_locale_gets_the_script_that_its_readers_use(language, locales):
-    assert {language_of(each) for each in locales.split()} == {language}
+    assert {language_of(locale) for locale in locales.split()} == {language}
 
 
 @pytest.mark.skipif(WINDOWS, reason="Windows has a display language instead")
@@ -67,19 +66,20 @@ def test_one_thread_borrows_a_language_and_the_others_keep_theirs():
         thread = threading.Thread(target=lambda: elsewhere.append(str(words)))
         thread.start()
         thread.join()
-        assert (str(words), elsewhere) == ("驅動程式", ["驱动"])
+        assert str(words) == "驅動程式"
+        assert elsewhere == ["驱动"]
     assert str(words) == "驱动"
 
 
 def test_plurals_and_messages_from_another_release():
     set_language("zh_CN")
-    assert [str(nmsg("{count} problem", "{count} problems", each)) for each in (1, 2)] == ["1 个问题", "2 个问题"]
-    assert [str(nmsg("{count} owl", "{count} owls", each)) for each in (1, 2)] == ["1 owl", "2 owls"]
+    assert [str(nmsg("{count} problem", "{count} problems", count)) for count in (1, 2)] == ["1 个问题", "2 个问题"]
+    assert [str(nmsg("{count} owl", "{count} owls", count)) for count in (1, 2)] == ["1 owl", "2 owls"]
     assert str(msg("")) == ""
 
 
 def test_only_the_words_of_json_change_with_the_language(computer, broken):
-    english, chinese = (computer.on(broken, "check", "--lang", each).json for each in ("en", "zh_TW"))
+    english, chinese = (computer.on(broken, "check", "--lang", code).json for code in ("en", "zh_TW"))
     for ours, theirs in zip(english["findings"], chinese["findings"], strict=True):
         assert all(ours.pop(key) != theirs.pop(key) for key in ("title", "advice"))
         assert len(ours.pop("evidence")) == len(theirs.pop("evidence"))
@@ -192,4 +192,7 @@ def test_wrapping_loses_nothing_and_starts_no_line_with_punctuation(pieces, colu
     text = "".join(pieces)
     lines = wrapped(text, columns)
     assert "".join(lines).replace(" ", "") == text.replace(" ", "")
-    assert all(width(line) <= columns and line[0] not in "，。」" and line[-1] != "「" for line in lines)
+    for line in lines:
+        assert width(line) <= columns
+        assert line[0] not in "，。」"
+        assert line[-1] != "「"

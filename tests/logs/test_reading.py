@@ -137,7 +137,8 @@ def test_an_error_in_the_middle_of_a_long_log(newline):
     noise = (FACTORY + MISSING.format("libnvinfer.so.7")) * 300
     before = training(30_000) + noise + smi("535.54.03", "12.2", "Tesla T4") + training(10_000, 1)
     result = explained((before + MISSING.format("libcufft.so.11") + training(30_000, 2)).replace("\n", newline))
-    assert (problems(result), result.facts["gpu"]) == (["cuda-library-missing"], "Tesla T4")
+    assert problems(result) == ["cuda-library-missing"]
+    assert result.facts["gpu"] == "Tesla T4"
     assert [mark.line for mark in result.marks if mark.role == "cause"] == [before.count("\n") * (newline == "\n") + 1]
     assert len(result.excerpt) < KEPT_WHOLE
 
@@ -163,7 +164,7 @@ def test_an_unknown_error_in_the_middle_of_a_long_harmless_log():
         (gzip.compress(b"CUDA out of memory"), "compressed"),
         (random.Random(0).randbytes(5000), "binary"),
         (b"%PDF-1.7\nCUDA out of memory", "binary"),
-        (struct.pack("999h", *range(999)), "binary"),
+        (struct.pack("999h", *range(2, 1001)), "binary"),
     ],
     ids=range(8),
 )
