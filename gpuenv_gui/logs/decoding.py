@@ -16,6 +16,8 @@ _SAMPLE_SIZE = 4096
 # chardet takes these for binary: colour codes, the backspaces of progress bars, bells, Ctrl+C and Ctrl+Z.
 _TERMINAL_CONTROLS = b"\x1b\x0e\x0f\x08\x07\x03\x1a"
 _UTF16_LINE_END = "\r\n".encode("utf-16-le")
+# In a log that mixes UTF-8 with a double-byte code page, its third byte would swallow a message's first letter.
+_UTF8_BEFORE_A_LETTER = re.compile(rb"[\xe0-\xef][\x80-\xbf]{2}(?=[A-Za-z]{2})")
 _BINARY = msg("This is a binary file, and not the text of a log.")
 
 
@@ -55,8 +57,11 @@ def _decode_narrow(chunks: Iterator[bytes]) -> Iterator[str]:
         else:
             shortened = re.sub(rb"[\0-\x7f]{40,}", lambda run: run[0][:20] + run[0][-20:], chunk)
             sample = re.sub(rb"[\0-\x1f]", b" ", shortened[: 16 * _SAMPLE_SIZE])
-            encoding, _ = detect(sample, ("utf-8", *_CODE_PAGES))
-            yield from codecs.iterdecode(chain([chunk], chunks), encoding or "utf-8", "replace")
+            encoding = detect(sample, ("utf-8", *_CODE_PAGES))[0] or "utf-8"
+            rest: Iterator[bytes] = chain([chunk], chunks)
+            if encoding != "utf-8":
+                rest = (_UTF8_BEFORE_A_LETTER.sub(rb"\g<0> ", data) for data in rest)
+            yield from codecs.iterdecode(rest, encoding, "replace")
 
 
 def _decode_wide(chunks: Iterator[bytes], encoding: str) -> Iterator[str]:

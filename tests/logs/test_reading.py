@@ -85,6 +85,11 @@ def test_an_ascii_message_is_read_in_either_part_of_a_file_of_two_encodings(firs
     assert problems(explained(other.encode(first) + (other + error).encode(second))) == ["application-bug"]
 
 
+def test_utf8_that_is_read_as_gbk_does_not_swallow_the_next_letter():
+    data = "错误：CUDA out of memory\n".encode() + "找不到指定的模块。\n".encode("gbk")
+    assert "CUDA out of memory" in "".join(decoded([data]))
+
+
 @pytest.mark.parametrize("noise", ["\x1b[32m.\x1b[0m", "1/9 [=>]" + "\b" * 8, "\0" * 99])
 def test_what_terminals_and_crashes_leave_is_not_taken_for_binary(noise):
     log = f"{noise * 50}\nImportError: DLL load failed: 找不到指定的模块。\n"
