@@ -2,8 +2,6 @@
 
 import configparser
 import os
-import re
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -32,7 +30,7 @@ def pip_settings(host: Host, prefix: str, command: str = "install") -> dict[str,
     for path in _pip_files(host, prefix):
         parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#", ";"))
         try:
-            parser.read_string(_as_pip_reads(path).lstrip())
+            parser.read_string((read_text(path) or "").lstrip())
         except configparser.Error as error:
             line = getattr(error, "lineno", None) or getattr(error, "errors", [(1,)])[0][0]
             raise BadInput(
@@ -46,13 +44,6 @@ def pip_settings(host: Host, prefix: str, command: str = "install") -> dict[str,
     # An empty value takes back an earlier file's, but does not override another section's.
     layers: list[Mapping[str, str | None]] = [*sections.values(), variables]
     return {name: value for layer in layers for name, value in layer.items() if value}
-
-
-def _as_pip_reads(path: Path) -> str:
-    text = read_text(path) or ""
-    if sys.platform == "win32" and re.search("[\udc80-\udcff]", text):  # not UTF-8, so in Windows' code page
-        return text.encode("utf-8", "surrogateescape").decode("mbcs", "replace")
-    return text
 
 
 def _pip_files(host: Host, prefix: str) -> Iterator[Path]:

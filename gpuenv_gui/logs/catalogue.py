@@ -114,11 +114,6 @@ def anchors() -> frozenset[str]:
     )
 
 
-@cache
-def foreign_letters() -> frozenset[str]:
-    return frozenset(letter for anchor in anchors() for letter in anchor if not letter.isascii())
-
-
 def _of_row(row: dict[str, str], name: str, says: tuple[str, ...]) -> Signature:
     means = {meaning: int(weight) for meaning, _, weight in (each.partition("=") for each in row["means"].split())}
     noise = row.get("reason") or "This is a notice, and not a fault." if row["role"] == "noise" else None

@@ -6,7 +6,7 @@ from importlib.metadata import PathDistribution
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuenv_gui.host.system import read_text
+from gpuenv_gui.host.system import read_utf8
 
 _END_OF_HEADERS = re.compile(r"\n(?![!-9;-~]+:|[ \t])")
 _FIELD = re.compile(r"\n((?i:name|version|requires-dist)):(.*(?:\n[ \t].*)*)")
@@ -20,10 +20,10 @@ class Metadata(NamedTuple):
 
 def read_metadata(info: Path) -> Metadata | None:
     """An old .egg-info is itself the file."""
-    text = read_text(os.path.join(info, "METADATA")) or read_text(info / "PKG-INFO") or read_text(info) or ""
+    text = read_utf8(os.path.join(info, "METADATA")) or read_utf8(info / "PKG-INFO") or read_utf8(info) or ""
     end = _END_OF_HEADERS.search(text)
     fields: dict[str, list[str]] = {"name": [], "version": [], "requires-dist": []}
-    for field, value in _FIELD.findall(_valid("\n" + text[: end.start() if end else None])):
+    for field, value in _FIELD.findall("\n" + text[: end.start() if end else None]):
         fields[field.lower()].append(" ".join(value.split()))
     if not (fields["name"] and fields["version"]):
         return None
@@ -34,15 +34,9 @@ def read_metadata(info: Path) -> Metadata | None:
 def _of_an_egg(info: Path) -> list[str]:
     class Forgiving(PathDistribution):
         def read_text(self, filename: object) -> str | None:
-            text = read_text(info / str(filename))
-            return text and _valid(text)
+            return read_utf8(info / str(filename))
 
     try:
         return Forgiving(info).requires or []
     except (OSError, ValueError, TypeError, AttributeError):  # which one varies with our Python's version
         return []
-
-
-def _valid(text: str) -> str:
-    """Old packages have metadata that is not UTF-8."""
-    return text.encode("utf-8", "replace").decode()

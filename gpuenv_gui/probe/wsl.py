@@ -4,7 +4,7 @@ import os
 import re
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, read_text
+from gpuenv_gui.host.system import Host, read_text, read_utf8
 from gpuenv_gui.knowledge.drivers import is_driver_package
 from gpuenv_gui.model.machine import Wsl
 from gpuenv_gui.probe.library_folders import system_folders, user_folders
@@ -39,6 +39,6 @@ def _linux_library(host: Host) -> str | None:
 
 
 def _driver_packages(host: Host) -> tuple[str, ...]:
-    status = read_text(host.system_path("/var/lib/dpkg/status")) or ""
+    status = read_utf8(host.system_path("/var/lib/dpkg/status")) or ""
     installed = re.findall(r"^Package: (\S+)\n(?:.+\n)*?Status: \w+ ok installed$", status, re.MULTILINE)
     return tuple(sorted(set(filter(is_driver_package, installed))))

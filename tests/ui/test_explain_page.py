@@ -54,7 +54,7 @@ def test_a_file_is_opened_or_dropped(open_page, computer, monkeypatch):
     wizard.press("Open a file…")
     assert "application-bug" in wizard.text
     dropped = QMimeData()
-    dropped.setUrls([QUrl.fromLocalFile(computer.write(computer.home / "error.png", b"\x89PNG\r\n"))])
+    dropped.setUrls([QUrl.fromLocalFile(computer.write(computer.home / "error.png", b"\x89PNG\r\n\x1a\n"))])
     keys = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
     wizard.window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dropped, *keys))
     wizard.settle()

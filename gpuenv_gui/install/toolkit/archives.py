@@ -12,6 +12,7 @@ from typing import IO, Literal, NamedTuple
 
 from gpuenv_gui.host.files import CHUNK
 from gpuenv_gui.install.toolkit.names import Parts, safe_parts
+from gpuenv_gui.model.encoding import decode_text
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.text import Text, msg
 
@@ -65,8 +66,7 @@ def licence_in(path: Path) -> str | None:
     with opened(path) as (entries, _):
         for entry in entries:
             if entry.read and is_licence(entry.parts):
-                data = entry.read(_LARGEST_LICENCE)
-                return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+                return decode_text(entry.read(_LARGEST_LICENCE), "replace")
     return None
 
 
