@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import children, read_text
+from gpuenv_gui.host.system import children, read_text, read_utf8
 from gpuenv_gui.knowledge.components import are_twins, component_of_package
 from gpuenv_gui.loader.elf import elf_or_none
 from gpuenv_gui.loader.pe import pe_or_none
@@ -143,7 +143,7 @@ def modified(path: Path) -> float:
 
 def read_distribution(info: Path) -> Distribution | None:
     """Read a .dist-info or an .egg-info, which in old packages is itself the file. Return None if it is damaged."""
-    text = _metadata_text(info / "METADATA") or _metadata_text(info / "PKG-INFO") or _metadata_text(info)
+    text = (read_utf8(info / "METADATA") or "") or (read_utf8(info / "PKG-INFO") or "") or (read_utf8(info) or "")
     headers = HeaderParser().parsestr(text.partition("\n\n")[0])
     names, versions, requires = (
         [" ".join(value.split()) for value in headers.get_all(field, [])]
@@ -166,14 +166,9 @@ def read_distribution(info: Path) -> Distribution | None:
 def _egg_requirements(info: Path) -> list[str]:
     class Egg(PathDistribution):
         def read_text(self, filename: object) -> str:
-            return _metadata_text(info / str(filename))
+            return read_utf8(info / str(filename)) or ""
 
     try:
         return Egg(info).requires or []
     except (OSError, ValueError, TypeError, AttributeError):  # which one varies with our Python's version
         return []
-
-
-def _metadata_text(path: Path) -> str:
-    # Old packages have metadata that is not UTF-8.
-    return (read_text(path) or "").encode("utf-8", "replace").decode()
