@@ -143,7 +143,7 @@ def modified(path: Path) -> float:
 
 def read_distribution(info: Path) -> Distribution | None:
     """Read a .dist-info or an .egg-info, which in old packages is itself the file. Return None if it is damaged."""
-    text = (read_utf8(info / "METADATA") or "") or (read_utf8(info / "PKG-INFO") or "") or (read_utf8(info) or "")
+    text = read_utf8(info / "METADATA") or read_utf8(info / "PKG-INFO") or read_utf8(info) or ""
     headers = HeaderParser().parsestr(text.partition("\n\n")[0])
     names, versions, requires = (
         [" ".join(value.split()) for value in headers.get_all(field, [])]
