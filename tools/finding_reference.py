@@ -1,48 +1,42 @@
-"""Writes docs/findings.md from the CAUSES of each module of rules: python -m tools.finding_reference"""
+"""Writes docs/findings.md from the catalogue of codes: python -m tools.finding_reference"""
 
-import importlib
-import pkgutil
-from collections import defaultdict
 from pathlib import Path
-from types import ModuleType
 
-from gpuenv_gui import diagnose
-from gpuenv_gui.gputest import causes as of_the_test
-from gpuenv_gui.logs import explaining
+from gpuenv_gui.diagnose.codes import CODES, Code
 
 PAGE = Path(__file__).parents[1] / "docs" / "findings.md"
 _INTRODUCTION = """\
 # Finding codes
 
-<!-- Written by `python -m tools.finding_reference`. Edit CAUSES in the rule's module. -->
+<!-- Written by `python -m tools.finding_reference`. Edit gpuenv_gui/diagnose/codes.py. -->
 
-A finding is an error unless its row says warning or note. The modules are in `gpuenv_gui/diagnose`, but for
-`explaining`, whose causes only a log shows, and `causes`, which is the [GPU test](gputest.md)'s.
-[`explain`](explain.md) can give nearly every code.
-`fix` also reports `package-conflict` when a repair would break another package, and
-[`recommend`](recommend.md#when-nothing-fits) uses these codes for what blocks a build.
+A finding is an error unless its row says warning or note. `check`, [`explain`](explain.md) and the
+[GPU test](gputest.md) share these codes. `fix` also reports `package-conflict` when a repair would break another
+package, and [`recommend`](recommend.md#when-nothing-fits) uses them for what blocks a build.
 
-| Code | When | Module |
+A finding that follows from another has that one's code in `follows`. A check sees every fault that there is, so it
+passes over those that a bigger change makes moot. A log shows only symptoms, so there a cause explains the messages
+that it leads to.
+
+| Code | When | What follows from it |
 |---|---|---|
 """
 
 
-def rule_modules() -> list[ModuleType]:
-    found = pkgutil.walk_packages(diagnose.__path__, f"{diagnose.__name__}.")
-    return [importlib.import_module(each.name) for each in found]
-
-
 def page() -> str:
-    causes = defaultdict(list)
-    for module in (*rule_modules(), explaining, of_the_test):
-        for code, cause in getattr(module, "CAUSES", {}).items():
-            causes[code].append((cause, module.__name__.rpartition(".")[2]))
-    rows = [
-        f"| {f'`{code}`' if index == 0 else ''} | {cause} | {module} |\n"
-        for code in sorted(causes)
-        for index, (cause, module) in enumerate(causes[code])
-    ]
+    rows = (f"| `{name}` | {code.meaning} | {_consequences(code)} |\n" for name, code in sorted(CODES.items()))
     return _INTRODUCTION + "".join(rows)
+
+
+def _consequences(code: Code) -> str:
+    groups = {
+        "Always": code.explains,
+        "In a check": code.explains_in_check,
+        "In a check, for the same components": code.explains_in_its_components,
+        "In a check, if the framework is to be installed again": code.explains_if_reinstalled,
+        "In a log": code.explains_in_log,
+    }
+    return " ".join(f"{where}: `{'`, `'.join(names)}`." for where, names in groups.items() if names)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from gpuenv_gui.diagnose.codes import CODES
 from gpuenv_gui.diagnose.ranking import ranked
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.cuda import driver_runs
@@ -13,10 +14,6 @@ from gpuenv_gui.model.snapshot import Environment, Framework, Machine
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.toolkit import TIE
 from gpuenv_gui.model.versions import major, release
-
-CAUSES = {"cuda-versions-explained": "note: the three CUDA numbers differ, and that is fine"}
-# Faults that are a wrong pairing of CUDA's numbers, whatever else is known.
-VERSION_FAULTS = ("driver-too-old", "driver-library-mismatch", "gpu-too-new", "gpu-too-old", "toolkit-mismatch")
 
 
 def cuda_numbers(
@@ -72,7 +69,7 @@ def _toolkit(machine: Machine, environment: Environment | None) -> Toolkit | Non
 
 def _version_fault(toolkit: Toolkit | None, framework: Framework | None, findings: Sequence[Finding]) -> Finding | None:
     """Return the first problem that comes from CUDA releases that don't go together."""
-    codes = {*VERSION_FAULTS, "cuda-library-conflict"}
+    codes = {name for name, code in CODES.items() if code.is_version_clash == "always"}
     if framework and framework.compiler and framework.compiler.ptxas and framework.compiler.libdevice:
         codes.add("compiler-tools-missing")  # both are found, so the finding is that ptxas does not fit
     if framework and toolkit and _lacks_another_toolkit(framework, toolkit):

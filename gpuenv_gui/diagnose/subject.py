@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from gpuenv_gui.knowledge.fit import capabilities, code_fit
+from gpuenv_gui.model.actions import Action
 from gpuenv_gui.model.finding import Finding, LinkName, Severity
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Environment, Framework, Machine
@@ -39,7 +40,7 @@ class Subject(Record, frozen=True):
         evidence: Iterable[Text] = (),
         components: Iterable[str] = (),
         severity: Severity = "error",
-        commands: Iterable[str] = (),
+        actions: Iterable[Action] = (),
         requirements: Iterable[str] = (),
         reinstall: Iterable[str] = (),
     ) -> Finding:
@@ -54,7 +55,7 @@ class Subject(Record, frozen=True):
             python,
             framework,
             tuple(dict.fromkeys(components)),
-            tuple(commands),
+            tuple(actions),
             tuple(requirements),
             tuple(reinstall),
         )

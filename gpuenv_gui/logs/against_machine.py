@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from gpuenv_gui.diagnose.codes import CODES
 from gpuenv_gui.logs.facts.gathered import Facts, value
 from gpuenv_gui.logs.weighing import CERTAIN, Candidate, ranked
 from gpuenv_gui.model.finding import Diagnosis, Finding, without_notes
@@ -13,10 +14,6 @@ from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import release
 
 _CONFIRMED, _FOUND_HERE, _NOT_SEEN_HERE = 98, 66, 25
-# What a check sees wherever it is so. It can't see an extension's build, or what a program does.
-_SEEN_IN_MACHINE = {"no-nvidia-gpu", "driver-missing", "driver-library-mismatch", "driver-not-ready", "gpu-disabled"}
-_SEEN_IN_FRAMEWORK = {"driver-too-old", "gpu-too-new", "gpu-too-old", "cpu-only-build", "platform-unsupported"}
-_SEEN_IN_FRAMEWORK |= {"cuda-library-missing", "cudnn-missing", "cudnn-version-mismatch", "cuda-library-conflict"}
 
 
 class Here(Record, frozen=True):
@@ -59,8 +56,10 @@ def confronted(found: list[Candidate], facts: Facts, here: Here, trouble: bool) 
     for note in here.diagnosis.findings_for(here.environment.python if here.environment else None):
         if (note.code, note.severity, note.framework) == ("cpu-only-build", "info", facts.framework):
             live.setdefault(note.code, replace(note, severity="warning"))
-    unsure = any(each.code == "not-checked" for each in related)
-    visible = set() if unsure else _SEEN_IN_MACHINE | (_SEEN_IN_FRAMEWORK if framework else set())
+    unsure = any(problem.code == "not-checked" for problem in related)
+    examined = ("machine", "framework") if framework else ("machine",)
+    # A check can't see an extension's build, or what a program does.
+    visible = {name for name, code in CODES.items() if code.always_found_in in examined and not unsure}
     result = []
     for each in found:
         if confirmed := live.pop(each.finding.code, None):

@@ -10,7 +10,9 @@ import tomli
 
 from gpuenv_gui.bundled import resource
 from gpuenv_gui.logs.tidying import squeezed
+from gpuenv_gui.model.actions import BUTTON_NAMES, Action, AddCode, Run, RunPython, mention
 from gpuenv_gui.model.record import Record
+from gpuenv_gui.model.text import Text
 
 ANYTHING = ".{0,160}?"  # what the wildcard * of a phrase stands for
 
@@ -20,9 +22,23 @@ class Meaning(Record, frozen=True, forbid_unknown_fields=True):
     title: str
     advice: str
     ask: str | None = None
+    wanted: str = ""  # the framework that {recommend} is for
     commands: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 - msgspec copies mutable defaults
+    python: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    code_lines: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     driver: bool = False
     unless: tuple[str, ...] = ()
+
+    @property
+    def actions(self) -> dict[str, tuple[Action, ...]]:
+        """The actions for a framework, for a system, or for "any"."""
+        kinds = ((Run, self.commands), (RunPython, self.python), (AddCode, self.code_lines))
+        return {key: tuple(map(kind, lines)) for kind, table in kinds for key, lines in table.items()}
+
+    def message(self, wording: str) -> Text:
+        """Return the advice or the question, with the subcommands that its placeholders name."""
+        named = [name for name in BUTTON_NAMES if f"{{{name}}}" in wording]
+        return Text(wording, {name: mention(name, self.wanted if name == "recommend" else "") for name in named})
 
 
 class Signature(Record, frozen=True, forbid_unknown_fields=True):

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from gpuenv_gui.diagnose.numbers import VERSION_FAULTS
+from gpuenv_gui.diagnose.codes import CODES
 from gpuenv_gui.logs import against_machine
 from gpuenv_gui.logs.against_machine import Here
 from gpuenv_gui.logs.alarms import alarms_beside
 from gpuenv_gui.logs.conditions import Situation
-from gpuenv_gui.logs.consequences import explains
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.facts.gathered import Facts, Known
 from gpuenv_gui.logs.marking import marks, quoted
@@ -21,19 +20,9 @@ from gpuenv_gui.model.explanation import Explanation, Role, Span
 from gpuenv_gui.model.finding import Finding, without_notes
 from gpuenv_gui.model.text import Text, msg, paragraph
 
-# The codes that no check of a machine gives.
-CAUSES = {
-    "application-bug": "a bad index or shape, data on the wrong device, or a fork after CUDA has started",
-    "framework-bug": "a known defect of that release",
-    "harmless-message": "note: alarming output that needs nothing",
-    "out-of-memory": "the GPU, the computer or Windows' page file is full, also when cuDNN or cuBLAS is blamed",
-    "watchdog-timeout": "a GPU that drives a screen was reset during a long kernel",
-}
 _MOST_CANDIDATES = 4
 _CLEAR_LEAD = 4
 _PROMPT_AND_DATE = 40  # letters and digits
-_OF_VERSIONS = (*VERSION_FAULTS, "cuda-library-conflict", "cuda-library-missing", "compiler-tools-missing")
-_OF_CHOICE = ("cpu-only-build", "platform-unsupported")  # no fault to someone who never meant to use a GPU
 
 
 def explain(excerpt: Excerpt, here: Here | None = None, known: Known | None = None) -> Explanation:
@@ -46,7 +35,7 @@ def explain(excerpt: Excerpt, here: Here | None = None, known: Known | None = No
     alarms = alarms_beside(excerpt, _spans(noise))
     trouble = bool(symptoms or alarms)
     by_choice = not trouble and not situation.holds("nvidia-gpu|driver-works") and bool(noise)
-    rulings = [ruling for ruling in judgement.rulings if not (by_choice and ruling.finding.code in _OF_CHOICE)]
+    rulings = [ruling for ruling in judgement.rulings if not (by_choice and CODES[ruling.finding.code].is_fine_on_cpu)]
     found = candidates(symptoms, rulings, facts, situation, trouble)
     if trouble and all(each.weight < LIKELY for each in found):
         found = candidates([*symptoms, *seen.hunches], rulings, facts, situation, trouble)
@@ -61,7 +50,7 @@ def explain(excerpt: Excerpt, here: Here | None = None, known: Known | None = No
     if here:
         listed = {(finding.code, finding.framework) for finding in findings if finding.python or not finding.framework}
         findings += [problem for problem in here.problems() if (problem.code, problem.framework) not in listed]
-    versions_at_fault = any(candidate.finding.code in _OF_VERSIONS for candidate in (kept if decided else ()))
+    versions_at_fault = decided and any(CODES[candidate.finding.code].is_version_clash for candidate in kept)
     notes = [*map(_spelt_out, () if versions_at_fault else judgement.notes), *_harmless(excerpt, noise)]
     calm = not (found or trouble or without_notes(seen.contradictions)) and bool(
         noise or _shows_health(excerpt, facts, situation)
@@ -110,7 +99,8 @@ def _findings(excerpt: Excerpt, kept: list[Candidate], certain: bool, decided: b
         finding = replace(finding, evidence=(*quoted(excerpt, candidate.spans), *finding.evidence))
         if certain:
             root = kept[0].finding
-            follows = root.code if place and explains(root.code, finding.code) else None
+            consequences = (*CODES[root.code].explains, *CODES[root.code].explains_in_log)
+            follows = root.code if place and finding.code in consequences else None
             yield replace(finding, severity="error", follows=follows)
         elif decided and not place:
             yield replace(finding, severity="error", title=msg("Most likely: {cause}", cause=finding.title))

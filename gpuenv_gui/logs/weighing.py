@@ -4,12 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
+from gpuenv_gui.diagnose.codes import CODES
 from gpuenv_gui.diagnose.rules.guidance import driver_guidance
 from gpuenv_gui.logs.catalogue import Meaning, meanings
 from gpuenv_gui.logs.conditions import Situation
-from gpuenv_gui.logs.consequences import makes_moot
 from gpuenv_gui.logs.facts.gathered import Facts
 from gpuenv_gui.logs.judging import Ruling, machine_of
 from gpuenv_gui.logs.matching import Hit
@@ -67,7 +65,7 @@ def ranked(found: Iterable[Candidate]) -> list[Candidate]:
 def _before_what_it_makes_moot(cause: Candidate, found: Iterable[Candidate]) -> Candidate:
     if cause.weight < CERTAIN:
         return cause
-    above = [each.weight + 1 for each in found if makes_moot(cause.finding.code, each.finding.code)]
+    above = [other.weight + 1 for other in found if other.finding.code in CODES[cause.finding.code].outranks_in_log]
     return cause._replace(weight=max([cause.weight, *above]))
 
 
@@ -79,13 +77,15 @@ def _from_messages(pointers: list[tuple[int, Meaning, Hit]], facts: Facts) -> Ca
     more = _FOR_ANOTHER_MESSAGE * min(max(len({hit.spans[0] for hit in telling}) - 1, 0), _MOST_MESSAGES)
     weight = min(weight + more, next(limit - 1 for limit in (LIKELY, CERTAIN, 90, 101) if weight < limit))
     spans = tuple(span for hit in telling for span in hit.spans)
-    return Candidate(_finding(meaning, facts, spans), weight, spans, Text(meaning.ask) if meaning.ask else None)
+    return Candidate(
+        _finding(meaning, facts, spans), weight, spans, meaning.message(meaning.ask) if meaning.ask else None
+    )
 
 
 def _finding(meaning: Meaning, facts: Facts, spans: tuple[Span, ...]) -> Finding:
-    advice = Text(meaning.advice)
+    advice = meaning.message(meaning.advice)
     keys = (facts.framework, "linux" if facts.os in (None, "wsl") else facts.os, "any")
-    commands = next((meaning.commands[key] for key in keys if key in meaning.commands), ())
+    actions = next(filter(None, map(meaning.actions.get, filter(None, keys))), ())
     if meaning.driver and facts.os:
         cuda = facts.cuda_in_use if meaning.code == "driver-too-old" else None
         advice = paragraph([advice, driver_guidance(machine_of(facts), cuda).advice])
@@ -99,11 +99,10 @@ def _finding(meaning: Meaning, facts: Facts, spans: tuple[Span, ...]) -> Finding
             [msg("cuDNN {loaded} was loaded, and the program is built for {needed}.", **versions), advice]
         )
     link = _LINKS.get(meaning.code.partition("-")[0], "framework")
-    finding = Finding(meaning.code, "error", link, Text(meaning.title), advice, commands=commands)
     missing = {library.name: library for library in facts.libraries if library.missing and library.span in spans}
     seen = [
         msg("{library} is a file of CUDA {cuda}.", library=name, cuda=each.cuda)
         for name, each in missing.items()
         if each.cuda
     ]
-    return replace(finding, evidence=tuple(seen[:1]))
+    return Finding(meaning.code, "error", link, Text(meaning.title), advice, tuple(seen[:1]), actions=actions)

@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from msgspec import field
+
+from gpuenv_gui.model.actions import Action
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Environment, Snapshot
 from gpuenv_gui.model.text import Text
@@ -22,10 +25,15 @@ class Finding(Record, frozen=True):
     python: str | None = None
     framework: str | None = None
     components: tuple[str, ...] = ()  # the CUDA components whose wheels would mend it
-    commands: tuple[str, ...] = ()  # for the user to run, in order
+    # For the user to do, in order. A report holds them as plain text, which is shown but never made into a step.
+    actions: tuple[Action | str, ...] = field(default=(), name="commands")
     requirements: tuple[str, ...] = ()  # other packages that would mend it
     reinstall: tuple[str, ...] = ()  # the framework's own packages that would mend it if put in afresh
     follows: str | None = None  # the code of the finding that this one is a consequence of
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        return tuple(map(str, self.actions))
 
     def covers(self, other: "Finding") -> bool:
         """Whether it is about the other's framework, or about something that holds it."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from gpuenv_gui.model.actions import Subcommand
 from gpuenv_gui.model.errors import Failure
-from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
 from gpuenv_gui.model.text import Text
@@ -24,8 +24,12 @@ class NewEnvironment(Record, frozen=True):
         return " ".join(filter(None, (FRAMEWORK_TITLES[self.framework], self.version)))
 
     @property
+    def action(self) -> Subcommand:
+        return Subcommand("setup", self.wanted, (f"{self.framework}-env", *self.options), on_windows=self.on_windows)
+
+    @property
     def command(self) -> str:
-        return command_line(["gpuenv", "setup", self.wanted, f"{self.framework}-env", *self.options], self.on_windows)
+        return str(self.action)
 
 
 class RepairBlocked(Failure):

@@ -1,11 +1,16 @@
 """Diagnosing a report again, by this version's rules."""
 
+import re
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.diagnosis import diagnose
-from gpuenv_gui.model.explanation import Explanation
+from gpuenv_gui.i18n.translations import is_our_message
+from gpuenv_gui.logs.catalogue import meanings
+from gpuenv_gui.model.actions import BUTTON_NAMES, Action, mention, mentioned
 from gpuenv_gui.model.finding import Diagnosis, Finding
-from gpuenv_gui.model.report import OpenedReport, Report, SavedLog, SavedTest
+from gpuenv_gui.model.report import OpenedReport, Report, SavedTest
 from gpuenv_gui.model.results import TestResult
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Environment, Framework, Snapshot
 from gpuenv_gui.model.text import Text, msg
@@ -18,7 +23,7 @@ SURPRISES = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 
 def reopened(report: Report, name: str = "") -> OpenedReport:
     diagnosis = diagnosed(report.snapshot)
-    explanation = _explained(report.log, diagnosis) if report.log else None
+    explanation = explained(report.log, diagnosis) if report.log else None
     result = _result(report.test, report.findings, diagnosis) if report.test else None
     return OpenedReport(name, report, diagnosis, explanation, result)
 
@@ -29,11 +34,34 @@ def diagnosed(snapshot: Snapshot) -> Diagnosis:
 
 
 def with_own_findings(opened: OpenedReport) -> OpenedReport:
-    """Write this version's findings into the report."""
-    log = opened.report.log
+    """Write this version's findings into the report, with their actions as the plain text that a file holds."""
+    report = opened.report
+    log, test = report.log, report.test
     if log and opened.explanation:
-        log = replace(log, findings=opened.explanation.findings)
-    return replace(opened, report=replace(opened.report, findings=opened.diagnosis.findings, log=log))
+        log = replace(log, findings=_as_saved(opened.explanation.findings))
+    if test:
+        test = replace(test, result=replace(test.result, findings=_as_saved(test.result.findings)))
+    return replace(opened, report=replace(report, findings=_as_saved(opened.diagnosis.findings), log=log, test=test))
+
+
+def seen_by_the_test(opened: OpenedReport) -> list[Finding]:
+    """Return the errors that only the GPU test saw. A stranger saved them, so they must be wholly in our own words."""
+    if opened.result is None or opened.report.test is None:
+        return []
+    saved = {finding.title.id: finding.commands for finding in opened.report.test.result.findings}
+    return [
+        replace(finding, evidence=(), actions=_own_actions(finding.title, saved.get(finding.title.id, ())))
+        for finding in opened.result.findings
+        if finding.severity == "error"
+        and finding not in opened.diagnosis.findings
+        and re.fullmatch("[a-z-]{1,30}", finding.code)
+        and _is_ours(finding.title)
+        and _is_ours(finding.advice)
+    ]
+
+
+def _as_saved(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(replace(finding, actions=finding.commands) for finding in findings)
 
 
 def _by_the_rules(snapshot: Snapshot) -> Diagnosis:
@@ -65,10 +93,6 @@ def _unknown() -> Text:
     return msg("the report holds something that this version does not know")
 
 
-def _explained(log: SavedLog, diagnosis: Diagnosis) -> Explanation:
-    return explained(log, diagnosis)
-
-
 def _result(test: SavedTest, checked_then: tuple[Finding, ...], diagnosis: Diagnosis) -> TestResult:
     """What only the test saw can't be worked out again. It is shown as saved, with nothing to run or install."""
     now = diagnosis.findings_for(test.python)
@@ -79,10 +103,40 @@ def _result(test: SavedTest, checked_then: tuple[Finding, ...], diagnosis: Diagn
             # A failed step makes an error of the warning that explains it.
             findings.append(replace(same, severity="error") if saved.severity == "error" else same)
         elif _key(saved) not in stale:
-            findings.append(replace(saved, commands=(), requirements=(), reinstall=(), components=()))
+            advice = _with_mentions(saved.advice)
+            findings.append(replace(saved, advice=advice, actions=(), requirements=(), reinstall=(), components=()))
     listed = set(map(_key, findings))
     return replace(test.result, findings=(*findings, *(each for each in now if _key(each) not in listed)))
 
 
 def _key(finding: Finding) -> tuple[object, ...]:
     return finding.code, finding.python, finding.framework, str(finding.title)
+
+
+def _with_mentions(text: Text) -> Text:
+    """Return advice under its present identifier. Earlier versions spelt out the subcommands that it names."""
+    params = {name: _with_mentions(value) if isinstance(value, Text) else value for name, value in text.params.items()}
+    formerly = [(name, "") for name in BUTTON_NAMES] + [("recommend", "cupy"), ("recommend", "{name}")]
+    wording = text.id
+    for name, wanted in formerly:
+        spelt_out = f"“{mention(name, wanted)}”"
+        if spelt_out in wording and not is_our_message(wording):
+            wording = wording.replace(spelt_out, f"“{{{name}}}”")
+            params[name] = mention(name, str(Text(wanted, params)))
+    return replace(text, id=wording, params=params)
+
+
+def _is_ours(text: Text) -> bool:
+    if subcommand := mentioned(text):
+        return subcommand.wanted in ("", *FRAMEWORK_TITLES)
+    values = text.params.values()
+    filled = all(_is_ours(part) if isinstance(part, Text) else re.fullmatch("[0-9.]{1,20}", part) for part in values)
+    return filled and is_our_message(text.id) and text.plural_id is None
+
+
+def _own_actions(title: Text, saved: tuple[str, ...]) -> tuple[Action, ...]:
+    """Return the actions that a log's meaning of this title has, if the saved commands are exactly those."""
+    ours = [
+        actions for meaning in meanings().values() if meaning.title == title.id for actions in meaning.actions.values()
+    ]
+    return next((actions for actions in ours if tuple(map(str, actions)) == saved), ())

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from PySide6.QtWidgets import QFrame, QWidget
 
 from gpuenv_gui.model import wording
+from gpuenv_gui.model.actions import Subcommand, as_buttons, with_button_names
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.text import printable, tr
-from gpuenv_gui.ui.advice import Call, as_calls, with_buttons
 from gpuenv_gui.ui.text_boxes import copyable, text_box
 from gpuenv_gui.ui.widgets import card, column, folded, from_left, label, marked, row
 
-ButtonFor = Callable[[Call], QWidget | None]
+ButtonFor = Callable[[Subcommand], QWidget | None]
 
 
 def finding_card(finding: Finding, consequences: Sequence[Finding], button_for: ButtonFor | None) -> QFrame:
@@ -31,14 +31,15 @@ def finding_card(finding: Finding, consequences: Sequence[Finding], button_for: 
 
 
 def _advice(finding: Finding, button_for: ButtonFor | None) -> Iterator[QWidget]:
-    """A report's commands stay commands: they are for its user, and the buttons act on this computer."""
-    words, named = with_buttons(finding.advice) if button_for else (str(finding.advice), [])
-    typed = as_calls(finding.commands) if button_for else []
-    yield label(words)
-    if finding.commands and not typed:
+    """Yield the advice and its actions. A report has no `button_for`, since buttons act on this computer."""
+    advice, named = with_button_names(finding.advice) if button_for else (finding.advice, [])
+    steps = as_buttons(finding.actions) if button_for else []
+    yield label(advice)
+    if finding.actions and not steps:
         yield copyable("\n".join(finding.commands), tr("Commands"))
-    calls = {call.title: call for call in (*named, *typed)}
-    buttons = list(filter(None, map(button_for, calls.values()))) if button_for else []
-    # Those that name a release are too long to share a line.
-    for line in [[each] for each in buttons] if typed else filter(None, [buttons]):
-        yield from_left(*line)
+    subcommands = {str(subcommand.button_title): subcommand for subcommand in (*named, *steps)}
+    buttons = list(filter(None, map(button_for, subcommands.values()))) if button_for else []
+    if steps:
+        yield from map(from_left, buttons)  # those that name a release are too long to share a line
+    elif buttons:
+        yield from_left(*buttons)

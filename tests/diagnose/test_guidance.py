@@ -35,6 +35,10 @@ SYSTEMS = {
 }
 
 
+def commands_of(guidance):
+    return tuple(map(str, guidance.actions))
+
+
 def machine(*capabilities, system="ubuntu", os="linux", **fields):
     gpus = tuple(Gpu(f"GPU {capability}", "pci", capability) for capability in capabilities)
     return Machine(os, gpus, os_release=SYSTEMS[system], **fields)
@@ -64,13 +68,13 @@ def machine(*capabilities, system="ubuntu", os="linux", **fields):
     ],
 )
 def test_commands_fit_the_distribution_and_the_gpu(system, capability, cuda, ending):
-    assert driver_guidance(machine(capability, system=system), cuda).commands[-1].endswith(ending)
+    assert commands_of(driver_guidance(machine(capability, system=system), cuda))[-1].endswith(ending)
 
 
 @pytest.mark.parametrize("system", ["gentoo", "amazon", "silverblue", "alma"])
 def test_without_a_known_package_the_range_is_still_given(system):
     guidance = driver_guidance(machine(PASCAL, system=system), "12.6")
-    assert guidance.commands == ()
+    assert commands_of(guidance) == ()
     assert "from 525.60.13 to the 580 series" in str(guidance.advice)
 
 
@@ -80,7 +84,7 @@ def test_without_a_known_package_the_range_is_still_given(system):
 def test_no_driver_satisfies_both(capability, cuda):
     guidance = driver_guidance(machine(capability), cuda)
     assert guidance.possible is False
-    assert guidance.commands == (())
+    assert commands_of(guidance) == (())
     assert "will not help" in str(guidance.advice)
 
 
@@ -108,19 +112,19 @@ def test_unusual_machines(capabilities, cuda, said):
 )
 def test_no_linux_driver_is_advised_where_it_does_not_belong(place, said):
     guidance = driver_guidance(machine(AMPERE, **place), "12.4")
-    assert guidance.commands == (())
+    assert commands_of(guidance) == (())
     assert said in str(guidance.advice)
 
 
 def test_secure_boot_and_the_kernels_flavour_shape_the_commands():
     kernel = Kernel("6.12.48+deb13-cloud-amd64", secure_boot="/sys/kernel/security/lockdown")
-    commands = driver_guidance(machine(AMPERE, system="debian", kernel=kernel)).commands
+    commands = commands_of(driver_guidance(machine(AMPERE, system="debian", kernel=kernel)))
     assert "linux-headers-cloud-amd64" in commands[1]
     assert "mokutil --import" in commands[2]
 
 
 def test_a_runfile_driver_is_removed_first():
-    assert driver_guidance(machine(AMPERE, kernel=Kernel(runfile=True))).commands[0] == "sudo nvidia-uninstall"
+    assert commands_of(driver_guidance(machine(AMPERE, kernel=Kernel(runfile=True))))[0] == "sudo nvidia-uninstall"
 
 
 def test_every_row_of_packages_is_well_formed_and_reachable():
@@ -138,7 +142,7 @@ def test_every_row_of_packages_is_well_formed_and_reachable():
 def test_the_oldest_driver_advised_runs_the_cuda_and_the_gpus(capabilities, cuda, system):
     described = machine(*capabilities, system=system)
     guidance, fitting = driver_guidance(described, cuda), driver_range(described, cuda)
-    assert "{" not in f"{guidance.advice}{[shlex.split(command) for command in guidance.commands]}"
+    assert "{" not in f"{guidance.advice}{[shlex.split(command) for command in commands_of(guidance)]}"
     if guidance.possible:
         first, last = branches_for(gpu.capability for gpu in described.gpus if gpu not in fitting.left_out)
         assert (first or 0) <= major(fitting.first) <= (last or 999)

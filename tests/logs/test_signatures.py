@@ -4,14 +4,14 @@ import re
 
 import pytest
 
+from gpuenv_gui.diagnose import codes
 from gpuenv_gui.knowledge.tables import table
-from gpuenv_gui.logs import catalogue, explaining
+from gpuenv_gui.logs import catalogue
 from gpuenv_gui.logs.conditions import VERSIONED, _from_facts
 from gpuenv_gui.logs.facts.packages import FRAMEWORKS, TOOLS
 from gpuenv_gui.logs.observing import observe
 from gpuenv_gui.logs.weighing import CERTAIN, LIKELY
 from tests.support.logs import excerpt_of, explained, problems
-from tools.finding_reference import rule_modules
 
 CODES = list(catalogue.error_codes().items())
 WRITTEN = [signature for signature in catalogue.signatures() if signature not in catalogue.error_codes().values()]
@@ -64,10 +64,10 @@ def test_names_are_unique_and_every_reference_leads_somewhere():
 
 
 def test_meanings_use_documented_codes_and_can_be_shown():
-    documented = {code for module in (*rule_modules(), explaining) for code in getattr(module, "CAUSES", {})}
     for name, meaning in catalogue.meanings().items():
-        assert meaning.code in documented, name
-        assert not re.search("[{}]", f"{meaning.title}{meaning.advice}{meaning.ask}"), name
+        assert meaning.code in codes.CODES, name
+        shown = f"{meaning.title}{meaning.message(meaning.advice)}{meaning.message(meaning.ask or '')}"
+        assert not re.search("[{}]", shown), name
     assert [each.name for each in EVERY if re.search("[{}]", each.noise or "")] == []
 
 

@@ -87,6 +87,22 @@ def test_a_report_that_was_saved_on_windows(computer):
     )
 
 
+def test_a_report_whose_advice_spells_out_subcommands_opens_whole(computer):
+    """It was saved, with a GPU test, before advice held the subcommands that it names as parameters."""
+    path = PROJECT / "tests/report/spelt_out_subcommands.json"
+    report = json.loads(path.read_text())
+    now = computer.gpuenv("check", "--from", path, "--json").json["findings"]
+    assert now[0]["commands"] == report["findings"][0]["commands"] == ["export CUDA_HOME=/b"]
+    tested = report["test"]["result"]["findings"]
+    english = computer.gpuenv("steps", path, "--json").json["steps"][1:-1]
+    assert [(step["codes"], step["lines"], step["commands"]) for step in english] == [
+        ([finding["code"]], [finding["advice"]["id"]], finding["commands"]) for finding in tested
+    ]
+    chinese = computer.gpuenv("steps", path, "--user-lang", "zh_TW").out
+    assert "「gpuenv recommend cupy」" in chinese
+    assert "“gpuenv" not in chinese
+
+
 @pytest.mark.parametrize("options", [(), ("--yes",), ("--dry-run",)])
 def test_fix_given_a_report_changes_nothing_here(computer, index, broken, options):
     computer.gpuenv("report", "-o", "r.json", "--python", broken.python)
@@ -241,7 +257,7 @@ def test_an_unexplained_failure_is_never_called_healthy(steps_for, fields):
 def test_a_cause_that_only_the_test_saw_is_passed_on_if_it_is_in_our_words(steps_for):
     def document_for(advice):
         title = msg("The GPU stopped answering")
-        fault = Finding("hardware-fault", "error", "gpu", title, advice, commands=("planted",))
+        fault = Finding("hardware-fault", "error", "gpu", title, advice, actions=("planted",))
         result = Result((Step("kernel", verbatim("Kernel"), "failed"),), (fault,))
         return steps_for(LINUX, environment(TORCH), test=SavedTest(environment().python, result))
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from gpuenv_gui.diagnose.diagnosis import diagnose
 from gpuenv_gui.knowledge.tables import table
 from gpuenv_gui.logs.catalogue import meanings
+from gpuenv_gui.model.actions import AddCode, run_all
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.machine import ApiStatus, ClosedNode, DriverFile, Kernel, OsRelease, Toolkit, Windows, Wsl
 from gpuenv_gui.model.report import HOME, USER
@@ -134,11 +135,17 @@ def test_our_own_commands_are_never_withheld():
             assert HOME not in "".join(after.commands)
     for row in table("driver_packages"):
         commands = tuple(re.sub(r"\{\w+\}", "8", row["commands"]).split(" ; "))
-        assert pasting.commands_of(replace(findings[0], commands=commands), "bash", None) == commands
+        assert pasting.commands_of(replace(findings[0], actions=run_all(*commands)), "bash", None) == commands
+
+
+def test_a_command_that_was_saved_as_text_is_never_passed_on():
+    finding = replace(diagnose(REPORTS[1].snapshot).findings[0], actions=("planted",))
+    assert pasting.commands_of(finding, "bash", None) is None
 
 
 def test_a_log_s_workarounds_are_told_from_commands():
-    for commands in {command for meaning in meanings().values() for command in meaning.commands.values()}:
+    for actions in {actions for meaning in meanings().values() for actions in meaning.actions.values()}:
+        commands = tuple(map(str, actions))
         try:  # “wsl --update” also parses, as arithmetic
             is_code = any(
                 isinstance(each, ast.Call | ast.Import | ast.Assign)
@@ -146,7 +153,7 @@ def test_a_log_s_workarounds_are_told_from_commands():
             )
         except SyntaxError:
             is_code = False
-        assert pasting.is_python_code(commands) == is_code, commands
+        assert {isinstance(action, AddCode) for action in actions} == {is_code}, commands
 
 
 @linux_only("bash")

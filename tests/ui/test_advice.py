@@ -1,40 +1,9 @@
 """In the window, advice names its buttons and not the command line."""
 
-import re
-
-from babel.messages.pofile import read_po
-
-from gpuenv_gui.i18n.language import LANGUAGES, in_language
-from gpuenv_gui.i18n.translations import catalogue_file
-from gpuenv_gui.model.text import Text
-from gpuenv_gui.ui.advice import BUTTONS, as_calls, with_buttons
 from gpuenv_gui.ui.report_dialog import ReportDialog
 from tests.support.logs import NO_CUDNN
 
 TOO_NEW = "Windows 10, RTX 3090, TensorFlow 1.15\nfailed to run cuBLAS routine: CUBLAS_STATUS_EXECUTION_FAILED"
-
-
-def test_every_message_gets_the_same_buttons_in_each_language():
-    with catalogue_file("zh_CN").open("rb") as file:
-        messages = [each.id for each in read_po(file) if re.search(f"“gpuenv ({'|'.join(BUTTONS)})", str(each.id))]
-    assert len(messages) > 20
-    for message in messages:
-        results = []
-        for language in LANGUAGES:
-            with in_language(language):
-                words, calls = with_buttons(Text(message, {"name": "torch"}))
-                assert all(str(BUTTONS[call.command]) in words for call in calls)
-                results.append((set(calls), words.count("gpuenv ")))
-        assert results == results[:1] * len(LANGUAGES), message
-        assert not results[0][1] or re.search("wsl --install|in the wizard|gives the (whole )?command", message)
-
-
-def test_a_list_of_steps_is_kept_whole():
-    assert as_calls(["py -3.10 -m venv tf210", "gpuenv fix --python tf210"]) == []
-    assert as_calls(['gpuenv recommend "torch==2.7.1" --os windows', "gpuenv toolkit --python p"]) == [
-        ("recommend", "torch==2.7.1"),
-        ("toolkit", ""),
-    ]
 
 
 def test_the_button_that_advice_names_leads_to_the_plan(open_wizard, broken, index):

@@ -2,16 +2,13 @@
 
 from gpuenv_gui.diagnose.rules.readings import machine_finding
 from gpuenv_gui.knowledge.errors import CUDA_ERROR_NO_DEVICE
+from gpuenv_gui.model.actions import Run, mention
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.text import Text, msg
 
-CAUSES = {
-    "not-checked": "warning: this is a cluster's login node, which has no GPU to examine",
-    "gpu-hidden": "the job was given no GPU",
-}
 # The other schedulers' names for a GPU differ from site to site.
-_CHECK_IN_A_JOB = {"Slurm": "srun --gres=gpu:1 gpuenv check", "LSF": 'bsub -I -gpu "num=1" gpuenv check'}
+_CHECK_IN_A_JOB = {"Slurm": Run("srun --gres=gpu:1 gpuenv check"), "LSF": Run('bsub -I -gpu "num=1" gpuenv check')}
 
 
 def node_without_gpu(machine: Machine) -> Finding | None:
@@ -25,14 +22,15 @@ def node_without_gpu(machine: Machine) -> Finding | None:
     title = msg("This looks like a cluster's login node, so its GPUs and their driver were not checked")
     advice = msg(
         "The GPUs are on the compute nodes: check again inside a job that asks {scheduler} for one. To repair an "
-        "environment from here, give “gpuenv fix” those nodes' GPU and driver with --gpu and --driver.",
+        "environment from here, give “{fix}” those nodes' GPU and driver with --gpu and --driver.",
         scheduler=machine.cluster,
+        fix=mention("fix"),
     )
     seen = msg(
         "This computer has no NVIDIA GPU of its own, and it can submit jobs to {scheduler}.", scheduler=machine.cluster
     )
-    commands = tuple(filter(None, [_CHECK_IN_A_JOB.get(machine.cluster)]))
-    return Finding("not-checked", "warning", "gpu", title, advice, (seen,), commands=commands)
+    actions = tuple(filter(None, [_CHECK_IN_A_JOB.get(machine.cluster)]))
+    return Finding("not-checked", "warning", "gpu", title, advice, (seen,), actions=actions)
 
 
 def job_without_gpu(machine: Machine) -> Finding | None:

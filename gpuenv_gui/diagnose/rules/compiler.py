@@ -11,11 +11,6 @@ from gpuenv_gui.model.snapshot import Framework
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major
 
-CAUSES = {
-    "compiler-tools-missing": "ptxas or libdevice is not found; a warning if the ptxas found does not fit the driver "
-    "or GPU, or if CuPy lacks CUDA's headers",
-}
-
 
 def check_headers(subject: Subject) -> Iterator[Finding]:
     if subject.framework.lacks_headers:

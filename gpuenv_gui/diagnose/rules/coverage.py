@@ -2,17 +2,12 @@
 
 from collections.abc import Iterator
 
+from gpuenv_gui.model.actions import Subcommand
 from gpuenv_gui.model.coverage import Coverage
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.incidental import gpu_frameworks
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Snapshot
 from gpuenv_gui.model.text import Text, msg, nmsg
-
-CAUSES = {
-    "not-checked": "a folder does not answer, as on a dead network mount",
-    "search-incomplete": "note: a limit cut the search for environments short",
-    "no-framework-checked": "note: none of the environments that were examined has a framework",
-}
 
 
 def check_coverage(snapshot: Snapshot) -> Iterator[Finding]:
@@ -38,7 +33,14 @@ def _no_framework(coverage: Coverage) -> Finding:
     if coverage.default_only:
         title = msg("No framework was found, but other environments were not searched for")
         advice = msg("Your project may have an environment of its own. Name its folder with --python, or search:")
-        return Finding("no-framework-checked", "info", "framework", title, advice, commands=("gpuenv check --all",))
+        return Finding(
+            "no-framework-checked",
+            "info",
+            "framework",
+            title,
+            advice,
+            actions=(Subcommand("check", options=("--all",)),),
+        )
     title = msg("No framework that is meant for the GPU was found in what was examined")
     advice = msg(
         "Only these are checked: {frameworks}. If your program uses one on the GPU, its environment is somewhere else.",

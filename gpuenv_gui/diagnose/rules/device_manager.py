@@ -10,13 +10,6 @@ from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Adapter, Gpu, Machine
 from gpuenv_gui.model.text import Text, msg
 
-CAUSES = {
-    "gpu-disabled": "the GPU is disabled in Device Manager or the firmware (codes 22, 29), was stopped (43), or is "
-    "gone from a laptop, as in eco mode",
-    "driver-missing": "Windows runs the GPU with its basic display driver, or with none",
-    "driver-not-ready": "Device Manager shows another error code for the GPU",
-}
-
 
 class Fault(NamedTuple):
     code: str

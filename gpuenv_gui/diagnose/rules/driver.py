@@ -21,11 +21,6 @@ from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.text import msg
 
-CAUSES = {
-    "not-checked": "the driver hung or crashed when it was asked",
-    "platform-unsupported": "the operating system has no CUDA",
-}
-
 
 def check_driver(machine: Machine, need: CudaNeed | None = None) -> Iterator[Finding]:
     """Yield the one cause that stops CUDA; where there is none, what limits single GPUs.

@@ -8,12 +8,6 @@ from gpuenv_gui.model.machine import DriverFile, Machine
 from gpuenv_gui.model.setting import setting_of, where_set
 from gpuenv_gui.model.text import Text, msg
 
-CAUSES = {
-    "driver-library-mismatch": "the kernel module and the driver's libraries differ: an update without a restart, a "
-    "leftover, or cuda-compat on a card that it does not serve",
-    "stub-driver-loaded": "the toolkit's stub is loaded instead of the driver",
-}
-
 
 def stub_loaded(machine: Machine, install: Guidance) -> Finding | None:
     file = machine.driver.cuda_file

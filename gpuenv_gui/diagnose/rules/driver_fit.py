@@ -8,18 +8,11 @@ from gpuenv_gui.diagnose.rules.driver_range import driver_range, is_reserved
 from gpuenv_gui.diagnose.rules.guidance import Guidance, sentences
 from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding
 from gpuenv_gui.knowledge.drivers import branches_for, generation_of, modules_for
+from gpuenv_gui.model.actions import Run
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Gpu, Machine
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major
-
-CAUSES = {
-    "driver-missing": "the loaded kernel module is of a kind that does not run this card; a note for a "
-    "second card that is not run",
-    "driver-too-old": "the driver's branch is older than the card; a warning for a second card",
-    "gpu-disabled": "note: Windows has a second card switched off",
-    "gpu-too-old": "the driver's branch has dropped the card; a warning for a second card",
-}
 
 
 class _Misfit(NamedTuple):
@@ -36,7 +29,7 @@ def runs_no_gpu(machine: Machine, install: Guidance) -> Finding | None:
     if not known or len(known) < len(misfits):
         return None
     seen = [misfit.seen for misfit in known]
-    return machine_finding(machine, known[0].code, known[0].title, install.advice, *seen, commands=install.commands)
+    return machine_finding(machine, known[0].code, known[0].title, install.advice, *seen, actions=install.actions)
 
 
 def cards_left_out(machine: Machine, install: Guidance) -> Iterator[Finding]:
@@ -57,14 +50,14 @@ def _left_out(machine: Machine, install: Guidance, gpu: Gpu) -> Finding:
     if misfit is None:
         title = msg("The driver does not run the {gpu}", gpu=gpu.name)
         advice = sentences(optional, msg("The kernel's log, shown by this command, may say why."))
-        commands = ["sudo dmesg | grep -i -e NVRM -e nouveau"]
-        return machine_finding(machine, "driver-missing", title, advice, commands=commands, severity="info")
+        actions = [Run("sudo dmesg | grep -i -e NVRM -e nouveau")]
+        return machine_finding(machine, "driver-missing", title, advice, actions=actions, severity="info")
     if gpu in driver_range(machine, None).left_out:
         advice = msg("CUDA works on the other GPU. No driver runs both at once, so leave it as it is.")
         return machine_finding(machine, misfit.code, misfit.title, advice, misfit.seen, severity="info")
     advice = sentences(optional, install.advice)
     return machine_finding(
-        machine, misfit.code, misfit.title, advice, misfit.seen, commands=install.commands, severity="warning"
+        machine, misfit.code, misfit.title, advice, misfit.seen, actions=install.actions, severity="warning"
     )
 
 

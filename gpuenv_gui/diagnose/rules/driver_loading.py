@@ -4,17 +4,13 @@ from gpuenv_gui.diagnose.rules.driver_packages import enrolment_advice, enrolmen
 from gpuenv_gui.diagnose.rules.guidance import Guidance, sentences
 from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding
 from gpuenv_gui.knowledge import errors
+from gpuenv_gui.model.actions import Run, run_all
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.text import Text, msg
 
-CAUSES = {
-    "driver-missing": "the driver, or its CUDA part, is not installed or not loaded: nouveau, Secure Boot, a"
-    " blacklist, or no module for this kernel",
-    "driver-not-ready": "the driver is loaded but CUDA can't start, as without nvidia_uvm or the fabric manager",
-}
 _FREE_DRIVERS = ("nouveau", "nova_core", "NovaCore")
-_KERNEL_LOG = "sudo dmesg | grep -i -e NVRM -e nvidia"
+_KERNEL_LOG = Run("sudo dmesg | grep -i -e NVRM -e nvidia")
 
 
 def not_installed(machine: Machine, install: Guidance) -> Finding | None:
@@ -28,7 +24,7 @@ def not_installed(machine: Machine, install: Guidance) -> Finding | None:
         title = msg("No NVIDIA driver was found")
     if machine.os == "windows" and not machine.gpus:
         advice = msg("If this computer has an NVIDIA GPU, install its driver from nvidia.com/drivers and restart.")
-    return machine_finding(machine, "driver-missing", title, advice, *_holders(machine), commands=install.commands)
+    return machine_finding(machine, "driver-missing", title, advice, *_holders(machine), actions=install.actions)
 
 
 def not_loaded(machine: Machine, install: Guidance) -> Finding | None:
@@ -41,7 +37,7 @@ def not_loaded(machine: Machine, install: Guidance) -> Finding | None:
     why, remedy = _why_not_loaded(machine, install) if _runs_its_own_driver(machine) else ([], install)
     title = msg("The NVIDIA driver is installed but not running")
     seen = [*_holders(machine), *why]
-    return machine_finding(machine, "driver-missing", title, remedy.advice, *seen, commands=remedy.commands)
+    return machine_finding(machine, "driver-missing", title, remedy.advice, *seen, actions=remedy.actions)
 
 
 def _runs_its_own_driver(machine: Machine) -> bool:
@@ -71,8 +67,8 @@ def _why_not_loaded(machine: Machine, install: Guidance) -> tuple[list[Text], Gu
                 "The driver was built for another kernel, as can happen in an update. Choose that kernel in the boot "
                 "menu, or install the driver again."
             )
-        commands = (*install.commands, *rebuild_commands(machine)) if install.commands else ()
-        return seen, Guidance(sentences(advice, install.advice), commands)
+        actions = (*install.actions, *rebuild_commands(machine)) if install.actions else ()
+        return seen, Guidance(sentences(advice, install.advice), actions)
     if kernel.blocked_by:
         seen = [msg("{file} keeps the nvidia module from loading.", file=kernel.blocked_by)]
         if kernel.blocked_by.endswith("/proc/cmdline"):
@@ -97,7 +93,7 @@ def _why_not_loaded(machine: Machine, install: Guidance) -> tuple[list[Text], Gu
         )
     else:
         advice = msg("Restart the computer. If the driver still does not load, install it again.")
-    return [], Guidance(sentences(advice, install.advice), install.commands)
+    return [], Guidance(sentences(advice, install.advice), install.actions)
 
 
 def _kernel_removed(machine: Machine) -> Text:
@@ -109,7 +105,7 @@ def not_ready(machine: Machine) -> Finding | None:
         return None
     why, remedy = _why_not_ready(machine)
     title = msg("The driver is installed, but CUDA can't start")
-    return machine_finding(machine, "driver-not-ready", title, remedy.advice, *why, commands=remedy.commands)
+    return machine_finding(machine, "driver-not-ready", title, remedy.advice, *why, actions=remedy.actions)
 
 
 def _why_not_ready(machine: Machine) -> tuple[list[Text], Guidance]:
@@ -125,7 +121,7 @@ def _why_not_ready(machine: Machine) -> tuple[list[Text], Guidance]:
             "A server whose GPUs are joined by NVSwitch needs the service nvidia-fabricmanager, in exactly the "
             "driver's version. Install it if it is missing, and start it."
         )
-        remedy = Guidance(advice, ("sudo systemctl enable --now nvidia-fabricmanager",))
+        remedy = Guidance(advice, run_all("sudo systemctl enable --now nvidia-fabricmanager"))
     elif machine.driver.nvml.state != "absent" and not any(gpu.source != "pci" for gpu in machine.gpus):
         advice = msg("The driver has started no GPU. Restart the computer. If it stays, the kernel's log says why.")
         remedy = Guidance(advice, (_KERNEL_LOG,))
@@ -133,17 +129,17 @@ def _why_not_ready(machine: Machine) -> tuple[list[Text], Guidance]:
         why, remedy = [_kernel_removed(machine)], Guidance(msg("Restart the computer, to finish the kernel's update."))
     elif kernel.uvm_loaded is False:
         why = [msg("/sys/module has no nvidia_uvm, the part of the driver that CUDA needs.")]
-        remedy = Guidance(msg("Load that module, or restart the computer."), ("sudo modprobe nvidia_uvm",))
+        remedy = Guidance(msg("Load that module, or restart the computer."), run_all("sudo modprobe nvidia_uvm"))
     elif code == errors.CUDA_ERROR_UNKNOWN:
         advice = msg(
             "This often follows sleep. Restart the computer, or close the programs that use CUDA and reload the "
             "driver's nvidia_uvm module."
         )
-        remedy = Guidance(advice, ("sudo rmmod nvidia_uvm", "sudo modprobe nvidia_uvm"))
+        remedy = Guidance(advice, run_all("sudo rmmod nvidia_uvm", "sudo modprobe nvidia_uvm"))
     else:
         advice = msg("Restart the computer: this often follows sleep or an update. If it stays, read the kernel's log.")
         remedy = Guidance(advice, (_KERNEL_LOG,))
     if machine.in_container:
         where = msg("Do this on the container's host, and then start the container again.")
-        remedy = Guidance(sentences(remedy.advice, where), remedy.commands)
+        remedy = Guidance(sentences(remedy.advice, where), remedy.actions)
     return why, remedy

@@ -4,6 +4,7 @@ import re
 
 from gpuenv_gui.diagnose.rules.driver_range import DriverRange
 from gpuenv_gui.knowledge.drivers import Recipe, family_of, recipes_for
+from gpuenv_gui.model.actions import Run, run_all
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major
@@ -22,7 +23,7 @@ _ENROLMENT = {
 _REBUILD = {"debian": "sudo dkms autoinstall", "rhel": "sudo dkms autoinstall", "fedora": "sudo akmods --force"}
 
 
-def installation(machine: Machine, fitting: DriverRange) -> tuple[list[Text], tuple[str, ...]]:
+def installation(machine: Machine, fitting: DriverRange) -> tuple[list[Text], tuple[Run, ...]]:
     """What to say, and the commands."""
     recipes = recipes_for(machine.os_release) if machine.processor == "x86_64" else []
     recipe = next((each for each in recipes if _fits(each, fitting)), None)
@@ -33,10 +34,10 @@ def installation(machine: Machine, fitting: DriverRange) -> tuple[list[Text], tu
         )
         return [generic, *([enrolment_advice()] if machine.kernel.secure_boot else [])], ()
     how = [_offer(machine, recipe), *_source(recipe)]
-    commands = [command.replace("{headers}", _headers(machine)) for command in recipe.commands]
+    commands = [Run(command.replace("{headers}", _headers(machine))) for command in recipe.commands]
     if machine.kernel.runfile:
         how.append(msg("The first command removes the driver that NVIDIA's own installer put here."))
-        commands.insert(0, "sudo nvidia-uninstall")
+        commands.insert(0, Run("sudo nvidia-uninstall"))
     if machine.kernel.secure_boot:
         how.append(enrolment_advice())
         # Ubuntu's modules come signed, and its installer offers to enrol a key where one is needed.
@@ -51,14 +52,14 @@ def enrolment_advice() -> Text:
     )
 
 
-def enrolment_commands(machine: Machine) -> tuple[str, ...]:
-    return () if machine.kernel.runfile else _ENROLMENT.get(family_of(machine.os_release) or "", ())
+def enrolment_commands(machine: Machine) -> tuple[Run, ...]:
+    return () if machine.kernel.runfile else run_all(*_ENROLMENT.get(family_of(machine.os_release) or "", ()))
 
 
-def rebuild_commands(machine: Machine) -> tuple[str, ...]:
+def rebuild_commands(machine: Machine) -> tuple[Run, ...]:
     """Installing a package that is already there does not build its module again."""
     command = _REBUILD.get(family_of(machine.os_release) or "")
-    return (command,) if command else ()
+    return (Run(command),) if command else ()
 
 
 def _fits(recipe: Recipe, fitting: DriverRange) -> bool:
@@ -100,7 +101,8 @@ def _headers(machine: Machine) -> str:
         flavour = re.search(r"-(cloud|rt)-amd64$", kernel)
         return f"linux-headers{flavour.group() if flavour else '-amd64'}"
     if family == "arch":
-        flavour = re.search(r"-(lts|zen|hardened|cachyos(?:-\w+)?)$", kernel)
+        # Only a plain word, since a report's kernel can have any name.
+        flavour = re.search(r"-(lts|zen|hardened|cachyos(?:-\w+)?)$", kernel, re.ASCII)
         return f"linux{flavour.group() if flavour else ''}-headers"
     is_rhel_8 = machine.os_release is not None and major(machine.os_release.version) == 8
     return "kernel-devel-$(uname -r)" if is_rhel_8 else "kernel-devel-matched"

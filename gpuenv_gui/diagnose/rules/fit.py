@@ -11,21 +11,12 @@ from gpuenv_gui.knowledge import cuda
 from gpuenv_gui.knowledge.alternatives import Alternative, advice_from, alternatives
 from gpuenv_gui.knowledge.builds import known_build
 from gpuenv_gui.knowledge.fit import capabilities, code_fit, driver_knows, fitting_builds, gpu_fit, known_bad
+from gpuenv_gui.model.actions import Subcommand
 from gpuenv_gui.model.finding import Finding
-from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Gpu, Machine
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import parts, short
-
-CAUSES = {
-    "driver-too-old": "the driver is older than the framework's CUDA needs, or than the PTX that is its only"
-    " code for this GPU",
-    "gpu-too-new": "the build has no code for this GPU; a warning if it has PTX that is not known to "
-    "fail, or if another GPU works",
-    "gpu-too-old": "the build has dropped this GPU",
-    "not-checked": "the GPU's capability, or the build's list of GPUs, is unknown",
-}
 
 
 class _Code(Record, frozen=True):
@@ -58,7 +49,7 @@ def check_driver_age(subject: Subject) -> Iterator[Finding]:
     instead = [msg("Or keep the driver and change the framework.")] if ways and guidance.possible else []
     advice = paragraph([guidance.advice, *instead, *advice_from(ways, framework.version)])
     yield subject.finding(
-        "driver-too-old", "driver", title, advice, seen, commands=guidance.commands or _commands(subject, ways)
+        "driver-too-old", "driver", title, advice, seen, actions=guidance.actions or _recommendations(subject, ways)
     )
 
 
@@ -151,7 +142,7 @@ def _misfit(subject: Subject, code: _Code, gpu: Gpu, capability: str, another_wo
         paragraph([advice, *advice_from(ways, framework.version), *remarks]),
         seen,
         severity="warning" if fit == "ptx-only" or another_works or not certain else "error",
-        commands=_commands(subject, ways),
+        actions=_recommendations(subject, ways),
     )
 
 
@@ -177,12 +168,15 @@ def _other_builds(subject: Subject, machine: Machine) -> Iterator[Alternative]:
     yield from (way for way in alternatives(machine, python, framework.name, None) if way.build != installed)
 
 
-def _commands(subject: Subject, ways: list[Alternative]) -> list[str]:
-    wanted = [f"{way.build.framework}=={way.build.version}" for way in ways if not way.changes]
+def _recommendations(subject: Subject, ways: list[Alternative]) -> list[Subcommand]:
     machine, python = subject.machine, subject.environment.python
-    where = ["--python", python]
+    options: list[str] = []
     if not python:  # a machine that a log describes
-        described = {"--gpu": next(iter(capabilities(machine)), None), "--driver": machine.driver.version}
-        described["--os"] = machine.os if machine.os != "linux" else None
-        where = [word for pair in described.items() if pair[1] for word in pair if word]
-    return [command_line(["gpuenv", "recommend", each, *where], machine.os == "windows") for each in wanted]
+        described = {
+            "--gpu": next(iter(capabilities(machine)), None),
+            "--driver": machine.driver.version,
+            "--os": machine.os if machine.os != "linux" else None,
+        }
+        options = [word for option, value in described.items() if value for word in (option, value)]
+    wanted = [f"{way.build.framework}=={way.build.version}" for way in ways if not way.changes]
+    return [Subcommand("recommend", build, tuple(options), python or None, machine.os == "windows") for build in wanted]

@@ -1,22 +1,18 @@
 """Is a GPU there, but kept from this user's programs?"""
 
 import re
-import shlex
 
 from gpuenv_gui.diagnose.rules.cluster import job_advice
 from gpuenv_gui.diagnose.rules.driver_range import is_reserved
 from gpuenv_gui.diagnose.rules.guidance import Guidance, sentences
 from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding, named_cause
 from gpuenv_gui.knowledge import errors
+from gpuenv_gui.model.actions import Run
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Gpu, Machine
 from gpuenv_gui.model.setting import how_to_edit, setting_of, where_set
 from gpuenv_gui.model.text import Text, msg
 
-CAUSES = {
-    "gpu-hidden": "CUDA_VISIBLE_DEVICES, a container or vfio-pci hides the GPU",
-    "driver-not-ready": "the user may not open the GPU's device files",
-}
 _VARIABLE = "CUDA_VISIBLE_DEVICES"
 
 
@@ -37,16 +33,16 @@ def refused(machine: Machine) -> Finding | None:
     if named_cause(machine) != "driver-not-ready" and not (shut_out and machine.driver.cuda_api.state == "error"):
         return None
     seen = [msg("You may not open {path}.", path=node.path) for node in nodes]
-    commands = []
+    actions = []
     if machine.os == "windows":
         advice = msg("Ask the administrator to let your account use the GPU.")
     elif (group := next((node.group for node in nodes if node.group), None)) and not machine.in_container:
         advice = msg("Join the group “{group}” with this command, then log out and in again.", group=group)
-        commands = [f'sudo usermod -aG {shlex.quote(group)} "$USER"']
+        actions = [Run('sudo usermod -aG {} "$USER"', (group,))]
     else:
         advice = msg("Ask the administrator for access to the /dev/nvidia* devices, which often means joining a group.")
     title = msg("You don't have permission to use the GPU")
-    return machine_finding(machine, "driver-not-ready", title, advice, *seen, commands=commands)
+    return machine_finding(machine, "driver-not-ready", title, advice, *seen, actions=actions)
 
 
 def _are_needed(machine: Machine) -> bool:

@@ -3,19 +3,13 @@
 from collections.abc import Iterator
 
 from gpuenv_gui.diagnose.rules.device_manager import remembered
-from gpuenv_gui.diagnose.rules.readings import as_administrator, cuda_fails, machine_finding, named_cause
+from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding, named_cause
 from gpuenv_gui.knowledge.errors import CUDA_ERROR_NO_DEVICE
+from gpuenv_gui.model.actions import Run
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Gpu, Machine
 from gpuenv_gui.model.text import msg, size_text
 
-CAUSES = {
-    "no-nvidia-gpu": "the machine has no NVIDIA GPU",
-    "gpu-disabled": "a laptop's graphics switch, or the compute mode Prohibited",
-    "hardware-fault": "the driver reports a lost GPU or a power fault; a warning for uncorrected memory errors",
-    "out-of-memory": "warning: every visible GPU has under 300 MiB and under 5% free",
-    "driver-not-ready": "the GPU is in MIG mode and has no part to give",
-}
 _OTHER_MAKERS = {0x1002: "AMD", 0x8086: "Intel"}
 _SWITCH_ON = {
     "prime-select": "sudo prime-select on-demand",
@@ -73,7 +67,7 @@ def switched_off(machine: Machine) -> Finding | None:
         advice = msg("Change the laptop's graphics mode from eco or integrated to hybrid, then restart the computer.")
     seen = msg("{file} shows that only the built-in graphics are in use.", file=switch.file)
     title = msg("The NVIDIA GPU is switched off to save power")
-    return machine_finding(machine, "gpu-disabled", title, advice, seen, commands=[command] if command else [])
+    return machine_finding(machine, "gpu-disabled", title, advice, seen, actions=[Run(command)] if command else [])
 
 
 def closed_to_programs(machine: Machine) -> Finding | None:
@@ -82,12 +76,12 @@ def closed_to_programs(machine: Machine) -> Finding | None:
         title = msg("The GPU is set to accept no programs")
         advice = msg("Ask the administrator, or allow them again with this command.")
         seen = msg("Its compute mode is “Prohibited”.")
-        command = as_administrator(machine, "nvidia-smi -c DEFAULT")
-        return machine_finding(machine, "gpu-disabled", title, advice, seen, commands=[command])
+        command = Run("nvidia-smi -c DEFAULT" if machine.os == "windows" else "sudo nvidia-smi -c DEFAULT")
+        return machine_finding(machine, "gpu-disabled", title, advice, seen, actions=[command])
     if gpus and all(gpu.partitioned for gpu in gpus) and machine.driver.cuda_api.code == CUDA_ERROR_NO_DEVICE:
         title = msg("The GPU is set to be shared in parts (MIG), and none is available")
         advice = msg("Ask the administrator for a part, or turn MIG off with this command.")
-        return machine_finding(machine, "driver-not-ready", title, advice, commands=["sudo nvidia-smi -mig 0"])
+        return machine_finding(machine, "driver-not-ready", title, advice, actions=[Run("sudo nvidia-smi -mig 0")])
     return None
 
 
@@ -116,7 +110,7 @@ def memory_faults(machine: Machine) -> Iterator[Finding]:
         )
         title = msg("Other programs have taken nearly all of the GPU's memory")
         yield machine_finding(
-            machine, "out-of-memory", title, advice, *seen, commands=["nvidia-smi"], severity="warning"
+            machine, "out-of-memory", title, advice, *seen, actions=[Run("nvidia-smi")], severity="warning"
         )
 
 

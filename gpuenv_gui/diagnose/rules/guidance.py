@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gpuenv_gui.diagnose.rules.driver_packages import installation
 from gpuenv_gui.diagnose.rules.driver_range import DriverRange, driver_range, rules_out
 from gpuenv_gui.knowledge.drivers import JETSON_CAPABILITIES
+from gpuenv_gui.model.actions import Action
 from gpuenv_gui.model.machine import Gpu, Machine
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text, msg, paragraph
@@ -13,7 +14,7 @@ from gpuenv_gui.model.versions import major
 
 class Guidance(Record, frozen=True):
     advice: Text
-    commands: tuple[str, ...] = ()
+    actions: tuple[Action, ...] = ()
     possible: bool = True  # False when no driver runs this CUDA on these GPUs
 
 
@@ -41,9 +42,9 @@ def driver_guidance(machine: Machine, cuda: str | None = None, *, for_ptx: bool 
     if machine.in_container:
         where = msg("Install or update the driver on the computer that runs this container, and never inside it.")
         return Guidance(sentences(where, *which, *_module(fitting), msg("Then restart that computer.")))
-    how, commands = installation(machine, fitting)
+    how, actions = installation(machine, fitting)
     restart = msg("Then restart the computer. You do not need the CUDA toolkit.")
-    return Guidance(sentences(*which, *_module(fitting), *how, restart), commands)
+    return Guidance(sentences(*which, *_module(fitting), *how, restart), actions)
 
 
 def sentences(first: Text, *rest: Text) -> Text:

@@ -9,30 +9,24 @@ from gpuenv_gui.model.hook import Hook, IdleHook
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Environment, Framework, Library
 from gpuenv_gui.model.text import Text, msg
 
-CAUSES = {
-    "hook-outdated": "a start-up hook is damaged, or has stepped aside because its files have changed (a note if "
-    "nothing needs it); a warning if it can't step aside, and loads files that no longer fit",
-    "hook-bypassed": "warning: a package that is imported before the framework can load an unfit copy in place of the "
-    "start-up hook's",
-}
-
 
 def check_hooks(environment: Environment, findings: Sequence[Finding]) -> Iterator[Finding]:
-    """`findings` are those of the environment's frameworks."""
+    """Yield what is wrong with the environment's hooks, given the `findings` of its frameworks."""
     frameworks = {framework.name: framework for framework in environment.frameworks}
+
+    def faults_of(name: str) -> list[Finding]:
+        return [finding for finding in findings if finding.framework == name and finding.components]
+
     for idle in environment.idle_hooks:
-        faults = [finding for finding in findings if finding.framework == idle.framework and finding.components]
-        yield _idle(environment, idle, frameworks.get(idle.framework), faults)
+        yield _idle(environment, idle, frameworks.get(idle.framework), faults_of(idle.framework))
     for hook in environment.hooks:
         framework = frameworks.get(hook.framework)
-        faults = [finding for finding in findings if finding.framework == hook.framework and finding.components]
+        faulty = {component for fault in faults_of(hook.framework) for component in fault.components}
         if framework is None or framework.cuda_build is False:
             title = msg("The start-up hook for {framework} is left over", framework=_title(hook.framework))
             advice = msg("No GPU build of that framework is installed. Repair this environment to remove the hook.")
-            yield _finding(environment, hook.framework, title, advice, [], "info")
-        elif forced := forced_components(environment, framework) & {
-            name for fault in faults for name in fault.components
-        }:
+            yield _finding(environment, hook.framework, "hook-outdated", title, advice, [], "info")
+        elif forced := forced_components(environment, framework) & faulty:
             yield _forcing(environment, framework, hook, forced)
         elif framework.rivals:
             yield _bypassed(environment, framework)
@@ -58,7 +52,7 @@ def _idle(environment: Environment, idle: IdleHook, framework: Framework | None,
         seen = [msg("{path} has changed or gone since the hook was added.", path=idle.path)]
     if framework is None or not faults:
         advice = msg("It no longer does anything. Repair this environment to renew or remove it.")
-        return _finding(environment, idle.framework, title, advice, seen, "info")
+        return _finding(environment, idle.framework, "hook-outdated", title, advice, seen, "info")
     # What is installed but no longer found is the hook's doing. A file that is itself gone or unfit is not.
     lost = {library.component for library in framework.libraries if _is_displaced(library)}
     lost |= {"nvcc", "nvvm"}
@@ -68,7 +62,8 @@ def _idle(environment: Environment, idle: IdleHook, framework: Framework | None,
     advice = msg(
         "It no longer makes the framework use the right CUDA files. Repair this environment to renew or remove it."
     )
-    return _finding(environment, idle.framework, title, advice, seen, "error" if caused else "warning", lost)
+    severity: Severity = "error" if caused else "warning"
+    return _finding(environment, idle.framework, "hook-outdated", title, advice, seen, severity, lost)
 
 
 def _is_displaced(library: Library) -> bool:
@@ -82,7 +77,7 @@ def _forcing(environment: Environment, framework: Framework, hook: Hook, forced:
     paths += [hook.cuda_data_dir] if "nvcc" in forced else []
     seen = [msg("The hook chooses {path}.", path=path) for path in paths if path]
     advice = msg("An earlier repair added it. Repair this environment to renew or remove it.")
-    return _finding(environment, framework.name, title, advice, seen, "warning", forced)
+    return _finding(environment, framework.name, "hook-outdated", title, advice, seen, "warning", forced)
 
 
 def _bypassed(environment: Environment, framework: Framework) -> Finding:
@@ -93,7 +88,7 @@ def _bypassed(environment: Environment, framework: Framework) -> Finding:
     ]
     advice = msg("Repair this environment to renew its start-up hook, which then holds in any order of imports.")
     components = {rival.component for rival in framework.rivals}
-    return _finding(environment, framework.name, title, advice, seen, "warning", components, "hook-bypassed")
+    return _finding(environment, framework.name, "hook-bypassed", title, advice, seen, "warning", components)
 
 
 def _served(hook: Hook) -> set[str]:
@@ -108,12 +103,12 @@ def _title(framework: str) -> str:
 def _finding(
     environment: Environment,
     framework: str,
+    code: str,
     title: Text,
     advice: Text,
     seen: list[Text],
     severity: Severity,
     components: set[str] | None = None,
-    code: str = "hook-outdated",
 ) -> Finding:
     names = tuple(sorted(components or ()))
     is_cudnn = [name for name in names if name not in ("nvcc", "nvvm")] == ["cudnn"]

@@ -8,21 +8,12 @@ from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.fit import fitting_builds
 from gpuenv_gui.knowledge.frameworks import LAST_TENSORFLOW_WITH_WINDOWS_GPU, same_release
 from gpuenv_gui.knowledge.recipes import requirements_for
+from gpuenv_gui.model.actions import Action, Run, Subcommand, mention
 from gpuenv_gui.model.finding import Finding, Severity
 from gpuenv_gui.model.incidental import pulled_in_by
-from gpuenv_gui.model.snapshot import Environment
+from gpuenv_gui.model.snapshot import Environment, Machine
 from gpuenv_gui.model.text import Text, msg, paragraph, verbatim
 from gpuenv_gui.model.versions import release, short
-
-CAUSES = {
-    "not-checked": "a Python does not answer, a package's record can't be read, or a framework can't be followed",
-    "install-damaged": "a file of the framework is missing or cut short, or a repair was interrupted",
-    "cpu-only-build": "the framework was built without CUDA, or JAX has no CUDA plugin; a note for one that another "
-    "package pulled in beside a CUDA framework",
-    "platform-unsupported": "TensorFlow after 2.10, and JAX, have no GPU support on native Windows",
-    "python-unsupported": "the installed build was compiled for another Python, or Python is a 32-bit program",
-    "environment-mismatch": "warning: a copy of the framework outside the environment hides the environment's own",
-}
 
 
 def check_environment(environment: Environment) -> Iterator[Finding]:
@@ -93,10 +84,10 @@ def check_build(subject: Subject) -> Iterator[Finding]:
         title = msg("{framework} uses only the CPU, and came with another package", framework=name)
         seen = msg("It is required by {packages}.", packages=", ".join(packages))
         advice = msg(
-            "Nothing needs doing unless you want it on the GPU too. In that case, uninstall {package}; “gpuenv "
-            "recommend {name}” names the build to install instead.",
+            "Nothing needs doing unless you want it on the GPU too. In that case, uninstall {package}; "
+            "“{recommend}” names the build to install instead.",
             package=framework.distribution,
-            name=framework.name,
+            recommend=mention("recommend", framework.name),
         )
         yield subject.finding("cpu-only-build", "framework", title, advice, [seen], severity="info")
     elif framework.cuda_build is False:
@@ -120,33 +111,25 @@ def _without_cuda(subject: Subject) -> Finding:
         advice = msg("It can only use the CPU. Repair this environment to replace it with a build that fits your GPU.")
     else:
         advice = msg(
-            "It can only use the CPU. “gpuenv recommend {name}” tells what a GPU build needs.", name=framework.name
+            "It can only use the CPU. “{recommend}” tells what a GPU build needs.",
+            recommend=mention("recommend", framework.name),
         )
     title = msg("{framework} is a build without CUDA", framework=framework.title)
     return subject.finding("cpu-only-build", "framework", title, advice, seen)
 
 
 def _not_on_windows(subject: Subject, seen: list[Text]) -> Finding:
-    """Offers only what would fit this GPU and driver."""
+    """Return the finding, which offers only what would fit this GPU and driver."""
     framework, machine = subject.framework, subject.machine
-    ways, commands = [], []
-    native = fitting_builds(machine, None, framework.name, "2.10") if framework.name == "tensorflow" else []
-    if native:
+    ways = []
+    actions = _install_tensorflow_2_10(machine) if framework.name == "tensorflow" else []
+    if actions:
         ways.append(
             msg(
                 "TensorFlow 2.10 is the last that can. The commands put it in a new environment; they need Python 3.10."
             )
         )
-        # NVIDIA's wheels are left to the repair, which also adds the hook that finds them.
-        wanted = [
-            f'"{each}"' for each in requirements_for(native[0], machine, "3.10") if not each.startswith("nvidia-")
-        ]
-        commands = [
-            "py -3.10 -m venv tf210",
-            " ".join([r"tf210\Scripts\python -m pip install", *wanted]),
-            "gpuenv fix --python tf210",
-        ]
-    if fitting_builds(replace(machine, os="wsl"), None, framework.name) or not native:
+    if fitting_builds(replace(machine, os="wsl"), None, framework.name) or not actions:
         ways.append(
             msg(
                 "For a current release, use Linux inside Windows: run “wsl --install” as administrator, restart, open "
@@ -156,4 +139,18 @@ def _not_on_windows(subject: Subject, seen: list[Text]) -> Finding:
             )
         )
     title = msg("{framework} can't use a GPU on native Windows", framework=framework.title)
-    return subject.finding("platform-unsupported", "framework", title, paragraph(ways), seen, commands=commands)
+    return subject.finding("platform-unsupported", "framework", title, paragraph(ways), seen, actions=actions)
+
+
+def _install_tensorflow_2_10(machine: Machine) -> list[Action]:
+    """Return the steps to the last TensorFlow that uses a GPU on native Windows, if it fits this machine."""
+    builds = fitting_builds(machine, None, "tensorflow", "2.10")
+    if not builds:
+        return []
+    # NVIDIA's wheels are left to the repair, which also adds the hook that finds them.
+    wanted = [f'"{line}"' for line in requirements_for(builds[0], machine, "3.10") if not line.startswith("nvidia-")]
+    return [
+        Run("py -3.10 -m venv tf210"),
+        Run(" ".join([r"tf210\Scripts\python -m pip install", *wanted])),
+        Subcommand("fix", options=("--python", "tf210")),
+    ]

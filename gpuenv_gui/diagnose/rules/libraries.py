@@ -16,18 +16,6 @@ from gpuenv_gui.model.snapshot import Library
 from gpuenv_gui.model.text import Text, msg, nmsg
 from gpuenv_gui.model.versions import major, parts, release, short
 
-CAUSES = {
-    "cuda-library-missing": "a CUDA library is not found (a warning for ONNX Runtime where the program can preload it, "
-    "and a note where it uses PyTorch's on Windows)",
-    "cudnn-missing": "cuDNN, or a part of it, is not found",
-    "install-damaged": "a library that would be loaded is cut short",
-    "cuda-library-conflict": "a library needs a newer nvJitLink, cuBLAS, cuSPARSE or NCCL than the one loaded, or is "
-    "not of a release that the framework accepts",
-    "cudnn-version-mismatch": "the cuDNN that is loaded is too old, of another major release, made for another CUDA, "
-    "or has parts that are older than its main file (a warning for Paddle if only its minor release is too old)",
-    "gpu-too-old": "the cuDNN that is loaded has dropped this GPU; a warning if another GPU works",
-    "not-checked": "cuDNN's version could not be read",
-}
 _FIRST_ONNXRUNTIME_WITH_PRELOADING = (1, 21)
 # JAX refuses to start with these.
 _OLDEST_FOR_JAX = {"cudart": (12, 1), "cublas": (12, 1), "cusparse": (12, 1)}

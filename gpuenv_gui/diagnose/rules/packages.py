@@ -15,10 +15,6 @@ from gpuenv_gui.model.snapshot import Companion
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major, parts, release
 
-CAUSES = {
-    "package-conflict": "two variants of a framework own the same files; NumPy or another package is a release that "
-    "breaks it; torchvision, torchaudio or JAX's plugin was made for another release or another CUDA",
-}
 # Before these, a companion refuses to start unless CUDA's minor release is torch's too.
 _MINOR_MAY_DIFFER_FROM = {"torchvision": (0, 15, 0), "torchaudio": (2, 11, 1)}
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from gpuenv_gui.knowledge import errors
+from gpuenv_gui.model.actions import Action
 from gpuenv_gui.model.finding import Finding, LinkName, Severity
 from gpuenv_gui.model.machine import ApiStatus, Machine
 from gpuenv_gui.model.text import Text, msg
@@ -14,11 +15,11 @@ def machine_finding(
     title: Text,
     advice: Text,
     *seen: Text,
-    commands: Iterable[str] = (),
+    actions: Iterable[Action] = (),
     severity: Severity = "error",
 ) -> Finding:
     link: LinkName = "driver" if "driver" in code or code == "not-checked" else "gpu"
-    return Finding(code, severity, link, title, advice, (*seen, *_readings(machine)), commands=tuple(commands))
+    return Finding(code, severity, link, title, advice, (*seen, *_readings(machine)), actions=tuple(actions))
 
 
 def named_cause(machine: Machine) -> str | None:
@@ -36,10 +37,6 @@ def only_nvml_is_refused(machine: Machine) -> bool:
 def cuda_fails(machine: Machine) -> bool:
     """False also where it gave no answer."""
     return machine.driver.cuda_api.state in ("error", "absent") or machine.driver.cuda_devices == 0
-
-
-def as_administrator(machine: Machine, command: str) -> str:
-    return command if machine.os == "windows" else f"sudo {command}"
 
 
 def _readings(machine: Machine) -> Iterator[Text]:

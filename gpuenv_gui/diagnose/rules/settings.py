@@ -8,12 +8,6 @@ from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.setting import where_set
 from gpuenv_gui.model.text import msg
 
-CAUSES = {
-    "environment-mismatch": "note: the libraries are found only through a start-up file, which an IDE may not run",
-    "gpu-hidden": "activating the environment sets CUDA_VISIBLE_DEVICES to no GPU",
-    "not-checked": "a library is missing, and a line of a start-up file that could supply it was not understood",
-}
-
 
 def check_activation(subject: Subject) -> Iterator[Finding]:
     own = [each for each in subject.environment.settings if each not in subject.machine.settings]

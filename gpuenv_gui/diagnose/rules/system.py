@@ -8,12 +8,6 @@ from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.snapshot import SystemFault
 from gpuenv_gui.model.text import Text, msg
 
-CAUSES = {
-    "system-dependency-missing": "a library such as libz or libgomp is not found, or "
-    "libstdc++ or glibc is too old; on Windows, zlibwapi.dll or the "
-    "Visual C++ runtime is missing, or the runtime that is loaded is too old"
-}
-
 
 def check_system_libraries(subject: Subject) -> Iterator[Finding]:
     for fault in subject.framework.system_faults:

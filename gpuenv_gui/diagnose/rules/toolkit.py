@@ -1,27 +1,18 @@
 """Could a PyTorch extension be compiled here? Most users never compile one, so this is seldom more than a note."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 from gpuenv_gui.diagnose.rules.guidance import sentences
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.diagnose.toolkit_fit import chosen_toolkit, compiling_packages, suits, untargeted
 from gpuenv_gui.knowledge.toolkits import platform_of, release_for
+from gpuenv_gui.model.actions import Action, ExportFolder, Run, Subcommand, mention
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Toolkit
-from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.setting import setting_of, where_set
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.toolkit import HOME_VARIABLES, TIE
 from gpuenv_gui.model.versions import dotted, major, release
-
-CAUSES = {
-    "toolkit-mismatch": "nvcc is of another CUDA than PyTorch: a note, or a warning beside DeepSpeed or "
-    "FlashInfer, which compile as they run",
-    "host-compiler-unsupported": "gcc or Visual Studio's compiler is missing, or does not suit nvcc: "
-    "a note or a warning, as for `toolkit-mismatch`",
-    "compiler-tools-missing": "nvcc is not found: a note or a warning, as for `toolkit-mismatch`",
-}
 
 
 def check_toolkit(subject: Subject) -> Iterator[Finding]:
@@ -90,9 +81,9 @@ def _host_compiler(subject: Subject, toolkit: Toolkit) -> Finding | None:
         msg("{path} accepts gcc up to {newest}, by its host_config.h.", path=toolkit.nvcc, newest=newest),
     ]
     advice = msg("Install gcc and g++ {newest}, and name them in the settings CC and CXX.", newest=newest)
-    commands = [f"export CC=gcc-{newest} CXX=g++-{newest}"]
+    actions = [Run(f"export CC=gcc-{newest:d} CXX=g++-{newest:d}")]
     title = msg("gcc is too new for the CUDA toolkit")
-    return _finding(subject, "host-compiler-unsupported", title, seen, advice, commands)
+    return _finding(subject, "host-compiler-unsupported", title, seen, advice, actions)
 
 
 def _visual_studio(subject: Subject, toolkit: Toolkit) -> Finding | None:
@@ -130,9 +121,9 @@ def _visual_studio(subject: Subject, toolkit: Toolkit) -> Finding | None:
     return _finding(subject, "host-compiler-unsupported", title, seen, advice)
 
 
-def _other_toolkit(subject: Subject) -> tuple[Text, list[str]]:
+def _other_toolkit(subject: Subject) -> tuple[Text, list[Action]]:
     machine, environment, cuda = subject.machine, subject.environment, subject.framework.cuda or ""
-    command = command_line(["gpuenv", "toolkit", "--python", environment.python], environment.on_windows)
+    command = Subcommand("toolkit", python=environment.python, on_windows=environment.on_windows)
     ours = msg(
         "Open “CUDA toolkit” in the wizard, or run “gpuenv toolkit”: it gives this environment alone a toolkit that "
         "fits, and leaves the driver as it is."
@@ -157,8 +148,9 @@ def _other_toolkit(subject: Subject) -> tuple[Text, list[str]]:
     best = whole[0]
     advice = msg("Set CUDA_HOME to {folder}, which holds CUDA {version}.", folder=best.root, version=best.version)
     if can_tie:
-        advice = sentences(advice, msg("Or run “gpuenv toolkit”, which chooses one for this environment alone."))
-    return advice, [] if machine.os == "windows" else [f"export CUDA_HOME={shlex.quote(best.root)}"]
+        instead = msg("Or run “{toolkit}”, which chooses one for this environment alone.", toolkit=mention("toolkit"))
+        advice = sentences(advice, instead)
+    return advice, [] if machine.os == "windows" else [ExportFolder("CUDA_HOME", best.root)]
 
 
 def _why_chosen(subject: Subject, toolkit: Toolkit) -> Text:
@@ -173,7 +165,7 @@ def _why_chosen(subject: Subject, toolkit: Toolkit) -> Text:
 
 
 def _finding(
-    subject: Subject, code: str, title: Text, seen: Sequence[Text], remedy: Text, commands: Sequence[str] = ()
+    subject: Subject, code: str, title: Text, seen: Sequence[Text], remedy: Text, actions: Sequence[Action] = ()
 ) -> Finding:
     if packages := compiling_packages(subject.environment):
         matters = msg(
@@ -188,5 +180,5 @@ def _finding(
         sentences(matters, remedy),
         seen,
         severity="warning" if packages else "info",
-        commands=commands,
+        actions=actions,
     )

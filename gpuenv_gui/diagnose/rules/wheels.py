@@ -13,12 +13,6 @@ from gpuenv_gui.model.snapshot import Library
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major
 
-CAUSES = {
-    "package-conflict": "a wheel for another CUDA (`-cu12` beside `-cu13`) has overwritten the one that is needed; "
-    "a note if its files serve as well",
-    "install-damaged": "one of NVIDIA's wheels has lost files (a warning if they are opened only later)",
-    "framework-bug": "note: this release does not search all the folders of its own wheels",
-}
 # Their files have the same names for every CUDA, and differ in what they link to.
 _TIED_TO_ONE_CUDA = ("cudnn", "cusolver")
 # Only a program that uses several GPUs calls these.

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 
+from gpuenv_gui.model.actions import Run, run_all
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Machine, Windows
 from gpuenv_gui.model.text import msg, size_text
 
-CAUSES = {
-    "watchdog-timeout": "warning: Windows' TdrDelay is set below its default of 2 seconds",
-    "out-of-memory": "warning: the page file is switched off, or limited to under 2 GiB",
-}
 _SMALLEST_PAGE_FILE = 2 << 30
 
 
@@ -27,9 +24,9 @@ def _short_watchdog(machine: Machine, windows: Windows) -> Finding | None:
         "A long computation can end with “the launch timed out”. To go back to the default, run this command as an "
         "administrator and restart the computer."
     )
-    command = r"reg delete HKLM\SYSTEM\CurrentControlSet\Control\GraphicsDrivers /v TdrDelay"
+    command = Run(r"reg delete HKLM\SYSTEM\CurrentControlSet\Control\GraphicsDrivers /v TdrDelay")
     title = msg("Windows is set to reset a busy GPU unusually soon")
-    return Finding("watchdog-timeout", "warning", "gpu", title, advice, (seen,), commands=(command,))
+    return Finding("watchdog-timeout", "warning", "gpu", title, advice, (seen,), actions=(command,))
 
 
 def _small_page_file(windows: Windows) -> Finding | None:
@@ -46,4 +43,6 @@ def _small_page_file(windows: Windows) -> Finding | None:
         "small” (error 1455). This command opens the setting: choose Advanced, then Change, let Windows manage the "
         "size, and restart the computer."
     )
-    return Finding("out-of-memory", "warning", "gpu", title, advice, (seen,), commands=("SystemPropertiesPerformance",))
+    return Finding(
+        "out-of-memory", "warning", "gpu", title, advice, (seen,), actions=run_all("SystemPropertiesPerformance")
+    )

@@ -1,22 +1,15 @@
 """In WSL the driver belongs to Windows. Is it lent to Linux, and does nothing inside stand in its way?"""
 
 import re
-import shlex
 
 from gpuenv_gui.diagnose.rules.driver_files import removal
 from gpuenv_gui.diagnose.rules.guidance import Guidance, sentences
 from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding
 from gpuenv_gui.knowledge.drivers import is_driver_package
+from gpuenv_gui.model.actions import Run, run_all
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import DriverFile, Machine, Wsl
-from gpuenv_gui.model.text import Text, msg
-
-CAUSES = {
-    "platform-unsupported": "WSL 1, which has no GPU",
-    "stub-driver-loaded": "a Linux driver is installed inside WSL; a warning while CUDA still starts",
-    "driver-missing": "Windows lends WSL no CUDA library: its driver is missing or too old",
-    "driver-not-ready": "WSL has no /dev/dxg, or does not search /usr/lib/wsl/lib",
-}
+from gpuenv_gui.model.text import Text, msg, paragraph
 
 
 def first_version(machine: Machine) -> Finding | None:
@@ -28,15 +21,13 @@ def first_version(machine: Machine) -> Finding | None:
         "the names. Your files are kept. Never install a driver inside WSL."
     )
     # WSL allows only letters, digits, dots, dashes and underscores in a name.
-    name = (
-        wsl.distribution
-        if wsl.distribution and re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", wsl.distribution)
-        else "NAME"
-    )
-    commands = ["wsl --list --verbose", f"wsl --set-version {name} 2"]
+    name = wsl.distribution or ""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", name):
+        name = "NAME"
+    actions = [Run("wsl --list --verbose"), Run("wsl --set-version {} 2", (name,))]
     seen = msg("The kernel's name shows that this is WSL 1.")
     title = msg("WSL 1 can't use a GPU")
-    return machine_finding(machine, "platform-unsupported", title, advice, seen, commands=commands)
+    return machine_finding(machine, "platform-unsupported", title, advice, seen, actions=actions)
 
 
 def linux_driver_loaded(machine: Machine) -> Finding | None:
@@ -47,7 +38,7 @@ def linux_driver_loaded(machine: Machine) -> Finding | None:
         return None  # that setting may be all that is wrong
     remedy = _remedy(machine, file)
     title = msg("A Linux driver inside WSL hides the one from Windows")
-    return machine_finding(machine, "stub-driver-loaded", title, remedy.advice, commands=remedy.commands)
+    return machine_finding(machine, "stub-driver-loaded", title, remedy.advice, actions=remedy.actions)
 
 
 def linux_driver_installed(machine: Machine) -> Finding | None:
@@ -59,7 +50,7 @@ def linux_driver_installed(machine: Machine) -> Finding | None:
     seen = msg("{path} belongs to a driver for Linux.", path=machine.wsl.linux_library)
     title = msg("A Linux driver is installed inside WSL")
     return machine_finding(
-        machine, "stub-driver-loaded", title, advice, seen, commands=remedy.commands, severity="warning"
+        machine, "stub-driver-loaded", title, advice, seen, actions=remedy.actions, severity="warning"
     )
 
 
@@ -77,10 +68,10 @@ def nothing_lent(machine: Machine, install: Guidance) -> Finding | None:
         return machine_finding(machine, "driver-not-ready", title, _update(), *_no_device(wsl))
     if wsl.library and driver.cuda_api.state == "absent":
         advice = msg("Add its folder to the library search with these commands. Never install a driver inside WSL.")
-        commands = ["echo /usr/lib/wsl/lib | sudo tee /etc/ld.so.conf.d/wsl-gpu.conf", "sudo ldconfig"]
+        actions = run_all("echo /usr/lib/wsl/lib | sudo tee /etc/ld.so.conf.d/wsl-gpu.conf", "sudo ldconfig")
         unloaded = msg("{path} is there, but is not loaded.", path=wsl.library)
         title = msg("Programs in WSL don't find the driver from Windows")
-        return machine_finding(machine, "driver-not-ready", title, advice, unloaded, commands=commands)
+        return machine_finding(machine, "driver-not-ready", title, advice, unloaded, actions=actions)
     return None
 
 
@@ -105,15 +96,15 @@ def _loaded_linux_library(machine: Machine) -> DriverFile | None:
 
 def _remedy(machine: Machine, file: DriverFile) -> Guidance:
     wsl = machine.wsl or Wsl()
-    commands: tuple[str, ...] = ()
-    if packages := list(filter(is_driver_package, wsl.packages)):  # a report could name any
+    actions: tuple[Run, ...] = ()
+    if packages := tuple(filter(is_driver_package, wsl.packages)):  # a report could name any
         how = msg("Remove it with these commands. apt first lists what else would go, such as its own CUDA toolkit.")
-        commands = (shlex.join(["sudo", "apt-get", "purge", *packages]), "sudo ldconfig")
+        actions = (Run("sudo apt-get purge {}", packages), Run("sudo ldconfig"))
     elif wsl.runfile:
-        how, commands = msg("Remove it with these commands."), ("sudo nvidia-uninstall", "sudo ldconfig")
+        how, actions = msg("Remove it with these commands."), run_all("sudo nvidia-uninstall", "sudo ldconfig")
     else:
         how = removal(machine, file)
     advice = [how, msg("WSL uses the driver that is installed in Windows. Never install a driver inside WSL.")]
     if machine.wsl and wsl.library is None and not machine.in_container and cuda_fails(machine):
         advice.append(msg("Windows provides none yet: install it there, from nvidia.com/drivers."))
-    return Guidance(sentences(*advice), commands)
+    return Guidance(paragraph(advice), actions)

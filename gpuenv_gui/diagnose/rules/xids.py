@@ -5,19 +5,14 @@ from collections.abc import Iterator, Sequence
 from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding, named_cause
 from gpuenv_gui.knowledge import xids
 from gpuenv_gui.knowledge.errors import CUDA_ERROR_NO_DEVICE
+from gpuenv_gui.model.actions import Run
 from gpuenv_gui.model.finding import Finding, Severity
 from gpuenv_gui.model.machine import Machine, Xid
 from gpuenv_gui.model.text import Text, msg, nmsg
 
-CAUSES = {
-    "hardware-fault": "the system's log has an Xid error of the hardware: a warning if CUDA still starts, and then a "
-    "note after a week",
-    "application-bug": "note: the system's log has an Xid error that a program caused",
-    "not-checked": "note: the system's log could not be read, or has an error whose cause it does not tell",
-}
 _HOUR, _DAY = 3600, 24 * 3600
 _RECENT = 7 * _DAY
-_READ_THE_LOG = "sudo dmesg | grep -i -e xid -e nvrm"
+_READ_THE_LOG = Run("sudo dmesg | grep -i -e xid -e nvrm")
 
 
 def fatal_error(machine: Machine) -> Finding | None:
@@ -78,10 +73,10 @@ def _hardware_finding(machine: Machine, logged: Sequence[Xid], severity: Severit
     )
     if severity == "info":
         advice = msg("That was over a week ago. Have the card checked if it happens again.")
-    commands = (_READ_THE_LOG,) if machine.os == "linux" else ()
+    actions = (_READ_THE_LOG,) if machine.os == "linux" else ()
     if severity == "error":
-        return machine_finding(machine, "hardware-fault", title, advice, *map(_seen, logged), commands=commands)
-    return Finding("hardware-fault", severity, "gpu", title, advice, tuple(map(_seen, logged)), commands=commands)
+        return machine_finding(machine, "hardware-fault", title, advice, *map(_seen, logged), actions=actions)
+    return Finding("hardware-fault", severity, "gpu", title, advice, tuple(map(_seen, logged)), actions=actions)
 
 
 def _seen(xid: Xid) -> Text:
@@ -114,13 +109,13 @@ def _unread(machine: Machine) -> Iterator[Finding]:
         title = msg("Only the end of the system's log was searched for GPU errors (Xid)")
     else:
         title = msg("The system's log could not be read, so past GPU errors (Xid) were not checked")
-    commands: tuple[str, ...] = ()
+    actions: tuple[Run, ...] = ()
     if machine.os == "linux":
         advice = msg("This matters only if programs crash on the GPU. An administrator can read it with this command.")
-        commands = (_READ_THE_LOG,)
+        actions = (_READ_THE_LOG,)
     else:
         advice = msg(
             "This matters only if programs crash on the GPU. In Windows' Event Viewer, look for “nvlddmkm” in the "
             "System log."
         )
-    yield Finding("not-checked", "info", "gpu", title, advice, commands=commands)
+    yield Finding("not-checked", "info", "gpu", title, advice, actions=actions)

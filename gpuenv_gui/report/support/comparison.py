@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from gpuenv_gui.diagnose.codes import CODES
 from gpuenv_gui.model import wording
 from gpuenv_gui.model.finding import Finding, root_causes, without_notes
 from gpuenv_gui.model.record import Record
@@ -15,19 +16,6 @@ from gpuenv_gui.report.support.facts import Fact, environment_facts, machine_fac
 
 Rank = Literal["outcome", "cause", "stack", "other"]
 RANKS: tuple[Rank, ...] = get_args(Rank)
-# What a finding can come from, beside its own link of the chain and the components that it names.
-_ALSO_FROM = {
-    "driver-too-old": {"framework"},
-    "gpu-too-new": {"gpu"},
-    "gpu-too-old": {"gpu"},
-    "gpu-hidden": {"gpu"},
-    "stub-driver-loaded": {"libcuda"},
-    "driver-library-mismatch": {"libcuda"},
-    "python-unsupported": {"python"},
-    "platform-unsupported": {"system"},
-    "system-dependency-missing": {"system"},
-    "package-conflict": {"companion"},
-}
 
 
 class Difference(Record, frozen=True):
@@ -112,7 +100,7 @@ def _lacking_in(others: Sequence[Finding], findings: Sequence[Finding]) -> tuple
 
 
 def _suspects(finding: Finding) -> set[str]:
-    names = {finding.link, *finding.components, *_ALSO_FROM.get(finding.code, ())}
+    names = {finding.link, *finding.components, *CODES[finding.code].comes_from}
     if finding.framework and ("framework" in names or finding.components):
         names.add(finding.framework)
     for line in finding.requirements:

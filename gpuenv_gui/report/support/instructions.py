@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.diagnosis import diagnose
 from gpuenv_gui.i18n.language import ENGLISH, best_language, in_language
+from gpuenv_gui.model.actions import AddCode
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.finding import Diagnosis, Finding, root_causes
 from gpuenv_gui.model.record import Record
@@ -14,10 +15,10 @@ from gpuenv_gui.model.report import HOME, OpenedReport
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
 from gpuenv_gui.plan.wanted import parse_wanted
+from gpuenv_gui.report.reopening import seen_by_the_test
 from gpuenv_gui.report.support import pasting
 from gpuenv_gui.report.support.remedies import Move, Remedy, remedy_for
-from gpuenv_gui.report.support.shells import Shell, path_word, program_words, python_word, shells_of, started
-from gpuenv_gui.report.support.tested import seen_by_the_test
+from gpuenv_gui.report.support.shells import Shell, path_word, program_words, python_word, shells_of
 
 Kind = Literal["terminal", "advice", "code", "question", "locate", "preview", "fix", "setup", "verify"]
 _PLACEHOLDER = "YOUR_PYTHON"
@@ -53,7 +54,7 @@ def instructions_for(
     opened: OpenedReport, python: str | None = None, shell: Shell | None = None, language: str | None = None
 ) -> Instructions:
     """For the environment that `python` names, else the user's own choice, else every one that has a problem."""
-    diagnosis = diagnose(opened.diagnosis.snapshot)  # with the commands as the rules wrote them
+    diagnosis = diagnose(opened.diagnosis.snapshot)  # with the actions as the rules gave them
     shells = shells_of(diagnosis.snapshot.machine.os)
     if shell and shell not in shells:
         names = {"shell": shell, "shells": ", ".join(shells)}
@@ -161,20 +162,14 @@ class _Writer:
         lines = [finding.advice]
         if finding.severity != "error":
             lines.insert(0, msg("This is a warning: the GPU may work without this step."))
-        commands = pasting.commands_of(finding, self.shell, python)
+        commands = pasting.commands_of(finding, self.shell, python, self._gpuenv)
+        is_code = any(isinstance(action, AddCode) for action in finding.actions)
         if commands is None:
             lines.append(pasting.withheld())
-        elif pasting.is_python_code(commands):
+        elif is_code:
             lines.append(msg("These lines are for your Python program, and not for the terminal:"))
-            return Instruction("code", _heading(finding), tuple(lines), commands, (finding.code,))
-        ours = tuple(self._with_full_paths(command, python) for command in commands or ())
-        return Instruction("advice", _heading(finding), tuple(lines), ours, (finding.code,))
-
-    def _with_full_paths(self, command: str, python: str | None) -> str:
-        program, _, rest = command.partition(" ")
-        if program == "python" and python:
-            return f"{started(python, self.shell)} {rest}"
-        return f"{self._gpuenv} {rest}" if program == "gpuenv" else command
+        kind: Kind = "code" if is_code else "advice"
+        return Instruction(kind, _heading(finding), tuple(lines), commands or (), (finding.code,))
 
     def _repair(self, environment: Environment, remedy: Remedy, command: str) -> Iterator[Instruction]:
         about = msg(

@@ -8,7 +8,7 @@ from gpuenv_gui.model.finding import Finding, root_causes
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
-from gpuenv_gui.report.support.tested import seen_by_the_test
+from gpuenv_gui.report.reopening import seen_by_the_test
 
 State = Literal["error", "warning", "unknown", "ok"]
 _STATES: tuple[State, ...] = ("error", "warning", "unknown", "ok")

@@ -3,44 +3,36 @@
 import re
 import shlex
 from collections.abc import Iterable
-from functools import cache
 
 from msgspec.structs import replace
 
 from gpuenv_gui.i18n.translations import is_our_message
-from gpuenv_gui.logs.catalogue import meanings
+from gpuenv_gui.model.actions import Action, AddCode, ExportFolder, Run, RunPython, Subcommand
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.report import HOME, MARKER
 from gpuenv_gui.model.snapshot import System
 from gpuenv_gui.model.text import Text, msg, paragraph, printable
-from gpuenv_gui.report.support.shells import Shell, path_word, python_word, shells_of
+from gpuenv_gui.report.support.shells import Shell, path_word, python_word, shells_of, started
 
-_PLAIN = r"[A-Za-z0-9_+=:./-]+"
-# Beside plain words, the few forms that our own commands use.
-_BASH_WORD = rf"{_PLAIN}(\$\(uname -r\))?|'[^']+'|\||\"\$USER\""
-_WINDOWS_WORD = r'[A-Za-z0-9_+=:./\\-]+|"[A-Za-z0-9_<>=.,-]+"'
-_EXPORT = re.compile(r"(export [A-Z_]+=)(.+)")
+# What a value from a report may be once it is quoted.
+_BASH_WORD = re.compile(r"[A-Za-z0-9_+=:./-]+|'[^']+'")
+_WINDOWS_WORD = re.compile(r'[A-Za-z0-9_+=:./\\-]+|"[A-Za-z0-9_<>=.,-]+"')
 _LONGEST_VALUE = 300
 
 
 def pasteable(findings: Iterable[Finding], system: System) -> tuple[Finding, ...]:
-    """For showing a report's findings, whose commands someone will copy."""
+    """Return a report's findings with their actions written out for its shell, since someone will copy them."""
     return tuple(_for_shell(finding, shells_of(system)[0]) for finding in findings)
 
 
-def commands_of(finding: Finding, shell: Shell, python: str | None) -> tuple[str, ...] | None:
-    """`python` is the word for its environment. None if any can't be written safely, since they belong together."""
-    written = [_rewritten(command, finding, shell, python) for command in finding.commands]
-    if None in written:
-        return finding.commands if finding.commands in _of_logs() else None
-    return tuple(filter(None, written))
+def commands_of(finding: Finding, shell: Shell, python: str | None, program: str = "gpuenv") -> tuple[str, ...] | None:
+    """Return the finding's actions as lines for the shell, or None if any is unsafe, since they belong together.
 
-
-def is_python_code(commands: Iterable[str]) -> bool:
-    """A log's workaround is a few lines for the user's own program."""
-    lines = tuple(commands)
-    return lines in _of_logs() and any(re.match(r"import |.*\w\(", line) for line in lines)
+    `python` and `program` are the words for the finding's environment and for this program on that computer.
+    """
+    written = [_written(action, shell, python, program) for action in finding.actions]
+    return None if None in written else tuple(filter(None, written))
 
 
 def withheld() -> Text:
@@ -48,7 +40,7 @@ def withheld() -> Text:
 
 
 def inert(text: Text, shell: Shell) -> Text:
-    """Each value stays short, on one line, and without the characters that would start a command of its own."""
+    """Return the text with each value short, on one line, and without characters that would start a command."""
     home = "~" if shell == "bash" else "%USERPROFILE%"
 
     def plain(value: str) -> str:
@@ -64,27 +56,31 @@ def inert(text: Text, shell: Shell) -> Text:
 def _for_shell(finding: Finding, shell: Shell) -> Finding:
     commands = commands_of(finding, shell, python_word(finding.python or "", shell))
     if commands is None:
-        return replace(finding, commands=(), advice=paragraph([finding.advice, withheld()]))
-    return replace(finding, commands=commands)
+        return replace(finding, actions=(), advice=paragraph([finding.advice, withheld()]))
+    return replace(finding, actions=commands)
 
 
-def _rewritten(command: str, finding: Finding, shell: Shell, python: str | None) -> str | None:
-    named = " " + command_line(["--python", finding.python or ""], windows=shell != "bash")
-    if command.endswith(named):
-        start = command.removesuffix(named)
-        return f"{start} --python {python}" if python and _is_plain(start, shell) else None
-    if shell == "bash" and (found := _EXPORT.fullmatch(command)):
-        folder = path_word(shlex.split(found[2])[0], shell)
-        return found[1] + folder if folder else None
-    return command if _is_plain(command, shell) else None
+def _written(action: Action | str, shell: Shell, python: str | None, program: str) -> str | None:
+    match action:
+        case Subcommand():
+            words = [command_line([word], windows=shell != "bash") for word in action.arguments]
+            if not _are_safe(words, shell):
+                return None
+            if action.python is None:
+                return " ".join([program, *words])
+            return " ".join([program, *words, "--python", python]) if python else None
+        case Run():
+            return str(action) if _are_safe(map(shlex.quote, action.values), shell) else None
+        case RunPython():
+            return f"{started(python, shell)} {action.arguments}" if python else str(action)
+        case ExportFolder():
+            folder = path_word(action.folder, shell) if shell == "bash" else None
+            return f"export {action.variable}={folder}" if folder else None
+        case AddCode():
+            return action.line
+    return None  # plain text, which anyone may have saved
 
 
-def _is_plain(command: str, shell: Shell) -> bool:
-    word = _BASH_WORD if shell == "bash" else _WINDOWS_WORD
-    return command.isprintable() and not MARKER.search(command) and bool(re.fullmatch(f"(({word}) )+", f"{command} "))
-
-
-@cache
-def _of_logs() -> frozenset[tuple[str, ...]]:
-    """These are the same for every log."""
-    return frozenset(commands for meaning in meanings().values() for commands in meaning.commands.values())
+def _are_safe(quoted_words: Iterable[str], shell: Shell) -> bool:
+    safe = _BASH_WORD if shell == "bash" else _WINDOWS_WORD
+    return all(word.isprintable() and safe.fullmatch(word) and not MARKER.search(word) for word in quoted_words)

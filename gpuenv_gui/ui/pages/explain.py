@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator
 from PySide6.QtWidgets import QFileDialog, QProgressBar, QWidget
 
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.model.actions import Subcommand, with_button_names
 from gpuenv_gui.model.explanation import Explanation, fact_name
 from gpuenv_gui.model.finding import Diagnosis, root_causes, without_notes
 from gpuenv_gui.model.report_wording import SYSTEM_TITLES
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
-from gpuenv_gui.model.text import Text, msg, tr
+from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.operations import explain as logs
 from gpuenv_gui.operations.explain import Excerpt
 from gpuenv_gui.operations.report import is_page, is_report
 from gpuenv_gui.operations.reporting import saved_log
-from gpuenv_gui.ui.advice import Call, with_buttons
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.log_view import marked_log
 from gpuenv_gui.ui.messages import set_words
@@ -102,18 +102,19 @@ class ExplainPage(Page):
             return None
         return Action(tr("Back"), self._edit) if self.explanation else self.back_to("start")
 
-    def follow(self, call: Call) -> None:
-        """The log itself is checked, so that a repair is for its fault and its environment."""
-        if call.command in ("check", "fix") and not self._checked:
+    def follow(self, subcommand: Subcommand) -> None:
+        """Check the log itself first, so that a repair is for its fault and its environment."""
+        if subcommand.name in ("check", "fix") and not self._checked:
             self._check_here()
         else:
-            super().follow(call)
+            super().follow(subcommand)
 
     def _answer(self, explanation: Explanation) -> Iterator[QWidget]:
         if not (explanation.verdict == "cause" and explanation.certain):
             yield banner("ok" if explanation.verdict == "harmless" else "warning", explanation.summary)
         if explanation.question:
-            yield banner("info", tr("To settle it: {question}", question=self._worded(explanation.question)))
+            question = explanation.question if self.session.opened else with_button_names(explanation.question)[0]
+            yield banner("info", tr("To settle it: {question}", question=question))
             if self._pasted and not self._checked:
                 yield label(tr("If you know, press Back and add the answer to the text."), "muted")
         leading = max(len(root_causes(explanation.findings)), int(explanation.certain))
@@ -125,9 +126,6 @@ class ExplainPage(Page):
         yield from cards[leading:]
         if explanation.facts:
             yield _facts(explanation)
-
-    def _worded(self, question: Text) -> object:
-        return question if self.session.opened else with_buttons(question)[0]
 
     def _on_computer_changed(self) -> None:
         if opened := self.session.opened:
@@ -176,7 +174,7 @@ class ExplainPage(Page):
         def work(host: Host, _: Report) -> tuple[Diagnosis, str | None, Explanation]:
             diagnosis = opened.diagnosis if opened else session.check_everything(host)
             known = sorted(
-                diagnosis.snapshot.environments, key=lambda each: (not each.frameworks, each.python != chosen)
+                diagnosis.snapshot.environments, key=lambda found: (not found.frameworks, found.python != chosen)
             )
             environment = logs.environment_of(earlier, known)
             return diagnosis, environment.python if environment else None, logs.explain(log, diagnosis, environment)

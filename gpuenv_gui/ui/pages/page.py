@@ -6,11 +6,11 @@ from typing import ClassVar, NamedTuple
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
 from gpuenv_gui.model import wording
+from gpuenv_gui.model.actions import Subcommand, SubcommandName
 from gpuenv_gui.model.errors import Cancelled
 from gpuenv_gui.model.finding import Finding, with_consequences
 from gpuenv_gui.model.offers import RepairBlocked
 from gpuenv_gui.model.text import tr
-from gpuenv_gui.ui.advice import Call, Command
 from gpuenv_gui.ui.finding_view import finding_card
 from gpuenv_gui.ui.messages import set_words
 from gpuenv_gui.ui.page_names import PAGES, PageName
@@ -18,7 +18,12 @@ from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import copyable
 from gpuenv_gui.ui.widgets import MessageBox, banner, button, caption, fill, named, swap
 
-_PAGE_FOR: dict[Command, PageName] = {"check": "stack", "fix": "stack", "recommend": "setup", "toolkit": "toolkit"}
+_PAGE_FOR: dict[SubcommandName, PageName] = {
+    "check": "stack",
+    "fix": "stack",
+    "recommend": "setup",
+    "toolkit": "toolkit",
+}
 
 
 class Action(NamedTuple):
@@ -59,7 +64,7 @@ class Page(QScrollArea):
         return None
 
     def field(self) -> QWidget | None:
-        """What takes the keyboard in place of the primary button."""
+        """Return the widget that takes the keyboard in place of the primary button."""
         return None
 
     def back_to(self, page: PageName) -> Action:
@@ -77,21 +82,23 @@ class Page(QScrollArea):
         return Action(tr("Undo the repair…"), self._ask_to_undo) if self.session.last_repair else None
 
     def cards(self, findings: Iterable[Finding]) -> list[QWidget]:
-        """One for each root cause, with what follows from it folded inside."""
+        """Return a card for each root cause, with what follows from it folded inside."""
         return [
             finding_card(*group, None if self.session.opened else self._button_for)
             for group in with_consequences(findings)
         ]
 
-    def _button_for(self, call: Call) -> QWidget | None:
-        """Return a button for a command that advice names, unless it would lead to this very page."""
-        return None if _PAGE_FOR[call.command] == self.name else button(call.title, lambda: self.follow(call))
+    def _button_for(self, subcommand: Subcommand) -> QWidget | None:
+        """Return the button for a subcommand, unless it would lead to this very page."""
+        if _PAGE_FOR[subcommand.name] == self.name:
+            return None
+        return button(str(subcommand.button_title), lambda: self.follow(subcommand))
 
-    def follow(self, call: Call) -> None:
-        if call.command == "recommend":
-            self.session.set_up(call.wanted)
+    def follow(self, subcommand: Subcommand) -> None:
+        if subcommand.name == "recommend":
+            self.session.set_up(subcommand.wanted)
         else:
-            self.session.go(_PAGE_FOR[call.command])
+            self.session.go(_PAGE_FOR[subcommand.name])
 
     def refresh(self, arrived: bool) -> None:
         widgets = [caption(self.title, "title"), *self._outcome(), *self.content()]
@@ -101,7 +108,7 @@ class Page(QScrollArea):
             self.verticalScrollBar().setValue(0)
 
     def ask(self, lines: Iterable[object], yes: Action, no: str) -> None:
-        """Declining is the default."""
+        """Open a question, to which declining is the default answer."""
         box = MessageBox(self, MessageBox.Icon.Question, yes.text, lines)
         box.setDefaultButton(box.offer(yes.text, lambda: yes.run and yes.run(), no))
         box.open()
