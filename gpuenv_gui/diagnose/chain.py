@@ -16,10 +16,7 @@ def chain(machine: Machine, framework: Framework | None, findings: Sequence[Find
         "driver": (msg("Driver"), _driver(machine)),
         "cuda": (msg("CUDA libraries"), _cuda(framework, findings)),
         "cudnn": (msg("cuDNN"), _cudnn(framework)),
-        "framework": (
-            msg("Framework"),
-            ("ok", verbatim(framework.title)) if framework else ("absent", msg("None installed")),
-        ),
+        "framework": (msg("Framework"), _framework(framework)),
     }
     if framework is None and any(finding.code == "not-checked" and finding.python for finding in findings):
         for name in list(readings)[2:]:
@@ -36,7 +33,9 @@ def _worst(findings: Sequence[Finding]) -> Status | None:
     if any(finding.severity == "error" for finding in findings):
         return "broken"
     warnings = {finding.code for finding in findings if finding.severity == "warning"}
-    return None if not warnings else "unknown" if warnings == {"not-checked"} else "warning"
+    if warnings == {"not-checked"}:
+        return "unknown"
+    return "warning" if warnings else None
 
 
 def _gpu(machine: Machine) -> Reading:
@@ -56,6 +55,10 @@ def _driver(machine: Machine) -> Reading:
         return "absent", msg("Not running")
     status: Status = "ok" if driver.cuda_api.state == "ok" else "unknown"
     return status, verbatim(version) if version else msg("Version unknown")
+
+
+def _framework(framework: Framework | None) -> Reading:
+    return ("ok", verbatim(framework.title)) if framework else ("absent", msg("None installed"))
 
 
 def _unexamined(framework: Framework | None) -> Reading:

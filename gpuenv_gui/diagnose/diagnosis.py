@@ -1,5 +1,8 @@
 """Runs every rule, and ranks what they find."""
 
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
 from gpuenv_gui.diagnose.chain import chain
 from gpuenv_gui.diagnose.numbers import cuda_numbers, explain_numbers
 from gpuenv_gui.diagnose.ranking import ranked
@@ -22,31 +25,38 @@ from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.model.finding import Diagnosis, Finding, Stack
 from gpuenv_gui.model.snapshot import Environment, Framework, Machine, Snapshot
 
-# In order of cause: what an earlier rule finds would still stand if a later one's fault were mended.
+
+class Rule(NamedTuple):
+    check: Callable[[Subject], Iterator[Finding]]
+    for_logs: bool = False  # it needs only versions, so it also judges the machine that a log describes
+
+
+# In order of cause: what an earlier rule finds would still stand if a later one's fault were fixed.
 FRAMEWORK_RULES = (
-    settings.check_activation,
-    install.check_origin,
-    packages.check_variants,
-    install.check_build,
-    fit.check_gpu_age,
-    fit.check_driver_age,
-    system.check_system_libraries,
-    packages.check_limits,
-    packages.check_jax_parts,
-    wheels.check_overwritten_wheels,
-    libraries.check_damaged,
-    wheels.check_damaged_wheels,
-    libraries.check_mixed_releases,
-    libraries.check_releases,
-    libraries.check_missing,
-    libraries.check_cudnn_version,
-    packages.check_torch_companions,
-    compiler.check_compiler,
-    compiler.check_headers,
-    toolkit.check_toolkit,
-    settings.check_unread_settings,
-    wheels.explain_unsearched_wheels,
-    settings.explain_terminal_only,
+    Rule(settings.check_activation),
+    Rule(install.check_origin),
+    Rule(packages.check_variants),
+    Rule(install.check_build),
+    Rule(fit.check_gpu_age, for_logs=True),
+    Rule(fit.check_driver_age, for_logs=True),
+    Rule(system.check_system_libraries),
+    Rule(packages.check_limits, for_logs=True),
+    Rule(packages.check_jax_parts),
+    Rule(wheels.check_overwritten_wheels),
+    Rule(libraries.check_damaged),
+    Rule(wheels.check_damaged_wheels),
+    Rule(libraries.check_mixed_releases),
+    Rule(libraries.check_releases),
+    Rule(libraries.explain_onnxruntime_borrowing),
+    Rule(libraries.check_missing),
+    Rule(libraries.check_cudnn_version),
+    Rule(packages.check_torch_companions, for_logs=True),
+    Rule(compiler.check_compiler),
+    Rule(compiler.check_headers),
+    Rule(toolkit.check_toolkit),
+    Rule(settings.check_unread_settings),
+    Rule(wheels.explain_unsearched_wheels),
+    Rule(settings.explain_terminal_only),
 )
 
 
@@ -57,7 +67,7 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
     for environment in snapshot.environments:
         findings += install.check_environment(environment)
         subjects = [Subject(machine, environment, framework) for framework in environment.frameworks]
-        own = [finding for subject in subjects for rule in FRAMEWORK_RULES for finding in rule(subject)]
+        own = [finding for subject in subjects for rule in FRAMEWORK_RULES for finding in rule.check(subject)]
         findings += [*hooks.check_hooks(environment, own), *own, *explain_numbers(subjects, [*of_machine, *own])]
     stacks = [
         _stack(machine, environment, framework, findings)

@@ -51,7 +51,7 @@ def explain_numbers(subjects: Sequence[Subject], findings: Sequence[Finding] = (
 
 
 def explain_toolkit(machine: Machine) -> Iterator[Finding]:
-    """For when only nvidia-smi's number and nvcc's are known."""
+    """Yield the note that the numbers may differ, where only nvidia-smi's and nvcc's are known."""
     numbers = cuda_numbers(machine, None)
     driver, toolkit = numbers.driver, numbers.toolkit
     if not (driver and toolkit) or release(driver) == release(toolkit):
@@ -61,7 +61,7 @@ def explain_toolkit(machine: Machine) -> Iterator[Finding]:
 
 
 def _toolkit(machine: Machine, environment: Environment | None) -> Toolkit | None:
-    """An nvcc that is tied to the environment, or that activating it puts on PATH, comes before the machine's."""
+    """Return the nvcc that is tied to the environment, or that activating it puts on PATH, or else the machine's."""
     installed = environment.toolkits if environment else ()
     own = [toolkit for toolkit in installed if toolkit.nvcc and toolkit.chosen_by in (TIE, "PATH")]
     return next(iter((*own, *machine.toolkits)), None)
@@ -108,7 +108,7 @@ def _driver_verdict(machine: Machine, driver: str | None, built_for: str | None)
 
 def _toolkit_verdict(toolkit: Toolkit | None, framework: Framework | None) -> Text:
     outside = [library for library in framework.libraries if library.path and not library.owner] if framework else []
-    if framework and any(not (each.path or "").startswith(framework.site) for each in outside):
+    if framework and any(not (library.path or "").startswith(framework.site) for library in outside):
         return msg("This framework loads some CUDA libraries from outside its packages, so their versions matter.")
     if toolkit is None:
         return msg("No toolkit is needed: CUDA's libraries can be installed inside a Python environment.")

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from gpuenv_gui.knowledge.fit import capabilities, code_fit
+from gpuenv_gui.diagnose.gpu_code import fit_of
+from gpuenv_gui.knowledge.fit import capabilities
 from gpuenv_gui.model.actions import Action
 from gpuenv_gui.model.finding import Finding, LinkName, Severity
 from gpuenv_gui.model.record import Record
@@ -17,19 +18,14 @@ class Subject(Record, frozen=True):
 
     @property
     def title(self) -> str | Text:
-        """The framework's. A log may be of a program that it does not name."""
+        """The framework's title. A log may be of a program that it does not name."""
         return self.framework.title or msg("this program")
 
     @property
     def capabilities(self) -> list[str]:
-        """Of the GPUs that the framework's build has code for; of all, if it has none for any."""
-        framework = self.framework
+        """The capabilities of the GPUs that the build has code for, or of all GPUs if it has code for none."""
         known = capabilities(self.machine)
-        fits = (
-            code_fit(framework.name, framework.version, framework.cuda or "", framework.architectures, each)
-            for each in known
-        )
-        return [each for each, fit in zip(known, fits, strict=True) if fit in ("native", "ptx-only")] or known
+        return [gpu for gpu in known if fit_of(self.framework, gpu) in ("native", "ptx-only")] or known
 
     def finding(
         self,

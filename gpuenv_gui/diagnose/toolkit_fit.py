@@ -11,26 +11,26 @@ _COMPILE_WHILE_RUNNING = {"deepspeed": None, "flashinfer-python": "flashinfer-ji
 
 
 def chosen_toolkit(machine: Machine, environment: Environment) -> Toolkit | None:
-    """A tie to a toolkit that is gone has no effect."""
-    own = [each for each in environment.toolkits if each.nvcc or each.chosen_by != TIE]
-    toolkit = next((each for each in (*own, *machine.toolkits) if each.chosen_by), None)
+    """Return the toolkit that a build would use. A tie to a toolkit that is gone has no effect."""
+    own = [toolkit for toolkit in environment.toolkits if toolkit.nvcc or toolkit.chosen_by != TIE]
+    toolkit = next((toolkit for toolkit in (*own, *machine.toolkits) if toolkit.chosen_by), None)
     if toolkit is None and (home := machine.cuda_home):
         return Toolkit(None, None, home.value, chosen_by=home.variable)
     return toolkit
 
 
 def suits(machine: Machine, cuda: str, toolkit: Toolkit) -> bool:
-    """PyTorch refuses an nvcc of another major release, and only warns of another minor."""
+    """Return whether the toolkit can build for `cuda`. PyTorch refuses another major release, but not another minor."""
     if not (toolkit.nvcc and toolkit.version):
         return False
     return major(toolkit.version) == major(cuda) and not untargeted(machine, cuda, toolkit.version)
 
 
 def untargeted(machine: Machine, cuda: str, version: str) -> str | None:
-    """The compute capability of a GPU that `cuda` knows, and a toolkit of `version` does not."""
+    """Return the compute capability of a GPU that `cuda` knows, and a toolkit of `version` does not."""
     capabilities = (gpu.capability for gpu in machine.usable_gpus if gpu.capability)
     known = (capability for capability in capabilities if compiler_targets(cuda, capability))
-    return next((each for each in known if not compiler_targets(version, each)), None)
+    return next((capability for capability in known if not compiler_targets(version, capability)), None)
 
 
 def compiling_packages(environment: Environment) -> list[str]:

@@ -24,14 +24,18 @@ class Here(Record, frozen=True):
         installed = self.environment.frameworks if self.environment else ()
         if facts.framework is None:
             return installed[0] if len(installed) == 1 else None
-        return next((each for each in installed if each.name == facts.framework), None)
+        return next((framework for framework in installed if framework.name == facts.framework), None)
+
+    @property
+    def python(self) -> str | None:
+        return self.environment.python if self.environment else None
 
     def problems(self) -> list[Finding]:
-        return without_notes(self.diagnosis.findings_for(self.environment.python if self.environment else None))
+        return without_notes(self.diagnosis.findings_for(self.python))
 
 
 def is_another_computer(facts: Facts, here: Here) -> bool:
-    return any(True for _ in _machine_differences(facts, here))
+    return any(_machine_differences(facts, here))
 
 
 def mismatch(facts: Facts, here: Here) -> Finding | None:
@@ -40,20 +44,20 @@ def mismatch(facts: Facts, here: Here) -> Finding | None:
         return None
     title = msg("The log does not seem to come from this environment")
     advice = msg("Choose the environment that the program really ran in, on the computer where it ran.")
-    python = here.environment.python if here.environment else None
-    return Finding("environment-mismatch", "warning", "framework", title, advice, tuple(seen), python)
+    return Finding("environment-mismatch", "warning", "framework", title, advice, tuple(seen), here.python)
 
 
-def confronted(found: list[Candidate], facts: Facts, here: Here, trouble: bool) -> list[Candidate]:
+def reweighed(found: list[Candidate], facts: Facts, here: Here, trouble: bool) -> list[Candidate]:
+    """Return the candidates, weighed again by what the check finds or does not find."""
     framework = here.framework(facts)
     related = [
         problem
         for problem in here.problems()
         if problem.framework is None or (framework and problem.framework == framework.name)
     ]
-    live = {each.code: each for each in reversed(related) if each.code != "not-checked"}
+    live = {problem.code: problem for problem in reversed(related) if problem.code != "not-checked"}
     # A CPU build that came with another package is only a note, until a log shows that it is wanted on the GPU.
-    for note in here.diagnosis.findings_for(here.environment.python if here.environment else None):
+    for note in here.diagnosis.findings_for(here.python):
         if (note.code, note.severity, note.framework) == ("cpu-only-build", "info", facts.framework):
             live.setdefault(note.code, replace(note, severity="warning"))
     unsure = any(problem.code == "not-checked" for problem in related)
@@ -61,19 +65,19 @@ def confronted(found: list[Candidate], facts: Facts, here: Here, trouble: bool) 
     # A check can't see an extension's build, or what a program does.
     visible = {name for name, code in CODES.items() if code.always_found_in in examined and not unsure}
     result = []
-    for each in found:
-        if confirmed := live.pop(each.finding.code, None):
-            weight = (
-                _CONFIRMED if confirmed.severity == "error" and not confirmed.follows else max(each.weight, CERTAIN)
-            )
-            each = Candidate(confirmed, weight - (each.weight < found[0].weight), each.spans)
-        elif each.finding.code in visible and each.weight >= CERTAIN:
+    for candidate in found:
+        finding, weight = candidate.finding, candidate.weight
+        if confirmed := live.pop(finding.code, None):
+            is_root_error = confirmed.severity == "error" and not confirmed.follows
+            confirmed_weight = _CONFIRMED if is_root_error else max(weight, CERTAIN)
+            candidate = Candidate(confirmed, confirmed_weight - (weight < found[0].weight), candidate.spans)
+        elif finding.code in visible and weight >= CERTAIN:
             absent = msg("A check does not show this here now: it has been mended, or only that program meets it.")
-            each = each._replace(finding=replace(each.finding, advice=paragraph([absent, each.finding.advice])))
-        elif each.finding.code in visible:
-            each = each._replace(weight=each.weight - _NOT_SEEN_HERE)
-        result.append(each)
-    root = next((each for each in related if each.severity == "error" and each.code in live), None)
+            candidate = candidate._replace(finding=replace(finding, advice=paragraph([absent, finding.advice])))
+        elif finding.code in visible:
+            candidate = candidate._replace(weight=weight - _NOT_SEEN_HERE)
+        result.append(candidate)
+    root = next((problem for problem in related if problem.severity == "error" and problem.code in live), None)
     if root and trouble:
         result.append(Candidate(root, _FOUND_HERE, (), msg("Does the error remain once this is mended?")))
     return ranked(result)
@@ -99,7 +103,7 @@ def _environment_differences(facts: Facts, here: Here) -> Iterator[Text]:
         )
     if framework is None and facts.framework in FRAMEWORK_TITLES and not facts.requested:
         yield msg("{framework} is not installed here.", framework=FRAMEWORK_TITLES[facts.framework or ""])
-    if facts.prefixes and not any(ran_in(environment, each.value) for each in facts.prefixes):
+    if facts.prefixes and not any(ran_in(environment, prefix.value) for prefix in facts.prefixes):
         yield msg(
             "The log's packages are in {there}, and this is {here}.",
             there=value(facts.prefixes),
@@ -108,7 +112,7 @@ def _environment_differences(facts: Facts, here: Here) -> Iterator[Text]:
 
 
 def ran_in(environment: Environment, prefix: str) -> bool:
-    """Compared as text: a path from a log is never opened."""
+    """Return whether a log's prefix is the environment's. It is compared as text, and never opened."""
 
     def plain(path: str) -> str:
         return "/".join(filter(None, path.replace("\\", "/").lower().split("/"))) + "/"

@@ -35,13 +35,13 @@ _WIDEST_TERMINAL = 200
 
 
 def alarms_beside(excerpt: Excerpt, known: Sequence[Span], *, grave_only: bool = False) -> list[Span]:
-    """Those that are not in a message which holds one of the known spans."""
+    """Return what looks like an error, outside the messages that hold one of the known spans."""
     known = sorted(known)
     starts = [start for start, _ in known]
-    openings = [_on_its_line(excerpt, each.span) for each in excerpt.search(_OPENING, limit=None)]
+    openings = [_on_its_line(excerpt, found.span) for found in excerpt.search(_OPENING, limit=None)]
     borders = sorted(
         {*_line_ends(excerpt), *(start for start, _ in openings)}
-        | {each.span[0] for each in excerpt.search(_NEW_MESSAGE, limit=None)}
+        | {found.span[0] for found in excerpt.search(_NEW_MESSAGE, limit=None)}
     )
 
     def is_known(alarm: Span, reach_back: int, reach_on: int) -> bool:
@@ -56,22 +56,22 @@ def alarms_beside(excerpt: Excerpt, known: Sequence[Span], *, grave_only: bool =
                 return True
         return False
 
-    unknown = [each for each in openings if not is_known(each, 0, _LONGEST_MESSAGE)]
+    unknown = [span for span in openings if not is_known(span, 0, _LONGEST_MESSAGE)]
     if not grave_only:
-        unknown += [each.span for each in excerpt.search(_FATAL) if not is_known(each.span, 0, 0)]
-        complaints = (each.span for each in excerpt.search(_COMPLAINT, limit=None))
-        unknown += [each for each in complaints if not is_known(each, _LONGEST_MESSAGE, _LONGEST_MESSAGE)]
+        unknown += [found.span for found in excerpt.search(_FATAL) if not is_known(found.span, 0, 0)]
+        complaints = (found.span for found in excerpt.search(_COMPLAINT, limit=None))
+        unknown += [span for span in complaints if not is_known(span, _LONGEST_MESSAGE, _LONGEST_MESSAGE)]
     return sorted(unknown)
 
 
 def _on_its_line(excerpt: Excerpt, span: Span) -> Span:
-    """Read as a wrapped line, the last word of one message runs on into the next one's KeyError."""
+    """Return the span without an earlier line's last word, which unwrapping joins to the next line's KeyError."""
     start = excerpt.tidy.rfind("\n", *span) + 1
     return (start, span[1]) if start and _OPENING.search(excerpt.tidy[start : span[1]]) else span
 
 
 def _line_ends(excerpt: Excerpt) -> list[int]:
-    """Without those where the next word would not have fitted on a line of the text's width."""
+    """Return the ends of lines, but for those where the next word would not have fitted in the text's width."""
     lines = excerpt.text.split("\n")
     width = max(map(len, lines))
     ends: list[int] = []

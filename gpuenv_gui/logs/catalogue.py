@@ -57,7 +57,7 @@ class Signature(Record, frozen=True, forbid_unknown_fields=True):
 
     @property
     def is_an_error(self) -> bool:
-        """Whatever else the text says."""
+        """Whether the message shows an error, whatever else the text says."""
         return bool(self.means) and not (self.when or self.hunch)
 
     @property
@@ -95,11 +95,11 @@ def signatures() -> tuple[Signature, ...]:
 
 @cache
 def error_codes() -> dict[tuple[str, str], Signature]:
-    """By family and number. cuDNN 9 renumbered its codes, and kept their names."""
+    """Return the error codes by family and number. cuDNN 9 renumbered its codes, and kept their names."""
     by_name: dict[str, Signature] = {}
     found = {}
     for row in _rows("codes"):
-        says = tuple(each for each in (row["name"], *row["text"].split(";")) if each.strip())
+        says = tuple(phrase for phrase in (row["name"], *row["text"].split(";")) if phrase.strip())
         name = row["name"] or f"{row['family']}-{row['number']}"
         key = row["family"], row["number"]
         found[(row["family"], name) if key in found else key] = by_name.setdefault(name, _of_row(row, name, says))
@@ -121,7 +121,7 @@ def phrases() -> dict[str, tuple[Phrase, ...]]:
 
 @cache
 def anchors() -> frozenset[str]:
-    """What is worth keeping from a long log. Short words of context would keep all of it."""
+    """Return the words that make a part of a long log worth keeping. Short words of context would keep all of it."""
     return frozenset(
         phrase.anchor
         for signature in signatures()
@@ -136,8 +136,9 @@ def foreign_letters() -> frozenset[str]:
 
 
 def _of_row(row: dict[str, str], name: str, says: tuple[str, ...]) -> Signature:
-    means = {meaning: int(weight) for meaning, _, weight in (each.partition("=") for each in row["means"].split())}
-    noise = row.get("reason") or "This is a notice, and not a fault." if row["role"] == "noise" else None
+    means = {meaning: int(weight) for meaning, _, weight in (entry.partition("=") for entry in row["means"].split())}
+    reason = row.get("reason") or "This is a notice, and not a fault."
+    noise = reason if row["role"] == "noise" else None
     return Signature(name, says, means, noise, row["role"] == "aftermath")
 
 

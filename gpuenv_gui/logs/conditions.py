@@ -14,7 +14,9 @@ VERSIONED = re.compile(r"([a-z][\w.]*?)([<>=]=?\d[\d.*]*)")
 _FIRST_OF_THE_NEW = (7, 5)
 
 
-class Situation:
+class Conditions:
+    """The named conditions that hold in one log, and the versions that others are compared with."""
+
     def __init__(self, facts: Facts, hits: list[Hit], gpu_fits: bool) -> None:
         self.flags = {name for name, holds in {**_from_facts(facts), "gpu-fits": gpu_fits}.items() if holds}
         self.flags |= {hit.signature.name for hit in hits}
@@ -38,7 +40,7 @@ class Situation:
     def holds(self, condition: str) -> bool:
         if condition.startswith("!"):
             return not self.holds(condition[1:])
-        return any(self._is_so(each) for each in condition.split("|"))
+        return any(self._is_so(name) for name in condition.split("|"))
 
     def all_hold(self, conditions: Iterable[str]) -> bool:
         return all(map(self.holds, conditions))
@@ -51,20 +53,23 @@ class Situation:
 
 
 def _capability(facts: Facts) -> str | None:
-    """Of an old card and a new one, neither can stand for both."""
+    """Return the GPUs' capability, or None for an old card beside a new one, since neither can stand for both."""
     are_new = {release(gpu.capability) >= _FIRST_OF_THE_NEW for gpu in facts.present_gpus if gpu.capability}
     return facts.capability if len(are_new) == 1 else None
 
 
 def _has_files_of(toolkit: str, cuda: str) -> bool:
-    """Before CUDA 11, each minor release gave its libraries new names."""
+    """Return whether the toolkit has that CUDA's libraries. Before CUDA 11, each minor release renamed them."""
     return major(toolkit) == major(cuda) and (
         major(cuda) >= 11 or "." not in toolkit or release(toolkit) == release(cuda)
     )
 
 
 def _variants_overwrite(facts: Facts, variants: list[str]) -> bool:
-    """People say "tensorflow" of either package, so only pip's list counts. From 2.1 the two are alike."""
+    """Return whether two packages of the framework overwrite each other.
+
+    People say "tensorflow" of either package, so only pip's list counts. From 2.1 the two are alike.
+    """
     if facts.framework == "tensorflow":
         listed = {name for name in variants if facts.packages[name][0].shown}
         return listed >= {"tensorflow", "tensorflow-gpu"} and release(facts.version or "") < (2, 1)
@@ -73,13 +78,13 @@ def _variants_overwrite(facts: Facts, variants: list[str]) -> bool:
 
 def _from_facts(facts: Facts) -> dict[str, bool]:
     supported, cuda, toolkit = facts.driver_cuda, facts.cuda_in_use, value(facts.toolkits)
-    wanted = [each for each in (cuda, toolkit) if each]
-    behind = bool(supported) and any(release(supported or "") < release(each) for each in wanted)
-    missing = [each.cudas for each in facts.libraries if each.missing and each.cudas]
-    module, library = value([each for each in facts.drivers if each.shown]), value(facts.driver_libraries)
+    wanted = [version for version in (cuda, toolkit) if version]
+    behind = bool(supported) and any(release(supported or "") < release(version) for version in wanted)
+    missing = [library.cudas for library in facts.libraries if library.missing and library.cudas]
+    module, library = value([claim for claim in facts.drivers if claim.shown]), value(facts.driver_libraries)
     believed = cuda or facts.installed_cuda
     capability, cudnn = _capability(facts), value(facts.cudnns)
-    installed = [each.value for each in (*facts.toolkits, *facts.cudas_said)]
+    installed = [claim.value for claim in (*facts.toolkits, *facts.cudas_said)]
     variants = [name for name in facts.packages if framework_of(name) == facts.framework and name[-1] != "?"]
     return {
         "nvidia-gpu": bool(facts.gpus or facts.capabilities),
@@ -88,15 +93,15 @@ def _from_facts(facts: Facts) -> dict[str, bool]:
         "gpu-after-cuda": bool(believed and capability and release_fit(believed, capability) == "ptx-only"),
         "gpu-before-cudnn": bool(cudnn and capability and not cudnn_supports(cudnn, capability)),
         "toolkit-lacks-libraries": bool(cuda and installed)
-        and not any(_has_files_of(each, cuda or "") for each in installed),
+        and not any(_has_files_of(version, cuda or "") for version in installed),
         "two-cuda-numbers": bool(facts.driver_cudas)
-        and any(release(each) != release(supported or "") for each in installed),
-        "driver-works": any(each.shown for each in facts.driver_cudas),
+        and any(release(version) != release(supported or "") for version in installed),
+        "driver-works": any(claim.shown for claim in facts.driver_cudas),
         "driver-behind": behind,
         "driver-fits": bool(supported and cuda and not behind),
         "toolkit-differs": bool(toolkit and cuda and major(toolkit) != major(cuda)),
         "driver-parts-differ": bool(module and library and release(module) != release(library)),
-        "missing-other-cuda": any(believed and major(believed) not in map(major, each) for each in missing),
+        "missing-other-cuda": any(believed and major(believed) not in map(major, cudas) for cudas in missing),
         "two-variants": len(variants) > 1 and _variants_overwrite(facts, variants),
-        "two-environments": len({each.value.lower().replace("\\", "/") for each in facts.prefixes}) > 1,
+        "two-environments": len({prefix.value.lower().replace("\\", "/") for prefix in facts.prefixes}) > 1,
     }

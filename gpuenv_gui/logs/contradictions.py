@@ -1,7 +1,5 @@
 """Where what a person says differs from what the log shows."""
 
-from collections.abc import Iterator
-
 from gpuenv_gui.knowledge.builds import builds_of
 from gpuenv_gui.logs.facts.builds import cuda_of_libraries
 from gpuenv_gui.logs.facts.claims import Claim
@@ -12,52 +10,40 @@ from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import major, release
 
 
-def differences(facts: Facts) -> Iterator[Finding]:
-    yield from _another_framework_ran(facts)
-    yield from _other_differences(facts)
+def differences(facts: Facts) -> list[Finding]:
+    return list(filter(None, (_another_framework_ran(facts), _other_differences(facts))))
 
 
-def _another_framework_ran(facts: Facts) -> Iterator[Finding]:
-    title = FRAMEWORK_TITLES.get(facts.framework or "", facts.framework)
-    if seen := _by_libraries(facts) or _by_versions(facts, title):
-        yield Finding(
-            "environment-mismatch",
-            "warning",
-            "framework",
-            msg("The {framework} that ran is not the one that is named", framework=title),
-            msg(
-                "There is probably a second Python environment. Print sys.executable and the framework's __version__ "
-                "from the program that fails, and install into that one."
-            ),
-            (seen,),
-            framework=facts.framework,
-        )
+def _another_framework_ran(facts: Facts) -> Finding | None:
+    framework = FRAMEWORK_TITLES.get(facts.framework or "", facts.framework)
+    seen = _tensorflow_loads_another_cuda(facts) or _by_versions(facts, framework)
+    if seen is None:
+        return None
+    title = msg("The {framework} that ran is not the one that is named", framework=framework)
+    advice = msg(
+        "There is probably a second Python environment. Print sys.executable and the framework's __version__ "
+        "from the program that fails, and install into that one."
+    )
+    return Finding("environment-mismatch", "warning", "framework", title, advice, (seen,), framework=facts.framework)
 
 
 def version_is_disproved(facts: Facts) -> bool:
-    return _by_libraries(facts) is not None
+    return _tensorflow_loads_another_cuda(facts) is not None
 
 
-def _other_differences(facts: Facts) -> Iterator[Finding]:
+def _other_differences(facts: Facts) -> Finding | None:
     listed = [gpu for gpu in facts.gpus if gpu.claim.shown and gpu.capability]
     named = [gpu for gpu in facts.gpus if not gpu.claim.shown and gpu.capability]
     pairs = [(msg("driver"), _differing(facts.drivers, 1)), (msg("cuDNN"), _differing(facts.cudnns, 2))]
     if listed and named and {gpu.capability for gpu in listed}.isdisjoint(gpu.capability for gpu in named):
         pairs.append((msg("GPU"), (named[0].claim, listed[0].claim)))
-    seen = [
-        msg(
-            "The {thing} is said to be {said}, but the log shows {shown}.",
-            thing=thing,
-            said=pair[0].value,
-            shown=pair[1].value,
-        )
-        for thing, pair in pairs
-        if pair
-    ]
-    if seen:
-        title = msg("The log differs from what is said of the computer")
-        advice = msg("This answer follows the log, which shows what was really in use.")
-        yield Finding("environment-mismatch", "info", "framework", title, paragraph([*seen, advice]), tuple(seen))
+    differing = [{"thing": thing, "said": pair[0].value, "shown": pair[1].value} for thing, pair in pairs if pair]
+    seen = [msg("The {thing} is said to be {said}, but the log shows {shown}.", **names) for names in differing]
+    if not seen:
+        return None
+    title = msg("The log differs from what is said of the computer")
+    advice = msg("This answer follows the log, which shows what was really in use.")
+    return Finding("environment-mismatch", "info", "framework", title, paragraph([*seen, advice]), tuple(seen))
 
 
 def _by_versions(facts: Facts, title: str | None) -> Text | None:
@@ -74,13 +60,16 @@ def _by_versions(facts: Facts, title: str | None) -> Text | None:
     return msg("{framework} is said to be {said}, but the log shows {shown}.", **names)
 
 
-def _by_libraries(facts: Facts) -> Text | None:
-    """conda's builds may use an older CUDA than PyPI's, and NVIDIA's own a newer one."""
+def _tensorflow_loads_another_cuda(facts: Facts) -> Text | None:
+    """Return the evidence that TensorFlow loaded libraries of another CUDA than its stated version uses.
+
+    conda's builds may use an older CUDA than PyPI's, and NVIDIA's own a newer one.
+    """
     version, loaded = facts.version, cuda_of_libraries("tensorflow", facts.libraries)
     if facts.framework != "tensorflow" or not version or not loaded or "+" in version or "dev" in version:
         return None
     builds = [build for build in builds_of("tensorflow") if release(build.version) == release(version)]
-    library = next(each for each in facts.libraries if each.span == loaded.span)
+    library = next(mention for mention in facts.libraries if mention.span == loaded.span)
     if not builds or library.missing or major(builds[0].cuda) == major(loaded.value):
         return None
     if (major(loaded.value) < major(builds[0].cuda) and "conda" in facts.tools) or release(version) == (1, 15):
@@ -95,7 +84,7 @@ def _by_libraries(facts: Facts) -> Text | None:
 
 
 def _differing(claims: list[Claim], depth: int) -> tuple[Claim, Claim] | None:
-    """What is said and what is shown, if nothing that is said agrees with anything that is shown."""
+    """Return what is said and what is shown, if nothing that is said agrees with anything that is shown."""
     shown, said = [claim for claim in claims if claim.shown], [claim for claim in claims if not claim.shown]
-    agree = {release(each.value)[:depth] for each in shown} & {release(each.value)[:depth] for each in said}
+    agree = {release(claim.value)[:depth] for claim in shown} & {release(claim.value)[:depth] for claim in said}
     return (said[0], shown[0]) if shown and said and not agree else None

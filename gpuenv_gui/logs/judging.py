@@ -5,8 +5,9 @@ from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
+from gpuenv_gui.diagnose.diagnosis import FRAMEWORK_RULES
 from gpuenv_gui.diagnose.numbers import explain_numbers, explain_toolkit
-from gpuenv_gui.diagnose.rules import driver_fit, fit, install, packages
+from gpuenv_gui.diagnose.rules import driver_fit, install
 from gpuenv_gui.diagnose.rules.guidance import driver_guidance
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.builds import COMPANIONS, builds_of, known_build
@@ -21,8 +22,6 @@ from gpuenv_gui.model.machine import ApiStatus, Driver, Gpu, Machine, System, To
 from gpuenv_gui.model.snapshot import Companion, Distribution, Environment, Framework
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major, parts, release
-
-_RULES = (fit.check_gpu_age, fit.check_driver_age, packages.check_limits, packages.check_torch_companions)
 
 
 class Ruling(NamedTuple):
@@ -53,16 +52,19 @@ def judge(facts: Facts) -> Judgement:
     rulings = [*without_cuda, *_of_driver(facts, machine), *_of_python(facts)]
     builds, settled = _possible_builds(facts)
     machines = [replace(machine, gpus=(gpu,)) for gpu in machine.gpus if gpu.capability] or [replace(machine, gpus=())]
-    subjects = [Subject(each, environment, build) for build in builds for each in machines]
-    verdicts = [[finding for rule in _RULES for finding in rule(subject)] for subject in subjects]
-    for finding in {each.code: each for found in reversed(verdicts) for each in found}.values():
-        holds = [any((each.code, each.severity) == (finding.code, "error") for each in found) for found in verdicts]
+    subjects = [Subject(one_gpu, environment, build) for build in builds for one_gpu in machines]
+    rules = [rule for rule in FRAMEWORK_RULES if rule.for_logs]
+    verdicts = [[finding for rule in rules for finding in rule.check(subject)] for subject in subjects]
+    for finding in {finding.code: finding for found in reversed(verdicts) for finding in found}.values():
+        holds = [
+            any((verdict.code, verdict.severity) == (finding.code, "error") for verdict in found) for found in verdicts
+        ]
         everywhere = all(holds)
         if finding.code == "driver-too-old" and any(holds) and not everywhere and not facts.cuda:
             continue  # the release has a build for this driver too, and the text doesn't say which is installed
         if finding.code != "not-checked" and not without_cuda:
             rulings.append(Ruling(finding, everywhere and settled, _spans(facts, finding.code)))
-    doubts = {each.code for found in verdicts for each in found} & {"gpu-too-new", "gpu-too-old", "not-checked"}
+    doubts = {finding.code for found in verdicts for finding in found} & {"gpu-too-new", "gpu-too-old", "not-checked"}
     gpu_fits = bool(subjects and settled and facts.capability and not doubts)
     notes = list(explain_numbers(subjects[:1]) if settled and len(builds) == 1 else explain_toolkit(machine))
     explained = facts.driver_cudas and not any(
@@ -83,28 +85,28 @@ def _of_build(facts: Facts, machine: Machine, environment: Environment) -> Itera
 
 
 def _of_driver(facts: Facts, machine: Machine) -> Iterator[Ruling]:
-    """A card that a program lists is one that the driver runs."""
-    listed = any(each.shown for each in (*(gpu.claim for gpu in facts.gpus), *facts.capabilities))
+    """Yield that the driver can't run the card, unless a program lists the card and so shows that it does."""
+    listed = any(claim.shown for claim in (*(gpu.claim for gpu in facts.gpus), *facts.capabilities))
     if not listed and (finding := driver_fit.runs_no_gpu(machine, driver_guidance(machine))):
         yield Ruling(finding, False, _spans(facts, "driver-too-old"))
 
 
 def _possible_builds(facts: Facts) -> tuple[list[Framework], bool]:
-    """The likeliest first, and whether the one that ran is surely among them."""
+    """Return the builds that may have run, the likeliest first, and whether the one that did is surely among them."""
     name, version = facts.framework or "", facts.version
     published = [build for build in builds_of(name) if version and release(build.version) == release(version)]
     cudas = list(dict.fromkeys(build.cuda for build in published))
     if facts.cuda:
         stated = facts.cuda.value
-        vague = [each for each in cudas if len(parts(stated)) == 1 and major(each) == major(stated)]
-        return [_framework(facts, each) for each in vague or [stated]], len(parts(stated)) > 1 or bool(vague)
+        vague = [cuda for cuda in cudas if len(parts(stated)) == 1 and major(cuda) == major(stated)]
+        return [_framework(facts, cuda) for cuda in vague or [stated]], len(parts(stated)) > 1 or bool(vague)
     guess = facts.installed_cuda
     if not cudas or not version:
         return [_framework(facts, guess)] if guess and (name != "torch" or not version) else [], False
     usual = known_build(name, version, None)
-    cudas.sort(key=lambda each: (not guess or release(each) != release(guess), not usual or each != usual.cuda))
+    cudas.sort(key=lambda cuda: (not guess or release(cuda) != release(guess), not usual or cuda != usual.cuda))
     own_build = any(mark in version for mark in ("+nv", "+git", "dev", "a0"))
-    return [_framework(facts, each) for each in cudas], not own_build
+    return [_framework(facts, cuda) for cuda in cudas], not own_build
 
 
 def _framework(facts: Facts, cuda: str | None) -> Framework:
@@ -135,7 +137,7 @@ def _spans(facts: Facts, code: str) -> tuple[Span, ...]:
 
 
 def _of_python(facts: Facts) -> Iterator[Ruling]:
-    """Why pip found nothing, where the tables show that the release has no wheel for this Python."""
+    """Yield why pip found nothing, where the tables show that the release has no wheel for this Python."""
     python = value(facts.pythons)
     if not (facts.requested and python):
         return
@@ -147,13 +149,12 @@ def _of_python(facts: Facts) -> Iterator[Ruling]:
         for platform in (build.linux, build.windows)
         if platform
     ]
-    if not ranges or any(python in each for each in ranges):
+    if not ranges or any(python in pythons for pythons in ranges):
         return
-    names = {"package": f"{package} {version}", "python": python}
-    span = {
-        "first": min((each.first for each in ranges), key=release),
-        "last": max((each.last for each in ranges), key=release),
-    }
-    title = msg("{package} has no build for Python {python}", **names)
-    advice = msg("It is built for Python {first} to {last}. Make a new environment with one of those.", **span)
+    first = min((pythons.first for pythons in ranges), key=release)
+    last = max((pythons.last for pythons in ranges), key=release)
+    title = msg("{package} has no build for Python {python}", package=f"{package} {version}", python=python)
+    advice = msg(
+        "It is built for Python {first} to {last}. Make a new environment with one of those.", first=first, last=last
+    )
     yield Ruling(Finding("python-unsupported", "error", "framework", title, advice), True, (facts.pythons[0].span,))

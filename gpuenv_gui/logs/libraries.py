@@ -55,15 +55,18 @@ class Mention(NamedTuple):
 
     @property
     def cuda(self) -> str | None:
-        """A major release alone where the name tells no more."""
-        majors = {major(each) for each in self.cudas}
+        """The CUDA release of this file, or its major release alone where the name tells no more."""
+        majors = {major(cuda) for cuda in self.cudas}
         if len(majors) != 1:
             return None
         return self.cudas[0] if len(self.cudas) == 1 and major(self.cudas[0]) < 11 else str(majors.pop())
 
 
 def library_mentions(excerpt: Excerpt, hits: list[Hit]) -> list[Mention]:
-    """Read with no spaces at all, since a wrapped name may have gained one. So names are known by the table."""
+    """Return the libraries that the text says were loaded or missing.
+
+    It is read with no spaces at all, since a wrapped name may have gained one. So names are known by the table.
+    """
     kinds = [(kind, re.compile(rf"(?i)(?:lib)?(?:{kind.pattern})$")) for kind in library_kinds()]
     dialogs = [span for hit in hits if "winerror-126" in hit.signature.tags for span in hit.spans[:20]]
     mentions = []
@@ -89,7 +92,7 @@ def library_mentions(excerpt: Excerpt, hits: list[Hit]) -> list[Mention]:
 
 
 def missing_hits(mentions: list[Mention]) -> list[Hit]:
-    """A library that failed under one name and loaded under another is not missing."""
+    """Return a hit for each kind of missing library. One that then loaded under another name is not missing."""
     loaded = {mention.name.lower() for mention in mentions if not mention.missing}
     loaded_kinds = {mention.kind.name for mention in mentions if not mention.missing}
     missing = [
@@ -102,12 +105,12 @@ def missing_hits(mentions: list[Mention]) -> list[Hit]:
     return [
         Hit(kind.signature, spans)
         for kind in library_kinds()
-        if (spans := tuple(each.span for each in missing if each.kind is kind))
+        if (spans := tuple(mention.span for mention in missing if mention.kind is kind))
     ]
 
 
 def _end_of_version(excerpt: Excerpt, start: int, end: int) -> int:
-    """Without spaces, the next line's date runs on from the version, and hides its last number."""
+    """Return where a library's version ends. Without spaces, the next line's date runs on from its last number."""
     position = excerpt.spaceless.span(start, end)[0]
     as_written = _ENDING.match(excerpt.tidy, position)
     return max(end, start + len(as_written[0]) if as_written else 0)

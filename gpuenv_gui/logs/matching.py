@@ -34,7 +34,7 @@ class Hit(NamedTuple):
 
 
 def phrase_hits(excerpt: Excerpt) -> list[Hit]:
-    """Whatever their conditions say."""
+    """Return the signatures whose words occur, whether or not their conditions hold."""
     letters = excerpt.letters.text
     spans = {
         name: [span for phrase in its_phrases if phrase.anchor in letters for span in _spans(excerpt, phrase)]
@@ -70,12 +70,12 @@ def _spans(excerpt: Excerpt, phrase: Phrase) -> Iterator[Span]:
             continue
         if _IN_A_COMPARISON.match(text, end):
             continue
-        if not whole_word or not any(each.isascii() and each.isalnum() for each in (before, after)):
+        if not whole_word or not any(letter.isascii() and letter.isalnum() for letter in (before, after)):
             yield start, end
 
 
 def _drop_parts_of_longer_codes(spans: dict[str, list[Span]]) -> None:
-    """CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED is not also CUDNN_STATUS_INTERNAL_ERROR."""
+    """Drop a code that is only the start of a longer one, as CUDNN_STATUS_INTERNAL_ERROR can be."""
     names = {code.name for code in error_codes().values() if spans[code.name]}
     longest: dict[int, int] = {}
     for start, end in (span for name in names for span in spans[name]):

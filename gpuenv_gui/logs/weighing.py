@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpuenv_gui.diagnose.codes import CODES
 from gpuenv_gui.diagnose.rules.guidance import driver_guidance
 from gpuenv_gui.logs.catalogue import Meaning, meanings
-from gpuenv_gui.logs.conditions import Situation
+from gpuenv_gui.logs.conditions import Conditions
 from gpuenv_gui.logs.facts.gathered import Facts
 from gpuenv_gui.logs.judging import Ruling, machine_of
 from gpuenv_gui.logs.matching import Hit
@@ -31,14 +31,14 @@ class Candidate(NamedTuple):
 
 
 def candidates(
-    hits: list[Hit], rulings: list[Ruling], facts: Facts, situation: Situation, trouble: bool
+    hits: list[Hit], rulings: list[Ruling], facts: Facts, conditions: Conditions, trouble: bool
 ) -> list[Candidate]:
-    """Heaviest first, and of equals the one that comes first in the log."""
+    """Return the possible causes, heaviest first, and of equals the one that comes first in the log."""
     by_code: dict[str, list[tuple[int, Meaning, Hit]]] = defaultdict(list)
     for hit in hits:
         for name, weight in hit.signature.means.items():
             meaning = meanings()[name]
-            if not any(map(situation.holds, meaning.unless)):
+            if not any(map(conditions.holds, meaning.unless)):
                 capped = min(weight, _HEAVIEST_AFTERMATH) if hit.signature.aftermath else weight
                 by_code[meaning.code].append((capped, meaning, hit))
     found = {code: _from_messages(pointers, facts) for code, pointers in by_code.items()}
@@ -55,11 +55,11 @@ def candidates(
             finding = earlier.finding if earlier and vague else ruling.finding
             question = msg("Which build is it exactly? Paste what “pip list” and “nvidia-smi” print.")
             found[code] = Candidate(finding, max(weight, earlier.weight if earlier else 0), spans, question)
-    return ranked(_before_what_it_makes_moot(each, found.values()) for each in found.values())
+    return ranked(_before_what_it_makes_moot(candidate, found.values()) for candidate in found.values())
 
 
 def ranked(found: Iterable[Candidate]) -> list[Candidate]:
-    return sorted(found, key=lambda each: (-each.weight, min(each.spans, default=(0, 0))))
+    return sorted(found, key=lambda candidate: (-candidate.weight, min(candidate.spans, default=(0, 0))))
 
 
 def _before_what_it_makes_moot(cause: Candidate, found: Iterable[Candidate]) -> Candidate:
@@ -70,7 +70,7 @@ def _before_what_it_makes_moot(cause: Candidate, found: Iterable[Candidate]) -> 
 
 
 def _from_messages(pointers: list[tuple[int, Meaning, Hit]], facts: Facts) -> Candidate:
-    pointers.sort(key=lambda each: -each[0])
+    pointers.sort(key=lambda pointer: -pointer[0])
     weight, meaning, _ = pointers[0]
     telling = [hit for its_weight, _, hit in pointers if its_weight >= min(weight, CERTAIN) - 10 and hit.spans]
     # More of the same never turns a guess into a certainty.
@@ -83,26 +83,24 @@ def _from_messages(pointers: list[tuple[int, Meaning, Hit]], facts: Facts) -> Ca
 
 
 def _finding(meaning: Meaning, facts: Facts, spans: tuple[Span, ...]) -> Finding:
-    advice = meaning.message(meaning.advice)
+    advice = [meaning.message(meaning.advice)]
     keys = (facts.framework, "linux" if facts.os in (None, "wsl") else facts.os, "any")
     actions = next(filter(None, map(meaning.actions.get, filter(None, keys))), ())
     if meaning.driver and facts.os:
         cuda = facts.cuda_in_use if meaning.code == "driver-too-old" else None
-        advice = paragraph([advice, driver_guidance(machine_of(facts), cuda).advice])
+        advice.append(driver_guidance(machine_of(facts), cuda).advice)
     elif meaning.driver:
-        advice = paragraph(
-            [advice, msg("Install the newest driver for this GPU from nvidia.com/drivers, and restart.")]
-        )
+        advice.append(msg("Install the newest driver for this GPU from nvidia.com/drivers, and restart."))
     if meaning.code == "cudnn-version-mismatch" and facts.cudnn_built_for and facts.cudnns and facts.cudnns[0].shown:
         versions = {"loaded": facts.cudnns[0].value, "needed": facts.cudnn_built_for}
-        advice = paragraph(
-            [msg("cuDNN {loaded} was loaded, and the program is built for {needed}.", **versions), advice]
-        )
+        advice.insert(0, msg("cuDNN {loaded} was loaded, and the program is built for {needed}.", **versions))
     link = _LINKS.get(meaning.code.partition("-")[0], "framework")
     missing = {library.name: library for library in facts.libraries if library.missing and library.span in spans}
     seen = [
-        msg("{library} is a file of CUDA {cuda}.", library=name, cuda=each.cuda)
-        for name, each in missing.items()
-        if each.cuda
+        msg("{library} is a file of CUDA {cuda}.", library=name, cuda=library.cuda)
+        for name, library in missing.items()
+        if library.cuda
     ]
-    return Finding(meaning.code, "error", link, Text(meaning.title), advice, tuple(seen[:1]), actions=actions)
+    return Finding(
+        meaning.code, "error", link, Text(meaning.title), paragraph(advice), tuple(seen[:1]), actions=actions
+    )

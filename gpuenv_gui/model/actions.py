@@ -55,6 +55,7 @@ class Run(Record, frozen=True, tag=True):
 
     line: str
     values: tuple[str, ...] = ()
+    on_windows: bool | None = None  # where it may be given for a report from the other system, whose shell can't run it
 
     def __str__(self) -> str:
         return self.line.replace("{}", shlex.join(self.values), 1)

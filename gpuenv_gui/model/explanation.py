@@ -7,6 +7,7 @@ from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text, msg
 
 Role = Literal["cause", "other", "aftermath", "noise", "unrecognised"]
+Verdict = Literal["cause", "harmless", "unknown"]
 Span = tuple[int, int]
 
 
@@ -26,7 +27,7 @@ class Mark(Record, frozen=True):
 
 
 class Explanation(Record, frozen=True):
-    verdict: Literal["cause", "harmless", "unknown"]
+    verdict: Verdict
     findings: tuple[Finding, ...]  # root cause first
     facts: dict[str, str]
     excerpt: str  # the whole log, or of a long one the passages that matter

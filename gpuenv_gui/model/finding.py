@@ -24,11 +24,11 @@ class Finding(Record, frozen=True):
     evidence: tuple[Text, ...] = ()
     python: str | None = None
     framework: str | None = None
-    components: tuple[str, ...] = ()  # the CUDA components whose wheels would mend it
+    components: tuple[str, ...] = ()  # the CUDA components whose wheels would fix it
     # For the user to do, in order. A report holds them as plain text, which is shown but never made into a step.
     actions: tuple[Action | str, ...] = field(default=(), name="commands")
-    requirements: tuple[str, ...] = ()  # other packages that would mend it
-    reinstall: tuple[str, ...] = ()  # the framework's own packages that would mend it if put in afresh
+    requirements: tuple[str, ...] = ()  # other packages that would fix it
+    reinstall: tuple[str, ...] = ()  # the framework's own packages that would fix it if installed again
     follows: str | None = None  # the code of the finding that this one is a consequence of
 
     @property
@@ -36,12 +36,12 @@ class Finding(Record, frozen=True):
         return tuple(map(str, self.actions))
 
     def covers(self, other: "Finding") -> bool:
-        """Whether it is about the other's framework, or about something that holds it."""
+        """Return whether this is about the other's framework, or about something that holds it."""
         return self.python in (None, other.python) and self.framework in (None, other.framework)
 
 
 def with_consequences(findings: Iterable[Finding]) -> list[tuple[Finding, list[Finding]]]:
-    """Each root cause with what follows from it. A consequence whose cause is not among them stands alone."""
+    """Return each root cause with what follows from it. A consequence whose cause is absent stands alone."""
     groups: list[tuple[Finding, list[Finding]]] = []
     for finding in findings:
         causes = [group for group in groups if group[0].code == finding.follows and group[0].covers(finding)]
@@ -53,12 +53,12 @@ def with_consequences(findings: Iterable[Finding]) -> list[tuple[Finding, list[F
 
 
 def without_notes(findings: Iterable[Finding]) -> list[Finding]:
-    """The errors and warnings."""
+    """Return the errors and warnings."""
     return [finding for finding in findings if finding.severity != "info"]
 
 
 def root_causes(findings: Iterable[Finding]) -> list[Finding]:
-    """The errors and warnings that follow from no other."""
+    """Return the errors and warnings that follow from no other."""
     return [cause for cause, _ in with_consequences(without_notes(findings))]
 
 
@@ -97,11 +97,11 @@ class Diagnosis(Record, frozen=True):
         return any(finding.severity == "error" for finding in self.findings)
 
     def environment(self, python: str) -> Environment:
-        return next(each for each in self.snapshot.environments if each.python == python)
+        return next(environment for environment in self.snapshot.environments if environment.python == python)
 
     def stacks_for(self, python: str | None) -> tuple[Stack, ...]:
         return tuple(stack for stack in self.stacks if stack.python == python)
 
     def findings_for(self, python: str | None) -> tuple[Finding, ...]:
-        """The machine's findings and those of one environment."""
+        """Return the machine's findings and those of one environment."""
         return tuple(finding for finding in self.findings if finding.python in (None, python))

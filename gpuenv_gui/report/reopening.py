@@ -65,17 +65,17 @@ def _as_saved(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 
 def _by_the_rules(snapshot: Snapshot) -> Diagnosis:
-    """An environment that the rules can't read, as from a later version, is not checked. The others still are."""
+    """Return the diagnosis. An environment that the rules can't read, as from a later version, is left unchecked."""
     environments = [_with_known_frameworks(environment) for environment in snapshot.environments]
     try:
         return diagnose(replace(snapshot, environments=tuple(environments)))
     except SURPRISES:
         diagnose(Snapshot(snapshot.machine))  # raises if the machine itself is at fault
-    for position, each in enumerate(environments):
+    for position, environment in enumerate(environments):
         try:
-            diagnose(Snapshot(snapshot.machine, (each,)))
+            diagnose(Snapshot(snapshot.machine, (environment,)))
         except SURPRISES:
-            environments[position] = Environment(each.python, each.prefix, not_checked=_unknown())
+            environments[position] = Environment(environment.python, environment.prefix, not_checked=_unknown())
     return diagnose(replace(snapshot, environments=tuple(environments)))
 
 
@@ -94,9 +94,9 @@ def _unknown() -> Text:
 
 
 def _result(test: SavedTest, checked_then: tuple[Finding, ...], diagnosis: Diagnosis) -> TestResult:
-    """What only the test saw can't be worked out again. It is shown as saved, with nothing to run or install."""
+    """Return the test with today's findings. What only the test saw stays as saved, with nothing to run or install."""
     now = diagnosis.findings_for(test.python)
-    fresh, stale = {_key(each): each for each in now}, set(map(_key, checked_then))
+    fresh, stale = {_key(finding): finding for finding in now}, set(map(_key, checked_then))
     findings = []
     for saved in test.result.findings:
         if same := fresh.get(_key(saved)):
@@ -106,7 +106,7 @@ def _result(test: SavedTest, checked_then: tuple[Finding, ...], diagnosis: Diagn
             advice = _with_mentions(saved.advice)
             findings.append(replace(saved, advice=advice, actions=(), requirements=(), reinstall=(), components=()))
     listed = set(map(_key, findings))
-    return replace(test.result, findings=(*findings, *(each for each in now if _key(each) not in listed)))
+    return replace(test.result, findings=(*findings, *(finding for finding in now if _key(finding) not in listed)))
 
 
 def _key(finding: Finding) -> tuple[object, ...]:

@@ -167,7 +167,7 @@ def test_a_second_card_that_the_driver_does_not_list(computer, card, held_by, li
     computer.plug_in(NVIDIA, RTX_3090_ID, driver="nvidia")
     machine = probe_machine(computer.host())
     assert (len(machine.gpus), [gpu.name for gpu in machine.usable_gpus]) == (listed, [RTX_3090[0]])
-    assert [(each.code, each.severity) for each in check_driver(machine)] == found
+    assert [(finding.code, finding.severity) for finding in check_driver(machine)] == found
 
 
 def test_the_only_card_is_kept_for_a_virtual_machine(computer):
@@ -194,7 +194,7 @@ def test_usable_gpus_are_those_that_cuda_lists(computer, value, usable):
     ],
 )
 def test_memory_is_a_warning_only_when_no_visible_gpu_has_any(computer, used, visible, codes):
-    computer.play(gpus=[(*RTX_3090, each) for each in used])
+    computer.play(gpus=[(*RTX_3090, amount) for amount in used])
     computer.environ["CUDA_VISIBLE_DEVICES"] = visible
     assert [(finding.code, finding.severity) for finding in findings(computer)] == [(code, "warning") for code in codes]
 
@@ -254,8 +254,8 @@ def test_a_compatibility_library_is_blamed_only_when_it_fails(computer, faults, 
     computer.search_first(compat)
     load_module(computer, "535.183.01")
     found = findings(computer)
-    assert [each.code for each in found] == codes
-    assert all(f"Remove {compat} from" in words(each) for each in found)
+    assert [finding.code for finding in found] == codes
+    assert all(f"Remove {compat} from" in words(finding) for finding in found)
 
 
 @pytest.mark.parametrize(("right_copy", "said"), [(False, "Restart the computer"), (True, "hides the right one")])
@@ -267,7 +267,7 @@ def test_an_update_is_told_from_a_leftover(computer, right_copy, said):
     load_module(computer, "535.183.01")
     finding = only(computer)
     assert finding.code == "driver-library-mismatch"
-    assert all(each in words(finding) for each in (said, "version 550.120", "version 535.183.01"))
+    assert all(part in words(finding) for part in (said, "version 550.120", "version 535.183.01"))
 
 
 def test_a_linux_driver_inside_wsl():
@@ -291,7 +291,7 @@ def test_closed_device_files_and_unreadable_folders(computer):
     put(computer, {"dev/nvidiactl": "", "etc/modprobe.d/a.conf": "", "usr/local/cuda/bin/nvcc": "", **SECURE_BOOT})
     (computer.root / "usr/local/cuda-1").symlink_to("cuda-1")
     os.mkfifo(computer.root / "etc/os-release")
-    closed = [computer.root / each for each in ("dev/nvidiactl", "etc/modprobe.d", "usr/local/cuda", "sys/firmware")]
+    closed = [computer.root / path for path in ("dev/nvidiactl", "etc/modprobe.d", "usr/local/cuda", "sys/firmware")]
     for path in closed:
         path.chmod(0)
     run = computer.run(without_privileges(computer.command("check", "--json")))

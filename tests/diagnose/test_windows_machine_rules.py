@@ -108,7 +108,7 @@ def test_only_harmful_settings_draw_a_warning(settings, model, codes):
     ],
 )
 def test_visual_studio_against_the_toolkit(installed, words):
-    compilers = tuple(HostCompiler("cl.exe", msvc=each) for each in installed)
+    compilers = tuple(HostCompiler("cl.exe", msvc=version) for version in installed)
     judged = replace(
         machine(WORKING, listed=[LISTED], compilers=compilers),
         toolkits=(Toolkit("nvcc.exe", "12.1", chosen_by="CUDA_PATH", msvc_range=(1910, 1939)),),
@@ -117,4 +117,4 @@ def test_visual_studio_against_the_toolkit(installed, words):
     torch = Framework("torch", "2.4.0+cu121", "torch", "", True, "12.1")
     found = check_toolkit(Subject(judged, Environment("python.exe"), torch))
     expected = [("host-compiler-unsupported", "info", True)] if words else []
-    assert [(each.code, each.severity, words in str(each.advice)) for each in found] == expected
+    assert [(finding.code, finding.severity, words in str(finding.advice)) for finding in found] == expected

@@ -25,7 +25,7 @@ def fault_of(signature):
     result = explained(signature.example)
     if signature.noise and result.verdict != "harmless":
         return (
-            f"is {result.verdict}: {problems(result)} {[each.quote for each in result.marks if each.role != 'noise']}"
+            f"is {result.verdict}: {problems(result)} {[mark.quote for mark in result.marks if mark.role != 'noise']}"
         )
     if signature.means:
         heaviest = max(signature.means, key=signature.means.get)
@@ -36,7 +36,7 @@ def fault_of(signature):
 
 
 def test_each_signature_explains_its_example():
-    assert {each.name: fault for each in WRITTEN if (fault := fault_of(each))} == {}
+    assert {signature.name: fault for signature in WRITTEN if (fault := fault_of(signature))} == {}
 
 
 def test_each_error_code_is_recognised_by_name_and_by_text():
@@ -52,14 +52,21 @@ def test_each_error_code_is_recognised_by_name_and_by_text():
 
 
 def test_names_are_unique_and_every_reference_leads_somewhere():
-    names = [each.name for each in EVERY]
+    names = [signature.name for signature in EVERY]
     assert sorted({name for name in names if names.count(name) > 1}) == []
-    assert {name for each in EVERY for name in each.means} - catalogue.meanings().keys() == set()
-    known = {*names, *(tag for each in EVERY for tag in each.tags), *_from_facts(observe(excerpt_of("text")).facts)}
+    assert {name for signature in EVERY for name in signature.means} - catalogue.meanings().keys() == set()
+    known = {
+        *names,
+        *(tag for signature in EVERY for tag in signature.tags),
+        *_from_facts(observe(excerpt_of("text")).facts),
+    }
     known |= {"windows", "linux", "wsl", "macos", "gpu-fits", "any-error"}
     known |= {*FRAMEWORKS, *(f"has:{name}" for name in (*FRAMEWORKS, *TOOLS))}
-    conditions = [*(each.when for each in EVERY), *(meaning.unless for meaning in catalogue.meanings().values())]
-    used = {name for listed in conditions for each in listed for name in each.lstrip("!").split("|")}
+    conditions = [
+        *(signature.when for signature in EVERY),
+        *(meaning.unless for meaning in catalogue.meanings().values()),
+    ]
+    used = {name for listed in conditions for condition in listed for name in condition.lstrip("!").split("|")}
     assert {name for name in used - known if not VERSIONED.fullmatch(name)} == set()
 
 
@@ -68,7 +75,7 @@ def test_meanings_use_documented_codes_and_can_be_shown():
         assert meaning.code in codes.CODES, name
         shown = f"{meaning.title}{meaning.message(meaning.advice)}{meaning.message(meaning.ask or '')}"
         assert not re.search("[{}]", shown), name
-    assert [each.name for each in EVERY if re.search("[{}]", each.noise or "")] == []
+    assert [signature.name for signature in EVERY if re.search("[{}]", signature.noise or "")] == []
 
 
 @pytest.mark.parametrize("component", [name for name in table("sonames")[0] if name != "cuda"])
@@ -77,7 +84,7 @@ def test_each_cuda_library_has_a_row(component):
 
 
 def test_a_hunch_is_never_certain_and_needs_trouble_that_nothing_explains():
-    assert max(weight for each in EVERY if each.hunch for weight in each.means.values()) < CERTAIN
+    assert max(weight for signature in EVERY if signature.hunch for weight in signature.means.values()) < CERTAIN
     assert problems(explained("I installed ptxas and dkms.")) == []
     assert problems(explained("Secure Boot is off.\nRuntimeError: CUDA out of memory.")) == ["out-of-memory"]
     assert problems(explained("Internal: Invoking ptxas not supported on Windows\nKeyError: 'x'")) == []

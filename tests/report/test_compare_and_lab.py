@@ -80,7 +80,7 @@ def test_a_lab_is_grouped_by_root_cause(computer, lab):
         (None, ["well.json"]),
     ]
     assert run.json["groups"][1]["machines"][0]["also"] == ["cpu-only-build"]
-    assert (run.code, [each["file"] for each in run.json["unreadable"]]) == (1, ["cut.json"])
+    assert (run.code, [entry["file"] for entry in run.json["unreadable"]]) == (1, ["cut.json"])
     text = computer.gpuenv("check", "--from", lab).out
     assert "2 computers: PyTorch 2.7.1+cpu is a build without CUDA [cpu-only-build]" in text
     assert "cut.json can't be opened" in text

@@ -80,7 +80,7 @@ def test_a_report_that_was_saved_on_windows(computer):
     path = PROJECT / "tests/report/windows.json"
     then = [(finding["code"], finding["severity"]) for finding in json.loads(path.read_text())["findings"]]
     now = computer.gpuenv("check", "--from", path, "--json").json["findings"]
-    assert [(each["code"], each["severity"]) for each in now] == then
+    assert [(finding["code"], finding["severity"]) for finding in now] == then
     assert commands_in(computer.gpuenv("steps", path, "--json").json)[1] == (
         r'"C:\venv\Scripts\python.exe" -m gpuenv_gui fix --python '
         r""""%USERPROFILE%\R&D (it's José)\.venv\Scripts\python.exe" --yes"""
@@ -212,6 +212,13 @@ def test_frameworks_without_gpu_support_on_windows(steps_for):
     document = steps_for(ON_WINDOWS, environment(late, windows=True))
     assert r' setup tensorflow "%USERPROFILE%\tensorflow-gpu" ' in commands_in(document)[0]
     assert "wsl --install" in steps_for(ON_WINDOWS, environment(CPU_JAX, windows=True))["text"]
+
+
+def test_commands_for_windows_are_not_sent_to_bash(steps_for):
+    log = log_of("Windows 10, RTX 3060, TensorFlow 2.15.0\nNum GPUs Available: 0")
+    document = steps_for(LINUX, environment(TORCH), log=log)
+    assert document["steps"][0]["codes"] == ["platform-unsupported"]
+    assert document["steps"][0]["commands"] == []
 
 
 def test_two_builds_take_two_repairs(steps_for):

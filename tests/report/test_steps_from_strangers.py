@@ -71,12 +71,12 @@ RECORDER = "command_not_found_handle() { printf '%s\\0' \"$@\" >>calls; printf '
 
 
 def strings_in(value):
-    """Each as its holder and its key there."""
-    for key, each in value.items() if isinstance(value, dict) else enumerate(value):
-        if isinstance(each, str):
+    """Yield each string as its holder and its key there."""
+    for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(part, str):
             yield value, key
-        elif isinstance(each, dict | list):
-            yield from strings_in(each)
+        elif isinstance(part, dict | list):
+            yield from strings_in(part)
 
 
 @pytest.fixture(scope="module")
@@ -97,9 +97,9 @@ def planted(tmp_path_factory):
             holder[key] = honest
     assert len(opened) > 300
     return [
-        (each, support.steps_for(each, shell=shell))
-        for each in opened
-        for shell in shells_of(each.report.snapshot.machine.os)
+        (report, support.steps_for(report, shell=shell))
+        for report in opened
+        for shell in shells_of(report.report.snapshot.machine.os)
     ]
 
 
@@ -148,8 +148,8 @@ def test_a_log_s_workarounds_are_told_from_commands():
         commands = tuple(map(str, actions))
         try:  # “wsl --update” also parses, as arithmetic
             is_code = any(
-                isinstance(each, ast.Call | ast.Import | ast.Assign)
-                for each in ast.walk(ast.parse("\n".join(commands)))
+                isinstance(node, ast.Call | ast.Import | ast.Assign)
+                for node in ast.walk(ast.parse("\n".join(commands)))
             )
         except SyntaxError:
             is_code = False

@@ -29,20 +29,20 @@ def _remedy(subject: Subject, libraries: Sequence[Library]) -> Text:
     wheels = {wheel.component: wheel for wheel in cuda_wheels_of(framework, subject.environment)}
     faulty = {library.component for library in libraries}
     # A repair prefers a wheel to a copy outside the environment.
-    at_hand = {
+    available = {
         library.component
         for library in libraries
         if library.spare and (library.spare_is_own or library.component not in wheels)
     }
-    if faulty <= wheels.keys() | at_hand and (wheels or at_hand):
-        at_hand |= {
+    if faulty <= wheels.keys() | available and (wheels or available):
+        available |= {
             library.component
             for library in libraries
             if (wheel := wheels.get(library.component)) and library.owner != wheel.package and _is_ready(subject, wheel)
         }
-        if faulty and faulty <= at_hand:
+        if faulty and faulty <= available:
             return msg("Repair this environment to make it use the right copy, which you have already.")
-        if "cudnn" in faulty - at_hand and (clash := _cudnn_clash(subject, wheels["cudnn"])):
+        if "cudnn" in faulty - available and (clash := _cudnn_clash(subject, wheels["cudnn"])):
             return clash
         return msg("Repair this environment to install the matching files.")
     if chosen := next((library for library in libraries if library.set_by_user and library.hides), None):

@@ -42,8 +42,8 @@ def check_compiler(subject: Subject) -> Iterator[Finding]:
         found = msg(
             "{path}, from CUDA {version}, is the first that it finds.", path=tools.ptxas, version=tools.ptxas_version
         )
-        mended_by = [] if overruled else ["nvcc"]
-        yield subject.finding("compiler-tools-missing", "cuda", title, advice, [found, why], mended_by, "warning")
+        components = [] if overruled else ["nvcc"]
+        yield subject.finding("compiler-tools-missing", "cuda", title, advice, [found, why], components, "warning")
 
 
 def _falls_back_on_wheel(framework: Framework) -> bool:
@@ -60,6 +60,6 @@ def _unfit(subject: Subject, version: str) -> Text | None:
         for capability in subject.capabilities
         if compiler_targets(subject.framework.cuda or version, capability)
     ]
-    if known and not any(compiler_targets(version, each) for each in known):
+    if known and not any(compiler_targets(version, capability) for capability in known):
         return msg("It can't compile for compute capability {capability}.", capability=known[0])
     return None

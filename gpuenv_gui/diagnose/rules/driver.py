@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 
 from gpuenv_gui.diagnose.rules import (
-    cluster,
-    device_manager,
     driver_files,
     driver_fit,
     driver_loading,
     gpu_access,
     gpu_state,
-    windows_settings,
+    windows,
     wsl,
     xids,
 )
@@ -36,19 +34,19 @@ def check_driver(machine: Machine, need: CudaNeed | None = None) -> Iterator[Fin
         yield from driver_fit.cards_left_out(machine, install)
         yield from gpu_state.memory_faults(machine)
         yield from filter(None, [wsl.linux_driver_installed(machine)])
-        yield from windows_settings.harmful_settings(machine)
+        yield from windows.harmful_settings(machine)
     yield from xids.logged_errors(machine, cause)
 
 
 def _causes(machine: Machine, install: Guidance) -> Iterator[Finding | None]:
     yield _no_cuda_here(machine)
-    yield cluster.node_without_gpu(machine)
+    yield gpu_access.node_without_gpu(machine)
     yield wsl.first_version(machine)
     yield driver_files.stub_loaded(machine, install)
     yield wsl.linux_driver_loaded(machine)
     yield wsl.nothing_lent(machine, install)
-    yield device_manager.device_fault(machine, install)
-    yield device_manager.gone_from_laptop(machine)
+    yield windows.device_fault(machine, install)
+    yield windows.gone_from_laptop(machine)
     yield driver_files.versions_differ(machine)
     yield xids.fatal_error(machine)
     yield gpu_state.reported_fault(machine)
@@ -61,7 +59,7 @@ def _causes(machine: Machine, install: Guidance) -> Iterator[Finding | None]:
     yield driver_fit.runs_no_gpu(machine, install)
     yield driver_loading.not_installed(machine, install)
     yield driver_loading.not_loaded(machine, install)
-    yield cluster.job_without_gpu(machine)
+    yield gpu_access.job_without_gpu(machine)
     yield gpu_state.closed_to_programs(machine)
     yield driver_loading.not_ready(machine)
     yield driver_files.stub_nvml_only(machine, install)

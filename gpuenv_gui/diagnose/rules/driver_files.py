@@ -1,12 +1,12 @@
 """Is the wrong file loaded for one of the driver's libraries?"""
 
-from gpuenv_gui.diagnose.rules.guidance import Guidance, sentences
+from gpuenv_gui.diagnose.rules.guidance import Guidance
 from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding, named_cause
 from gpuenv_gui.knowledge.errors import CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import DriverFile, Machine
 from gpuenv_gui.model.setting import setting_of, where_set
-from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.model.text import Text, msg, paragraph
 
 
 def stub_loaded(machine: Machine, install: Guidance) -> Finding | None:
@@ -22,8 +22,8 @@ def stub_nvml_only(machine: Machine, install: Guidance) -> Finding | None:
     if file is None or file.kind != "stub" or machine.driver.cuda_api.state != "ok":
         return None
     title = msg("A placeholder is loaded instead of the driver's monitoring library")
-    advice = sentences(
-        msg("CUDA starts, but nvidia-smi and work on several GPUs can fail."), _stub_advice(machine, install, file)
+    advice = paragraph(
+        [msg("CUDA starts, but nvidia-smi and work on several GPUs can fail."), _stub_advice(machine, install, file)]
     )
     return machine_finding(machine, "stub-driver-loaded", title, advice, severity="warning")
 
@@ -46,10 +46,10 @@ def versions_differ(machine: Machine) -> Finding | None:
             "CUDA's compatibility library (cuda-compat) is loaded in place of the driver's. It works only on "
             "data-centre GPUs, and only over certain older drivers."
         )
-        advice = sentences(why, removal(machine, driver.cuda_file))
+        advice = paragraph([why, removal(machine, driver.cuda_file)])
     elif leftover := next((file for file in odd if file.fitting_copy), None):
         why = msg("A library of another driver hides the right one, {path}.", path=leftover.fitting_copy)
-        advice = sentences(why, removal(machine, leftover))
+        advice = paragraph([why, removal(machine, leftover)])
     elif machine.in_container:
         advice = msg(
             "Remove any NVIDIA driver or cuda-compat package from the container's image: the driver belongs on the "
@@ -84,7 +84,7 @@ def _stub_advice(machine: Machine, install: Guidance, file: DriverFile | None) -
         return install.advice
     if file is None:
         return msg("Remove the CUDA toolkit's “stubs” folder from LD_LIBRARY_PATH. Its files are only for compiling.")
-    return sentences(msg("The CUDA toolkit's “stubs” are only for compiling."), removal(machine, file))
+    return paragraph([msg("The CUDA toolkit's “stubs” are only for compiling."), removal(machine, file)])
 
 
 def removal(machine: Machine, file: DriverFile) -> Text:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpuenv_gui.diagnose.rules.device_manager import fault_of
 from gpuenv_gui.diagnose.rules.driver_range import driver_range, is_reserved
-from gpuenv_gui.diagnose.rules.guidance import Guidance, sentences
+from gpuenv_gui.diagnose.rules.guidance import Guidance
 from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding
+from gpuenv_gui.diagnose.rules.windows import fault_of
 from gpuenv_gui.knowledge.drivers import branches_for, generation_of, modules_for
 from gpuenv_gui.model.actions import Run
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Gpu, Machine
-from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import major
 
 
@@ -33,7 +33,7 @@ def runs_no_gpu(machine: Machine, install: Guidance) -> Finding | None:
 
 
 def cards_left_out(machine: Machine, install: Guidance) -> Iterator[Finding]:
-    """Where another GPU works."""
+    """Yield a finding for each card that the driver does not run, where another GPU works."""
     if _is_described(machine) or not machine.driver.cuda_devices:
         return
     yield from (_left_out(machine, install, gpu) for gpu in _models(machine) if gpu.source == "pci")
@@ -41,21 +41,20 @@ def cards_left_out(machine: Machine, install: Guidance) -> Iterator[Finding]:
 
 def _left_out(machine: Machine, install: Guidance, gpu: Gpu) -> Finding:
     optional = msg("CUDA works on the other GPU, so nothing needs doing unless you want this one too.")
+    title = msg("The driver does not run the {gpu}", gpu=gpu.name)
     misfit = _misfit(machine, gpu)
     fault = fault_of(machine, install, gpu)
     if fault and (misfit is None or fault.code == "gpu-disabled"):
-        title = msg("The driver does not run the {gpu}", gpu=gpu.name)
-        advice = sentences(optional, fault.advice)
+        advice = paragraph([optional, fault.advice])
         return machine_finding(machine, fault.code, title, advice, fault.seen, severity="info")
     if misfit is None:
-        title = msg("The driver does not run the {gpu}", gpu=gpu.name)
-        advice = sentences(optional, msg("The kernel's log, shown by this command, may say why."))
-        actions = [Run("sudo dmesg | grep -i -e NVRM -e nouveau")]
+        advice = paragraph([optional, msg("The kernel's log, shown by this command, may say why.")])
+        actions = [Run("sudo dmesg | grep -i -e NVRM -e nouveau", on_windows=False)]
         return machine_finding(machine, "driver-missing", title, advice, actions=actions, severity="info")
     if gpu in driver_range(machine, None).left_out:
         advice = msg("CUDA works on the other GPU. No driver runs both at once, so leave it as it is.")
         return machine_finding(machine, misfit.code, misfit.title, advice, misfit.seen, severity="info")
-    advice = sentences(optional, install.advice)
+    advice = paragraph([optional, install.advice])
     return machine_finding(
         machine, misfit.code, misfit.title, advice, misfit.seen, actions=install.actions, severity="warning"
     )
@@ -89,16 +88,12 @@ def _misfit(machine: Machine, gpu: Gpu) -> _Misfit | None:
         )
         return _Misfit("gpu-too-old", msg("This NVIDIA driver no longer supports the {gpu}", gpu=gpu.name), seen)
     is_open = machine.kernel.open_module
-    if (
-        gpu.source != "pci"
-        or is_open is None
-        or ("open" if is_open else "proprietary") in modules_for([gpu.capability])
-    ):
+    module = "open" if is_open else "proprietary"
+    if gpu.source != "pci" or is_open is None or module in modules_for([gpu.capability]):
         return None
     if is_open:
         seen = msg("The open kernel module is installed, and it does not run {generation} GPUs.", **names)
     else:
         seen = msg("The proprietary kernel module is loaded, and it does not run {generation} GPUs.", **names)
-    return _Misfit(
-        "driver-missing", msg("The wrong kind of NVIDIA driver is installed for the {gpu}", gpu=gpu.name), seen
-    )
+    title = msg("The wrong kind of NVIDIA driver is installed for the {gpu}", gpu=gpu.name)
+    return _Misfit("driver-missing", title, seen)

@@ -1,13 +1,12 @@
 """Why the driver is not installed, not loaded, or not ready for CUDA."""
 
-from gpuenv_gui.diagnose.rules.driver_packages import enrolment_advice, enrolment_commands, rebuild_commands
-from gpuenv_gui.diagnose.rules.guidance import Guidance, sentences
-from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding
+from gpuenv_gui.diagnose.rules.guidance import Guidance, enrolment_advice, enrolment_commands, rebuild_commands
+from gpuenv_gui.diagnose.rules.readings import cuda_fails, driver_lists_a_gpu, machine_finding
 from gpuenv_gui.knowledge import errors
 from gpuenv_gui.model.actions import Run, run_all
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Machine
-from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.model.text import Text, msg, paragraph
 
 _FREE_DRIVERS = ("nouveau", "nova_core", "NovaCore")
 _KERNEL_LOG = Run("sudo dmesg | grep -i -e NVRM -e nvidia")
@@ -68,7 +67,7 @@ def _why_not_loaded(machine: Machine, install: Guidance) -> tuple[list[Text], Gu
                 "menu, or install the driver again."
             )
         actions = (*install.actions, *rebuild_commands(machine)) if install.actions else ()
-        return seen, Guidance(sentences(advice, install.advice), actions)
+        return seen, Guidance(paragraph([advice, install.advice]), actions)
     if kernel.blocked_by:
         seen = [msg("{file} keeps the nvidia module from loading.", file=kernel.blocked_by)]
         if kernel.blocked_by.endswith("/proc/cmdline"):
@@ -85,7 +84,7 @@ def _why_not_loaded(machine: Machine, install: Guidance) -> tuple[list[Text], Gu
         likely = msg(
             "Restart the computer first. If the driver still does not load, its signature is the likely cause."
         )
-        return seen, Guidance(sentences(likely, enrolment_advice()), enrolment_commands(machine))
+        return seen, Guidance(paragraph([likely, enrolment_advice()]), enrolment_commands(machine))
     if _holders(machine):
         advice = msg(
             "Restart the computer: installing NVIDIA's driver turns the open-source one off from the next start. If it "
@@ -93,7 +92,7 @@ def _why_not_loaded(machine: Machine, install: Guidance) -> tuple[list[Text], Gu
         )
     else:
         advice = msg("Restart the computer. If the driver still does not load, install it again.")
-    return [], Guidance(sentences(advice, install.advice), install.actions)
+    return [], Guidance(paragraph([advice, install.advice]), install.actions)
 
 
 def _kernel_removed(machine: Machine) -> Text:
@@ -122,7 +121,7 @@ def _why_not_ready(machine: Machine) -> tuple[list[Text], Guidance]:
             "driver's version. Install it if it is missing, and start it."
         )
         remedy = Guidance(advice, run_all("sudo systemctl enable --now nvidia-fabricmanager"))
-    elif machine.driver.nvml.state != "absent" and not any(gpu.source != "pci" for gpu in machine.gpus):
+    elif machine.driver.nvml.state != "absent" and not driver_lists_a_gpu(machine):
         advice = msg("The driver has started no GPU. Restart the computer. If it stays, the kernel's log says why.")
         remedy = Guidance(advice, (_KERNEL_LOG,))
     elif kernel.uvm_loaded is False and kernel.removed and not machine.in_container:
@@ -141,5 +140,5 @@ def _why_not_ready(machine: Machine) -> tuple[list[Text], Guidance]:
         remedy = Guidance(advice, (_KERNEL_LOG,))
     if machine.in_container:
         where = msg("Do this on the container's host, and then start the container again.")
-        remedy = Guidance(sentences(remedy.advice, where), remedy.actions)
+        remedy = Guidance(paragraph([remedy.advice, where]), remedy.actions)
     return why, remedy

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
+from gpuenv_gui.diagnose.gpu_code import has_only_ptx
 from gpuenv_gui.knowledge.cuda import compiler_targets, cuda_of_driver, driver_floor, first_driver_with
 from gpuenv_gui.knowledge.drivers import branches_for, modules_for
-from gpuenv_gui.knowledge.fit import capabilities, code_fit
+from gpuenv_gui.knowledge.fit import capabilities
 from gpuenv_gui.model.machine import Gpu, Machine, System
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.snapshot import Framework, Snapshot
+from gpuenv_gui.model.snapshot import Snapshot
 from gpuenv_gui.model.versions import major, parts, release
 
 
@@ -31,20 +32,12 @@ def highest_need(snapshot: Snapshot) -> CudaNeed:
     machine = snapshot.machine
     newest = max(machine.usable_gpus, key=lambda gpu: release(gpu.capability or ""), default=None)
     needs = {
-        CudaNeed(framework.cuda, _has_only_ptx(machine, framework, framework.cuda))
+        CudaNeed(framework.cuda, has_only_ptx(framework, capabilities(machine)))
         for environment in snapshot.environments
         for framework in environment.frameworks
         if framework.cuda and not (newest and rules_out(newest, framework.cuda, machine.os))
     }
     return max(needs, key=lambda need: (parts(_floor(machine, *need) or ""), need), default=CudaNeed())
-
-
-def _has_only_ptx(machine: Machine, framework: Framework, cuda: str) -> bool:
-    fits = {
-        code_fit(framework.name, framework.version, cuda, framework.architectures, capability)
-        for capability in capabilities(machine)
-    }
-    return "ptx-only" in fits and "native" not in fits
 
 
 def _floor(machine: Machine, cuda: str | None, for_ptx: bool) -> str | None:
@@ -54,7 +47,7 @@ def _floor(machine: Machine, cuda: str | None, for_ptx: bool) -> str | None:
 
 
 def driver_range(machine: Machine, cuda: str | None, *, for_ptx: bool = False) -> DriverRange:
-    """Where no driver runs every GPU, the oldest are given up."""
+    """Return the drivers that run the GPUs and `cuda`. Where none runs every GPU, the oldest GPUs are given up."""
     gpus = [gpu for gpu in machine.gpus if not is_reserved(gpu)]
     kept = sorted((gpu for gpu in gpus if gpu.capability), key=lambda gpu: release(gpu.capability or ""))
     floor = _floor(machine, cuda, for_ptx)
@@ -63,7 +56,7 @@ def driver_range(machine: Machine, cuda: str | None, *, for_ptx: bool = False) -
     while True:
         served = [gpu.capability or "" for gpu in kept]
         oldest, last = branches_for(served)
-        first = max((str(each) for each in (oldest, floor) if each), key=parts, default=None)
+        first = max((str(version) for version in (oldest, floor) if version), key=parts, default=None)
         modules = modules_for(served if machine.os == "linux" else ())
         if len(kept) < 2 or (modules and (first is None or last is None or major(first) <= last)):
             return DriverRange(first, last, frozenset(modules), known, tuple(left_out))
@@ -71,7 +64,7 @@ def driver_range(machine: Machine, cuda: str | None, *, for_ptx: bool = False) -
 
 
 def rules_out(gpu: Gpu, cuda: str, system: System) -> bool:
-    """Whether this GPU's last driver, or CUDA itself, came to an end before that release."""
+    """Return whether this GPU's last driver, or CUDA's support for it, ended before that release."""
     _, last = branches_for([gpu.capability] if gpu.capability else [])
     if gpu.capability is None or last is None:
         return False
@@ -82,7 +75,7 @@ def rules_out(gpu: Gpu, cuda: str, system: System) -> bool:
 
 
 def is_reserved(gpu: Gpu) -> bool:
-    """For a virtual machine."""
+    """Return whether the GPU is set aside for a virtual machine."""
     return gpu.pci is not None and (gpu.pci.kernel_driver or "").endswith(
         ("vfio-pci", "vfio_pci", "pci-stub", "pciback")
     )

@@ -5,16 +5,17 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from gpuenv_gui.diagnose.gpu_code import fit_of, has_only_ptx
 from gpuenv_gui.diagnose.rules.guidance import driver_guidance
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge import cuda
 from gpuenv_gui.knowledge.alternatives import Alternative, advice_from, alternatives
 from gpuenv_gui.knowledge.builds import known_build
-from gpuenv_gui.knowledge.fit import capabilities, code_fit, driver_knows, fitting_builds, gpu_fit, known_bad
+from gpuenv_gui.knowledge.fit import capabilities, driver_knows, fitting_builds, gpu_fit, known_bad
 from gpuenv_gui.model.actions import Subcommand
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.snapshot import Gpu, Machine
+from gpuenv_gui.model.snapshot import Framework, Gpu, Machine
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import parts, short
 
@@ -22,8 +23,8 @@ from gpuenv_gui.model.versions import parts, short
 class _Code(Record, frozen=True):
     """What is known of the GPU code in an installed build."""
 
+    build: Framework  # with the CUDA release and the targets that the tables add to what its files say
     cuda: str
-    targets: tuple[str, ...]
     source: Literal["files", "table", "estimate", "none"]
 
 
@@ -39,7 +40,7 @@ def check_driver_age(subject: Subject) -> Iterator[Finding]:
     code = _code(subject, framework.cuda)
     if not cuda.driver_runs(framework.cuda, driver.cuda, driver.version, machine.os):
         guidance = driver_guidance(machine, framework.cuda)
-    elif _only_ptx_that_the_driver_lacks(subject, code):
+    elif _only_ptx_that_the_driver_lacks(machine, code):
         guidance = driver_guidance(machine, framework.cuda, for_ptx=True)
         seen.append(msg("It has no ready-made code for this GPU, and only a driver as new as its CUDA can make any."))
     else:
@@ -58,7 +59,7 @@ def check_gpu_age(subject: Subject) -> Iterator[Finding]:
     if not framework.cuda:
         return
     code = _code(subject, framework.cuda)
-    fits = {gpu.name: (gpu, _fit(subject, code, gpu)) for gpu in subject.machine.usable_gpus}
+    fits = {gpu.name: (gpu, _fit(code, gpu)) for gpu in subject.machine.usable_gpus}
     for gpu, fit in fits.values():
         another_works = any(other != gpu and its_fit in ("native", "ptx-only") for other, its_fit in fits.values())
         if fit is None and not (framework.not_checked or framework.damage):
@@ -76,32 +77,34 @@ def _code(subject: Subject, built_for: str) -> _Code:
     build = known_build(framework.name, framework.version, built_for)
     if build and len(parts(built_for)) == 1:
         built_for = build.cuda
+    framework = replace(framework, cuda=built_for)
     if framework.architectures:
-        return _Code(built_for, framework.architectures, "files")
+        return _Code(framework, built_for, "files")
     platform = build.on(subject.machine) if build else None
     if platform is None:
-        return _Code(built_for, (), "none")
-    return _Code(built_for, platform.architectures, "estimate" if platform.estimated else "table")
+        return _Code(framework, built_for, "none")
+    framework = replace(framework, architectures=platform.architectures)
+    return _Code(framework, built_for, "estimate" if platform.estimated else "table")
 
 
-def _fit(subject: Subject, code: _Code, gpu: Gpu) -> cuda.CodeFit | None:
+def _fit(code: _Code, gpu: Gpu) -> cuda.CodeFit | None:
     if gpu.capability is None:
         return None
-    fit = code_fit(subject.framework.name, subject.framework.version, code.cuda, code.targets, gpu.capability)
+    fit = fit_of(code.build, gpu.capability)
     # That its CUDA can target a GPU does not mean that a build we don't know of does.
     undecided = fit == "native" or (fit == "ptx-only" and len(parts(code.cuda)) == 1)
     return None if code.source == "none" and undecided else fit
 
 
-def _only_ptx_that_the_driver_lacks(subject: Subject, code: _Code) -> bool:
-    fits = {_fit(subject, code, gpu) for gpu in subject.machine.usable_gpus}
-    by_ptx_alone = code.source in ("files", "table") and "ptx-only" in fits and fits.isdisjoint({"native", None})
-    return by_ptx_alone and not driver_knows(code.cuda, subject.machine)
+def _only_ptx_that_the_driver_lacks(machine: Machine, code: _Code) -> bool:
+    gpus = [gpu.capability for gpu in machine.usable_gpus]
+    is_known = code.source in ("files", "table") and None not in gpus
+    return is_known and has_only_ptx(code.build, gpus) and not driver_knows(code.cuda, machine)
 
 
 def _misfit(subject: Subject, code: _Code, gpu: Gpu, capability: str, another_works: bool) -> Finding:
     framework = subject.framework
-    fit = _fit(subject, code, gpu)
+    fit = _fit(code, gpu)
     reported = known_bad(framework.name, framework.version, code.cuda, capability) == fit
     certain = reported or code.source != "estimate" or cuda.release_fit(code.cuda, capability) == fit == "gpu-too-old"
     seen = [msg("The GPU has compute capability {capability}.", capability=capability), _what_it_holds(code)]
@@ -129,12 +132,10 @@ def _misfit(subject: Subject, code: _Code, gpu: Gpu, capability: str, another_wo
     ways = [
         way
         for way in _other_builds(subject, machine)
-        if all(gpu_fit(way.build, way.machine, each) == "native" for each in needed)
+        if all(gpu_fit(way.build, way.machine, wanted) == "native" for wanted in needed)
     ][:1]
     remarks = [] if ways or another_works else [msg("Our tables have no build with ready-made code for it here.")]
-    ampere_to_hopper = (8, 0) <= parts(capability) <= (9, 0)
-    if framework.name == "tensorflow" and framework.version.startswith("1.") and ampere_to_hopper:
-        remarks.append(msg("To keep TensorFlow 1, use NVIDIA's own build, nvidia-tensorflow, on Linux or in WSL 2."))
+    remarks += _tensorflow_1_alternative(framework, capability)
     return subject.finding(
         "gpu-too-old" if fit == "gpu-too-old" else "gpu-too-new",
         "framework",
@@ -146,8 +147,14 @@ def _misfit(subject: Subject, code: _Code, gpu: Gpu, capability: str, another_wo
     )
 
 
+def _tensorflow_1_alternative(framework: Framework, capability: str) -> Iterator[Text]:
+    ampere_to_hopper = (8, 0) <= parts(capability) <= (9, 0)
+    if framework.name == "tensorflow" and framework.version.startswith("1.") and ampere_to_hopper:
+        yield msg("To keep TensorFlow 1, use NVIDIA's own build, nvidia-tensorflow, on Linux or in WSL 2.")
+
+
 def _what_it_holds(code: _Code) -> Text:
-    targets = ", ".join(code.targets)
+    targets = ", ".join(code.build.architectures)
     if not targets:
         return msg("The build was made with CUDA {cuda}, which has no code for it.", cuda=code.cuda)
     if code.source == "files":
@@ -158,7 +165,7 @@ def _what_it_holds(code: _Code) -> Text:
 
 
 def _other_builds(subject: Subject, machine: Machine) -> Iterator[Alternative]:
-    """Best first: the installed version, since extensions are built against it, then its series, then any."""
+    """Yield builds of the installed version, since extensions are built against it, then of its series, then any."""
     framework, python = subject.framework, subject.environment.python_version
     installed = known_build(framework.name, framework.version, framework.cuda)
     for version in (framework.version.partition("+")[0], short(framework.version), None):

@@ -1,19 +1,25 @@
-"""Is a GPU there, but kept from this user's programs?"""
+"""Is a GPU there, but kept from this user's programs? A cluster gives its GPUs only to jobs that ask."""
 
-import re
-
-from gpuenv_gui.diagnose.rules.cluster import job_advice
 from gpuenv_gui.diagnose.rules.driver_range import is_reserved
-from gpuenv_gui.diagnose.rules.guidance import Guidance, sentences
-from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding, named_cause
+from gpuenv_gui.diagnose.rules.guidance import Guidance
+from gpuenv_gui.diagnose.rules.readings import (
+    cuda_fails,
+    driver_lists_a_gpu,
+    machine_finding,
+    named_cause,
+    names_no_gpu,
+)
 from gpuenv_gui.knowledge import errors
-from gpuenv_gui.model.actions import Run
+from gpuenv_gui.knowledge.errors import CUDA_ERROR_NO_DEVICE
+from gpuenv_gui.model.actions import Run, mention
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Gpu, Machine
 from gpuenv_gui.model.setting import how_to_edit, setting_of, where_set
-from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.model.text import Text, msg, paragraph
 
 _VARIABLE = "CUDA_VISIBLE_DEVICES"
+# The other schedulers' names for a GPU differ from site to site.
+_CHECK_IN_A_JOB = {"Slurm": Run("srun --gres=gpu:1 gpuenv check"), "LSF": Run('bsub -I -gpu "num=1" gpuenv check')}
 
 
 def refused(machine: Machine) -> Finding | None:
@@ -56,9 +62,7 @@ def hidden_by_variable(machine: Machine) -> Finding | None:
     if value is None or not listed or driver.source == "described":
         return None
     no_device = driver.cuda_api.code in (errors.CUDA_ERROR_NO_DEVICE, errors.CUDA_ERROR_INVALID_DEVICE)
-    # CUDA reads the list up to the first entry that is not a GPU.
-    names_none = not re.match(r"\s*(\d|GPU-|MIG-)", value)
-    if not (names_none or ((no_device or driver.cuda_devices == 0) and not _names_a_gpu(value, listed))):
+    if not (names_no_gpu(value) or ((no_device or driver.cuda_devices == 0) and not _names_a_gpu(value, listed))):
         return None
     origin = setting_of(machine.settings, _VARIABLE, value)
     setting = where_set(_VARIABLE, origin)
@@ -66,7 +70,7 @@ def hidden_by_variable(machine: Machine) -> Finding | None:
         advice = job_advice(machine)
     else:
         advice = msg("Remove {setting}, or set it to 0 for the first GPU. Then open a new terminal.", setting=setting)
-        advice = sentences(advice, *how_to_edit(origin))
+        advice = paragraph([advice, *how_to_edit(origin)])
     title = msg("The setting CUDA_VISIBLE_DEVICES hides the GPU")
     return machine_finding(machine, "gpu-hidden", title, advice, msg("CUDA_VISIBLE_DEVICES is “{value}”.", value=value))
 
@@ -98,7 +102,7 @@ def container_without_gpu(machine: Machine, install: Guidance) -> Finding | None
     if not machine.in_container or not cuda_fails(machine):
         return None
     absent = driver.cuda_api.state == "absent"
-    listed = any(gpu.source != "pci" for gpu in machine.gpus)
+    listed = driver_lists_a_gpu(machine)
     unreached = (
         driver.nvml.code == errors.NVML_ERROR_DRIVER_NOT_LOADED or driver.cuda_api.code == errors.CUDA_ERROR_NO_DEVICE
     )
@@ -110,9 +114,9 @@ def container_without_gpu(machine: Machine, install: Guidance) -> Finding | None
             "NVIDIA_DRIVER_CAPABILITIES=compute,utility. The driver belongs on the host."
         )
     elif driver.kernel_module or machine.os != "linux" or not _host_lacks_driver(machine):
-        advice = sentences(_start_advice(machine), msg("The driver belongs on the host."))
+        advice = paragraph([_start_advice(machine), msg("The driver belongs on the host.")])
     else:
-        advice = sentences(_start_advice(machine), msg("The host also lacks a driver."), install.advice)
+        advice = paragraph([_start_advice(machine), msg("The host also lacks a driver."), install.advice])
     return machine_finding(machine, "gpu-hidden", msg("This container has no access to a GPU"), advice)
 
 
@@ -131,3 +135,45 @@ def _start_advice(machine: Machine) -> Text:
     if machine.container is None:
         return msg("Pass the GPU through in the container's settings, and start it again.")
     return msg("Start the container with the GPU, as in “{example}”.", example=examples[machine.container])
+
+
+def node_without_gpu(machine: Machine) -> Finding | None:
+    """Return the finding for a node with no GPU. It may have any of the driver's files, and that is no fault."""
+    if machine.gpus or machine.display_devices is None or machine.driver.cuda_devices:
+        return None
+    if machine.scheduler:
+        return _job_has_none(machine)
+    if machine.cluster is None:
+        return None
+    title = msg("This looks like a cluster's login node, so its GPUs and their driver were not checked")
+    advice = msg(
+        "The GPUs are on the compute nodes: check again inside a job that asks {scheduler} for one. To repair an "
+        "environment from here, give “{fix}” those nodes' GPU and driver with --gpu and --driver.",
+        scheduler=machine.cluster,
+        fix=mention("fix"),
+    )
+    seen = msg(
+        "This computer has no NVIDIA GPU of its own, and it can submit jobs to {scheduler}.", scheduler=machine.cluster
+    )
+    actions = tuple(filter(None, [_CHECK_IN_A_JOB.get(machine.cluster)]))
+    return Finding("not-checked", "warning", "gpu", title, advice, (seen,), actions=actions)
+
+
+def job_without_gpu(machine: Machine) -> Finding | None:
+    if not machine.scheduler or machine.driver.cuda_api.code != CUDA_ERROR_NO_DEVICE:
+        return None
+    if driver_lists_a_gpu(machine):
+        return None
+    return _job_has_none(machine)
+
+
+def job_advice(machine: Machine) -> Text:
+    if machine.scheduler == "Slurm":
+        return msg(
+            "Ask Slurm for a GPU when you submit the job, with “--gres=gpu:1”. After salloc, start programs with srun."
+        )
+    return msg("Ask {scheduler} for a GPU when you submit the job.", scheduler=machine.scheduler)
+
+
+def _job_has_none(machine: Machine) -> Finding:
+    return machine_finding(machine, "gpu-hidden", msg("This job was given no GPU"), job_advice(machine))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from gpuenv_gui.diagnose.rules.device_manager import remembered
 from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding, named_cause
+from gpuenv_gui.diagnose.rules.windows import remembered
 from gpuenv_gui.knowledge.errors import CUDA_ERROR_NO_DEVICE
 from gpuenv_gui.model.actions import Run
 from gpuenv_gui.model.finding import Finding

@@ -65,20 +65,11 @@ def check_build(subject: Subject) -> Iterator[Finding]:
     if framework.damage:
         advice = msg("Repair this environment to reinstall it.")
         again = {framework.distribution: same_release(framework)}
-        again |= {
-            companion.name: f"{companion.name}=={companion.version}"
-            for companion in framework.companions
-            if framework.name == "jax"
-        }
-        title = msg("{framework} is damaged", framework=name)
+        if framework.name == "jax":
+            again |= {companion.name: f"{companion.name}=={companion.version}" for companion in framework.companions}
+        title, seen = msg("{framework} is damaged", framework=name), framework.damage
         yield subject.finding(
-            "install-damaged",
-            "framework",
-            title,
-            advice,
-            [framework.damage],
-            requirements=again.values(),
-            reinstall=again,
+            "install-damaged", "framework", title, advice, [seen], requirements=again.values(), reinstall=again
         )
     elif packages := pulled_in_by(subject.environment, framework):
         title = msg("{framework} uses only the CPU, and came with another package", framework=name)
@@ -151,6 +142,6 @@ def _install_tensorflow_2_10(machine: Machine) -> list[Action]:
     wanted = [f'"{line}"' for line in requirements_for(builds[0], machine, "3.10") if not line.startswith("nvidia-")]
     return [
         Run("py -3.10 -m venv tf210"),
-        Run(" ".join([r"tf210\Scripts\python -m pip install", *wanted])),
+        Run(" ".join([r"tf210\Scripts\python -m pip install", *wanted]), on_windows=True),
         Subcommand("fix", options=("--python", "tf210")),
     ]

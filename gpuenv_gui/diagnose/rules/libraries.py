@@ -1,6 +1,6 @@
 """Are the CUDA libraries and cuDNN that will be loaded present, whole and of the right release?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -24,24 +24,8 @@ _OLDEST_FOR_JAX = {"cudart": (12, 1), "cublas": (12, 1), "cusparse": (12, 1)}
 def check_missing(subject: Subject) -> Iterator[Finding]:
     framework = subject.framework
     missing = [library for library in framework.libraries if library.state == "missing"]
-    yield from _explain_borrowed(subject)
-    if missing and (pathfinder := _absent_pathfinder(subject)):
-        title = msg(
-            "{framework} needs the package cuda-pathfinder to find its CUDA libraries", framework=framework.title
-        )
-        advice = msg("Repair this environment to install {needed}.", needed=pathfinder)
-        seen = [line for library in missing for line in _seen(library)]
-        components = [library.component for library in missing]
-        yield subject.finding(
-            "cuda-library-missing", "cuda", title, advice, seen, components, requirements=[pathfinder]
-        )
-        return
-    if missing and all(library.unreachable_copy for library in missing) and (way := _way_to_preload(subject)):
-        title = msg("{framework} does not find its CUDA libraries by itself", framework=framework.title)
-        advice = msg("It silently uses the CPU unless your program {way}. A repair makes that unnecessary.", way=way)
-        seen = [line for library in missing for line in _seen(library)]
-        components = [library.component for library in missing]
-        yield subject.finding("cuda-library-missing", "cuda", title, advice, seen, components, "warning")
+    if missing and (finding := _without_pathfinder(subject, missing) or _onnxruntime_must_preload(subject, missing)):
+        yield finding
         return
     if of_cuda := [library for library in missing if library.component != "cudnn"]:
         title = nmsg(
@@ -60,8 +44,8 @@ def check_missing(subject: Subject) -> Iterator[Finding]:
         yield _about(subject, "cudnn-missing", "cudnn", title, of_cudnn)
 
 
-def _explain_borrowed(subject: Subject) -> Iterator[Finding]:
-    """On Windows, ONNX Runtime may use the DLLs that PyTorch has loaded."""
+def explain_onnxruntime_borrowing(subject: Subject) -> Iterator[Finding]:
+    """Yield a note if ONNX Runtime uses the DLLs that PyTorch has loaded, as it may on Windows."""
     framework = subject.framework
     if framework.name != "onnxruntime" or not subject.environment.on_windows:
         return
@@ -74,39 +58,51 @@ def _explain_borrowed(subject: Subject) -> Iterator[Finding]:
     if borrowed:
         title = msg("{framework} uses PyTorch's CUDA libraries", framework=framework.title)
         advice = msg("Your program must import torch before it opens a model. Otherwise it silently uses the CPU.")
-        seen = [line for library in borrowed if not library.is_part for line in _seen(library)]
+        seen = _seen(library for library in borrowed if not library.is_part)
         yield subject.finding("cuda-library-missing", "cuda", title, advice, seen, severity="info")
 
 
-def _absent_pathfinder(subject: Subject) -> str | None:
-    """Return the framework's requirement of cuda-pathfinder, if that is not installed."""
-    environment = subject.environment
-    installed = environment.distribution(subject.framework.distribution)
+def _without_pathfinder(subject: Subject, missing: list[Library]) -> Finding | None:
+    """Return the finding for a framework that requires cuda-pathfinder, if that is not installed."""
+    framework, environment = subject.framework, subject.environment
+    installed = environment.distribution(framework.distribution)
     if installed is None or environment.distribution("cuda-pathfinder"):
         return None
     declared = requirements_of(installed, environment)
-    return next((needed.name + str(needed.specifier) for needed in declared if needed.name == "cuda-pathfinder"), None)
-
-
-def _way_to_preload(subject: Subject) -> Text | None:
-    framework = subject.framework
-    if framework.name != "onnxruntime":
+    needed = next((line.name + str(line.specifier) for line in declared if line.name == "cuda-pathfinder"), None)
+    if needed is None:
         return None
+    title = msg("{framework} needs the package cuda-pathfinder to find its CUDA libraries", framework=framework.title)
+    advice = msg("Repair this environment to install {needed}.", needed=needed)
+    components = [library.component for library in missing]
+    return subject.finding(
+        "cuda-library-missing", "cuda", title, advice, _seen(missing), components, requirements=[needed]
+    )
+
+
+def _onnxruntime_must_preload(subject: Subject, missing: list[Library]) -> Finding | None:
+    """Return a warning if the libraries are installed, and the program has a way to load them first."""
+    framework = subject.framework
+    if framework.name != "onnxruntime" or not all(library.unreachable_copy for library in missing):
+        return None
+    torch = next((other for other in subject.environment.frameworks if other.name == "torch"), None)
     if release(framework.version) >= _FIRST_ONNXRUNTIME_WITH_PRELOADING:
-        return msg("first calls onnxruntime.preload_dlls()")
-    torch = next((each for each in subject.environment.frameworks if each.name == "torch"), None)
-    loaded = {library.name for library in torch.libraries} if torch else set()
-    missing = {library.name for library in framework.libraries if library.state == "missing"}
-    return msg("imports torch first") if missing <= loaded else None
+        way = msg("first calls onnxruntime.preload_dlls()")
+    elif torch and {library.name for library in missing} <= {library.name for library in torch.libraries}:
+        way = msg("imports torch first")
+    else:
+        return None
+    title = msg("{framework} does not find its CUDA libraries by itself", framework=framework.title)
+    advice = msg("It silently uses the CPU unless your program {way}. A repair makes that unnecessary.", way=way)
+    components = [library.component for library in missing]
+    return subject.finding("cuda-library-missing", "cuda", title, advice, _seen(missing), components, "warning")
 
 
 def check_damaged(subject: Subject) -> Iterator[Finding]:
     for library in subject.framework.libraries:
         if library.state == "damaged":
-            link = link_of(library.component)
-            yield _about(
-                subject, "install-damaged", link, msg("The file {name} is damaged", name=library.name), [library]
-            )
+            title = msg("The file {name} is damaged", name=library.name)
+            yield _about(subject, "install-damaged", link_of(library.component), title, [library])
 
 
 def check_mixed_releases(subject: Subject) -> Iterator[Finding]:
@@ -124,7 +120,6 @@ def check_releases(subject: Subject) -> Iterator[Finding]:
     for library in framework.libraries:
         names = {"framework": framework.title, "name": library.soname or library.name, "cuda": framework.cuda}
         expected = soname(library.component, framework.cuda or "")
-        oldest = _OLDEST_FOR_JAX.get(library.component) if framework.name == "jax" else None
         if library.name.endswith(".so") and library.soname and expected and library.soname != expected:
             title = msg("{framework} was built for CUDA {cuda}, but loads {name}", **names)
             yield replace(_about(subject, "cuda-library-conflict", "cuda", title, [library]), severity="warning")
@@ -139,21 +134,25 @@ def check_releases(subject: Subject) -> Iterator[Finding]:
             advice = msg(
                 "It may work or not. Keep packages for different major releases of CUDA in separate environments."
             )
-            yield subject.finding("cuda-library-conflict", "cuda", title, advice, _seen(library), severity="warning")
-        elif (
-            oldest
-            and library.version
-            and (oldest[0], 0) <= release(library.version) < oldest
-            and "Lt" not in library.name
-        ):
+            yield subject.finding("cuda-library-conflict", "cuda", title, advice, _seen([library]), severity="warning")
+        elif framework.name == "jax" and _is_too_old_for_jax(library):
             title = msg("{framework} refuses a {name} from before CUDA 12.1", **names)
             yield _about(subject, "cuda-library-conflict", "cuda", title, [library])
 
 
+def _is_too_old_for_jax(library: Library) -> bool:
+    oldest = _OLDEST_FOR_JAX.get(library.component)
+    if oldest is None or not library.version or "Lt" in library.name:
+        return False
+    return (oldest[0], 0) <= release(library.version) < oldest
+
+
 def _is_for_another_cuda(wheel: str | None, cuda: str | None) -> bool:
-    """Before CUDA 13 every wheel's name ends in its CUDA."""
-    made_for = split_cuda_suffix(wheel or "")[1]
-    return bool(wheel and cuda) and (int(made_for) != major(cuda or "") if made_for else major(cuda or "") < 13)
+    """Return whether the wheel is for another major release. Before CUDA 13 every wheel's name ends in its CUDA."""
+    if not (wheel and cuda):
+        return False
+    made_for = split_cuda_suffix(wheel)[1]
+    return int(made_for) != major(cuda) if made_for else major(cuda) < 13
 
 
 def check_cudnn_version(subject: Subject) -> Iterator[Finding]:
@@ -161,14 +160,8 @@ def check_cudnn_version(subject: Subject) -> Iterator[Finding]:
     cudnn = framework.cudnn_library
     if cudnn is None or cudnn.state != "found":
         return
-    files = [
-        cudnn,
-        *[
-            library
-            for library in framework.libraries
-            if library.component == "cudnn" and library is not cudnn and library.hides
-        ][:1],
-    ]
+    others = [library for library in framework.libraries if library.component == "cudnn" and library is not cudnn]
+    files = [cudnn, *[library for library in others if library.hides][:1]]
     old_part = next((part for part in framework.libraries if part.is_part and part.lacks_symbols_for), None)
     if old_part:
         files = [replace(cudnn, version=None), old_part]  # the version that cuDNN reports is its part's
@@ -177,7 +170,7 @@ def check_cudnn_version(subject: Subject) -> Iterator[Finding]:
     if cudnn.version is None:
         title = msg("The version of cuDNN could not be read")
         advice = msg("Run the GPU test to see whether it works.")
-        yield subject.finding("not-checked", "cudnn", title, advice, _seen(cudnn), severity="warning")
+        yield subject.finding("not-checked", "cudnn", title, advice, _seen([cudnn]), severity="warning")
     elif framework.cudnn and not cudnn_satisfies(cudnn.version, framework.cudnn):
         title = msg(
             "{framework} loads cuDNN {found}, but needs {needed} or later", needed=short(framework.cudnn), **names
@@ -202,7 +195,7 @@ def check_cudnn_version(subject: Subject) -> Iterator[Finding]:
         title = msg("{framework} refuses cuDNN {found}, which has a known fault", **names)
         yield _about(subject, "cudnn-version-mismatch", "cudnn", title, files)
     elif dropped := [capability for capability in capabilities if not cudnn_supports(cudnn.version, capability)]:
-        gpu = next(each.name for each in subject.machine.gpus if each.capability == dropped[-1])
+        gpu = next(card.name for card in subject.machine.gpus if card.capability == dropped[-1])
         title = msg("The {gpu} is too old for cuDNN {found}, which {framework} loads", gpu=gpu, **names)
         needs = msg("It needs cuDNN {last} or earlier.", last="9.10" if cudnn_supports("9.10", dropped[-1]) else "8.7")
         finding = _about(subject, "gpu-too-old", "cudnn", title, files, needs)
@@ -210,16 +203,20 @@ def check_cudnn_version(subject: Subject) -> Iterator[Finding]:
 
 
 def _about(subject: Subject, code: str, link: LinkName, title: Text, libraries: list[Library], *more: Text) -> Finding:
-    seen = [line for library in libraries for line in _seen(library)]
+    seen = [*_seen(libraries), *more]
     if link == "cudnn":
         consequence = msg("cuDNN is NVIDIA's library for neural networks, and the framework relies on it.")
     else:
         consequence = msg("CUDA's libraries do the GPU's arithmetic, and the framework needs every one of them.")
     components = [library.component for library in libraries]
-    return subject.finding(code, link, title, wheel_advice(subject, consequence, libraries), [*seen, *more], components)
+    return subject.finding(code, link, title, wheel_advice(subject, consequence, libraries), seen, components)
 
 
-def _seen(library: Library) -> Iterator[Text]:
+def _seen(libraries: Iterable[Library]) -> list[Text]:
+    return [line for library in libraries for line in _evidence(library)]
+
+
+def _evidence(library: Library) -> Iterator[Text]:
     if library.path is None:
         yield msg("{name} is in none of the folders that are searched.", name=library.name)
     elif library.state == "damaged":

@@ -1,5 +1,6 @@
 """A finding about the machine, with the driver's answers as its last evidence."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from gpuenv_gui.knowledge import errors
@@ -23,20 +24,29 @@ def machine_finding(
 
 
 def named_cause(machine: Machine) -> str | None:
-    """The finding code that the driver's own error points to."""
+    """Return the finding code that the driver's own error points to."""
     driver = machine.driver
     cause = errors.CUDA_CAUSES.get(driver.cuda_api.code or 0) or errors.NVML_CAUSES.get(driver.nvml.code or 0)
     return None if cause is None or only_nvml_is_refused(machine) else cause[1] or None
 
 
 def only_nvml_is_refused(machine: Machine) -> bool:
-    """As for a job that was given some of a server's GPUs, and can use those."""
+    """Return whether CUDA works although NVML is refused, as in a job that was given some of a server's GPUs."""
     return bool(machine.driver.cuda_devices) and machine.driver.nvml.code in errors.NVML_REFUSALS
 
 
 def cuda_fails(machine: Machine) -> bool:
-    """False also where it gave no answer."""
+    """Return whether CUDA is known to fail. If it gave no answer, it is not."""
     return machine.driver.cuda_api.state in ("error", "absent") or machine.driver.cuda_devices == 0
+
+
+def driver_lists_a_gpu(machine: Machine) -> bool:
+    return any(gpu.source != "pci" for gpu in machine.gpus)
+
+
+def names_no_gpu(visible_devices: str) -> bool:
+    """Return whether CUDA_VISIBLE_DEVICES starts with something that is no GPU, which is where CUDA stops reading."""
+    return not re.match(r"\s*(\d|GPU-|MIG-)", visible_devices)
 
 
 def _readings(machine: Machine) -> Iterator[Text]:

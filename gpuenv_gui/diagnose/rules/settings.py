@@ -1,8 +1,8 @@
 """Does the outcome depend on how the program is started?"""
 
-import re
 from collections.abc import Iterator
 
+from gpuenv_gui.diagnose.rules.readings import names_no_gpu
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.setting import where_set
@@ -10,9 +10,9 @@ from gpuenv_gui.model.text import msg
 
 
 def check_activation(subject: Subject) -> Iterator[Finding]:
-    own = [each for each in subject.environment.settings if each not in subject.machine.settings]
-    setting = next((each for each in reversed(own) if each.variable == "CUDA_VISIBLE_DEVICES"), None)
-    if setting and setting.understood and not setting.inherited and not re.match(r"\s*(\d|GPU-|MIG-)", setting.value):
+    own = [setting for setting in subject.environment.settings if setting not in subject.machine.settings]
+    setting = next((setting for setting in reversed(own) if setting.variable == "CUDA_VISIBLE_DEVICES"), None)
+    if setting and setting.understood and not setting.inherited and names_no_gpu(setting.value):
         title = msg("Activating this environment hides the GPU")
         seen = [msg("CUDA_VISIBLE_DEVICES is “{value}”.", value=setting.value)]
         advice = msg("Remove {setting}.", setting=where_set(setting.variable, setting))
@@ -45,7 +45,7 @@ def check_unread_settings(subject: Subject) -> Iterator[Finding]:
         title = msg("A start-up file sets LD_LIBRARY_PATH in a way that was not followed")
         seen = [
             msg("Line {line} of {file}.", line=line, file=file)
-            for file, line in dict.fromkeys((each.file, each.line) for each in unread)
+            for file, line in dict.fromkeys((setting.file, setting.line) for setting in unread)
         ]
         advice = msg(
             "It may supply what is missing. To include it, run the check from a terminal with this environment active."

@@ -26,9 +26,9 @@ def check_system_libraries(subject: Subject) -> Iterator[Finding]:
         more = [msg("It is version {version}.", version=fault.version)] if fault.version else []
         more += [msg("It hides {path}.", path=fault.hides)] if fault.hides else []
         # The cuDNN in NVIDIA's wheels has zlib built in.
-        mended = ["cudnn"] if fault.name == "zlibwapi.dll" and _has_cudnn_wheel(subject) else []
-        advice = _on_windows(fault, bool(mended)) if subject.machine.os == "windows" else _advice(subject, fault)
-        yield subject.finding("system-dependency-missing", "framework", title, advice, [seen, *more], mended)
+        components = ["cudnn"] if fault.name == "zlibwapi.dll" and _has_cudnn_wheel(subject) else []
+        advice = _on_windows(fault, bool(components)) if subject.machine.os == "windows" else _advice(subject, fault)
+        yield subject.finding("system-dependency-missing", "framework", title, advice, [seen, *more], components)
 
 
 def _has_cudnn_wheel(subject: Subject) -> bool:

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpuenv_gui.diagnose.rules.guidance import sentences
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.diagnose.toolkit_fit import chosen_toolkit, compiling_packages, suits, untargeted
 from gpuenv_gui.knowledge.toolkits import platform_of, release_for
 from gpuenv_gui.model.actions import Action, ExportFolder, Run, Subcommand, mention
-from gpuenv_gui.model.finding import Finding
+from gpuenv_gui.model.finding import Finding, Severity
 from gpuenv_gui.model.machine import Toolkit
 from gpuenv_gui.model.setting import setting_of, where_set
-from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.toolkit import HOME_VARIABLES, TIE
 from gpuenv_gui.model.versions import dotted, major, release
 
@@ -29,7 +28,7 @@ def check_toolkit(subject: Subject) -> Iterator[Finding]:
 
 
 def _no_nvcc(subject: Subject, toolkit: Toolkit | None) -> Finding | None:
-    lost = next((each for each in subject.environment.toolkits if each.chosen_by == TIE), None)
+    lost = next((tied for tied in subject.environment.toolkits if tied.chosen_by == TIE), None)
     if lost:
         title = msg("The CUDA toolkit that this environment is tied to is gone")
         seen = [msg("There is no bin/nvcc in {folder}.", folder=lost.root)]
@@ -37,9 +36,10 @@ def _no_nvcc(subject: Subject, toolkit: Toolkit | None) -> Finding | None:
         title = msg("The setting {variable} names a folder without the CUDA compiler", variable=toolkit.chosen_by)
         home = subject.machine.cuda_home
         if home and home.value == toolkit.root and not home.exists:
-            seen = [msg("{folder} does not exist.", folder=toolkit.root), _why_chosen(subject, toolkit)]
+            seen = [msg("{folder} does not exist.", folder=toolkit.root)]
         else:
-            seen = [msg("There is no bin/nvcc in {folder}.", folder=toolkit.root), _why_chosen(subject, toolkit)]
+            seen = [msg("There is no bin/nvcc in {folder}.", folder=toolkit.root)]
+        seen.append(_why_chosen(subject, toolkit))
     elif compiling_packages(subject.environment):
         title = msg("The CUDA compiler (nvcc) is not found")
         seen = [msg("CUDA_HOME is not set, and nvcc is neither on PATH nor in the toolkit's usual folder.")]
@@ -96,7 +96,7 @@ def _visual_studio(subject: Subject, toolkit: Toolkit) -> Finding | None:
     if compiler is None or compiler.msvc is None or toolkit.msvc_range is None:
         return None
     # The compiler of toolset 14.38 calls itself 1938.
-    first, last = ((14, each - 1900) for each in toolkit.msvc_range)
+    first, last = ((14, number - 1900) for number in toolkit.msvc_range)
     if first <= release(compiler.msvc) <= last:
         return None
     newest = f"14.{last[1]}"
@@ -106,8 +106,8 @@ def _visual_studio(subject: Subject, toolkit: Toolkit) -> Finding | None:
     ]
     if release(compiler.msvc) < first:
         seen[1] = msg("{path} needs MSVC 14.{minor} or newer, by its host_config.h.", path=toolkit.nvcc, minor=first[1])
-    installed = [each.msvc for each in windows.compilers if each.msvc] if windows else []
-    if fitting := next((each for each in installed if first <= release(each) <= last), None):
+    installed = [found.msvc for found in windows.compilers if found.msvc] if windows else []
+    if fitting := next((version for version in installed if first <= release(version) <= last), None):
         advice = msg(
             "Use MSVC {version}, which you have: in a command prompt, run its “vcvars64.bat -vcvars_ver={version}” "
             "and “set DISTUTILS_USE_SDK=1”, and build there.",
@@ -132,24 +132,18 @@ def _other_toolkit(subject: Subject) -> tuple[Text, list[Action]]:
     if any(toolkit.chosen_by == TIE for toolkit in environment.toolkits):
         return ours, [command]
     # The wheel's nvcc comes without most of the headers and libraries that a build needs.
-    whole = sorted(
-        (
-            each
-            for each in (*environment.toolkits, *machine.toolkits)
-            if each.origin != "wheel" and suits(machine, cuda, each)
-        ),
-        key=lambda each: release(each.version or "") != release(cuda),
-    )
+    installed = (*environment.toolkits, *machine.toolkits)
+    whole = [toolkit for toolkit in installed if toolkit.origin != "wheel" and suits(machine, cuda, toolkit)]
     can_tie = environment.kind != "system"
     if not whole:
         if can_tie and release_for(cuda) and platform_of(machine):
             return ours, [command]
         return msg("Install CUDA toolkit {cuda}, without its driver, and set CUDA_HOME to its folder.", cuda=cuda), []
-    best = whole[0]
+    best = min(whole, key=lambda toolkit: release(toolkit.version or "") != release(cuda))
     advice = msg("Set CUDA_HOME to {folder}, which holds CUDA {version}.", folder=best.root, version=best.version)
     if can_tie:
         instead = msg("Or run “{toolkit}”, which chooses one for this environment alone.", toolkit=mention("toolkit"))
-        advice = sentences(advice, instead)
+        advice = paragraph([advice, instead])
     return advice, [] if machine.os == "windows" else [ExportFolder("CUDA_HOME", best.root)]
 
 
@@ -173,12 +167,5 @@ def _finding(
         )
     else:
         matters = msg("Nothing needs doing unless you compile a CUDA extension, such as flash-attn.")
-    return subject.finding(
-        code,
-        "cuda",
-        title,
-        sentences(matters, remedy),
-        seen,
-        severity="warning" if packages else "info",
-        actions=actions,
-    )
+    severity: Severity = "warning" if packages else "info"
+    return subject.finding(code, "cuda", title, paragraph([matters, remedy]), seen, severity=severity, actions=actions)

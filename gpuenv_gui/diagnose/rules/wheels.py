@@ -29,12 +29,9 @@ def check_overwritten_wheels(subject: Subject) -> Iterator[Finding]:
         if installed is None or installed.overwritten_by is None or untouched:
             continue
         names = {"framework": framework.title, "package": wheel.package, "other": installed.overwritten_by}
+        version = installed.version
         seen = [
-            msg(
-                "pip still lists {package} {version}, but the files are those of {other}.",
-                version=installed.version,
-                **names,
-            )
+            msg("pip still lists {package} {version}, but the files are those of {other}.", version=version, **names)
         ]
         severity = _harm_of_overwriting(subject, libraries, installed.overwritten_by)
         if severity == "info":
@@ -87,16 +84,12 @@ def check_damaged_wheels(subject: Subject) -> Iterator[Finding]:
         if installed and installed.damaged and not (installed.overwritten_by or spoken_for):
             title = msg("The package {package} has missing or damaged files", package=wheel.package)
             advice = wheel_advice(subject, msg("Whatever uses them will fail."))
-            seen = [msg("It is installed, but its {name} is gone or can't be read.", name=each.name) for each in lost]
-            yield subject.finding(
-                "install-damaged",
-                link_of(wheel.component),
-                title,
-                advice,
-                seen,
-                [wheel.component],
-                "error" if lost else "warning",
-            )
+            seen = [
+                msg("It is installed, but its {name} is gone or can't be read.", name=library.name) for library in lost
+            ]
+            severity: Severity = "error" if lost else "warning"
+            link = link_of(wheel.component)
+            yield subject.finding("install-damaged", link, title, advice, seen, [wheel.component], severity)
 
 
 def explain_unsearched_wheels(subject: Subject) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 import re
 
 from gpuenv_gui.diagnose.rules.driver_files import removal
-from gpuenv_gui.diagnose.rules.guidance import Guidance, sentences
+from gpuenv_gui.diagnose.rules.guidance import Guidance
 from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding
 from gpuenv_gui.knowledge.drivers import is_driver_package
 from gpuenv_gui.model.actions import Run, run_all
@@ -42,11 +42,11 @@ def linux_driver_loaded(machine: Machine) -> Finding | None:
 
 
 def linux_driver_installed(machine: Machine) -> Finding | None:
-    """Where CUDA starts all the same."""
+    """Return a warning about a Linux driver inside WSL, where CUDA starts all the same."""
     if machine.wsl is None or machine.wsl.linux_library is None or machine.in_container or cuda_fails(machine):
         return None
     remedy = _remedy(machine, _loaded_linux_library(machine) or DriverFile(machine.wsl.linux_library))
-    advice = sentences(msg("CUDA starts, but programs that load this driver's files can crash."), remedy.advice)
+    advice = paragraph([msg("CUDA starts, but programs that load this driver's files can crash."), remedy.advice])
     seen = msg("{path} belongs to a driver for Linux.", path=machine.wsl.linux_library)
     title = msg("A Linux driver is installed inside WSL")
     return machine_finding(
@@ -61,7 +61,7 @@ def nothing_lent(machine: Machine, install: Guidance) -> Finding | None:
     if wsl.library is None and driver.cuda_api.state == "absent":
         seen = [msg("There is no libcuda.so.1 in /usr/lib/wsl/lib, where Windows puts it."), *_no_device(wsl)]
         why = msg("If this computer has an NVIDIA GPU, its driver in Windows is missing or too old for WSL.")
-        advice = sentences(why, install.advice, *([] if wsl.has_device else [_update()]))
+        advice = paragraph([why, install.advice, *([] if wsl.has_device else [_update()])])
         return machine_finding(machine, "driver-missing", msg("Windows gives WSL no NVIDIA driver"), advice, *seen)
     if wsl.library and not wsl.has_device and not machine.gpus:
         title = msg("WSL has no access to the GPU")

@@ -2,7 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding, named_cause
+from gpuenv_gui.diagnose.rules.readings import (
+    cuda_fails,
+    driver_lists_a_gpu,
+    machine_finding,
+    named_cause,
+)
 from gpuenv_gui.knowledge import xids
 from gpuenv_gui.knowledge.errors import CUDA_ERROR_NO_DEVICE
 from gpuenv_gui.model.actions import Run
@@ -22,7 +27,7 @@ def fatal_error(machine: Machine) -> Finding | None:
     if not fatal or named not in (None, "hardware-fault") or not (named or cuda_fails(machine)):
         return None
     # A GPU that is listed again may have recovered, and CUDA may fail for a reason of its own.
-    if named is None and any(gpu.source != "pci" for gpu in machine.gpus):
+    if named is None and driver_lists_a_gpu(machine):
         hidden = machine.driver.cuda_api.code == CUDA_ERROR_NO_DEVICE and machine.visible_devices is not None
         if hidden or all(xid.seconds_ago > _RECENT for xid in fatal):
             return None
@@ -53,7 +58,7 @@ def logged_errors(machine: Machine, cause: Finding | None) -> Iterator[Finding]:
 
 
 def _of_our_gpus(machine: Machine) -> list[Xid]:
-    """The log is the whole server's, where a job or a container is given only some of the GPUs."""
+    """Return the errors of the GPUs that we can use. A job or a container sees the whole server's log."""
     hidden = {gpu.uuid for gpu in machine.gpus if gpu not in machine.usable_gpus}
     ours = {gpu.uuid for gpu in machine.usable_gpus if gpu.uuid}
     shared = bool(ours and (machine.scheduler or machine.in_container))

@@ -1,6 +1,6 @@
 """How two reports differ, with what matters first."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, get_args
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -55,35 +55,33 @@ def rank_name(rank: Rank) -> Text:
 
 
 def compare(first: OpenedReport, second: OpenedReport, python: str | None = None) -> Comparison:
-    """One environment of each. `python` is the first's, in place of its user's choice."""
-    ours = _environment(first, python or first.python)
+    """Compare one environment of each report. `python` names the first's, in place of its user's choice."""
+    wanted = python or first.python
+    ours = next((found for found in first.diagnosis.snapshot.environments if found.python == wanted), None)
     theirs = _counterpart(second, ours, named=python is not None)
     sides = ((first, ours), (second, theirs))
     pythons = ours.python if ours else None, theirs.python if theirs else None
     before, after = first.diagnosis.findings_for(pythons[0]), second.diagnosis.findings_for(pythons[1])
     gone, new = _lacking_in(after, before), _lacking_in(before, after)
     suspects = {name for finding in (*gone, *new) for name in _suspects(finding)}
-    facts = [[*machine_facts(opened.report), *(environment_facts(each) if each else ())] for opened, each in sides]
+    facts = [[*machine_facts(opened.report), *(environment_facts(found) if found else ())] for opened, found in sides]
     differences = [
         *_findings_apart(gone, new),
         *_facts_apart([*_test_facts(first, pythons[0])], [*_test_facts(second, pythons[1])], None),
         *_facts_apart(facts[0], facts[1], suspects),
     ]
-    differences.sort(key=lambda each: RANKS.index(each.rank))
+    differences.sort(key=lambda difference: RANKS.index(difference.rank))
     shared = tuple(cause for cause in root_causes(before) if cause not in gone)
     return Comparison((first.name, second.name), pythons, tuple(differences), gone, new, shared)
 
 
-def _environment(opened: OpenedReport, python: str | None) -> Environment | None:
-    return next(
-        (environment for environment in opened.diagnosis.snapshot.environments if environment.python == python), None
-    )
-
-
 def _counterpart(opened: OpenedReport, other: Environment | None, *, named: bool) -> Environment | None:
-    """Its user's choice comes before the same path, since the repair may have been a new environment."""
+    """Return the report's environment that is most like `other`.
+
+    Its user's choice comes before the same path, since the repair may have been a new environment.
+    """
     if other is None:
-        return _environment(opened, opened.python)
+        return opened.diagnosis.environment(opened.python) if opened.python is not None else None
     frameworks = {framework.name for framework in other.frameworks}
 
     def likeness(environment: Environment) -> tuple[bool, ...]:
@@ -111,14 +109,12 @@ def _suspects(finding: Finding) -> set[str]:
     return names
 
 
-def _findings_apart(gone: Iterable[Finding], new: Iterable[Finding]) -> Iterator[Difference]:
-    sided = [*((each, False) for each in new), *((each, True) for each in gone)]
-    for finding, in_first in sorted(sided, key=lambda pair: pair[0].severity != "error"):
+def _findings_apart(gone: Sequence[Finding], new: Sequence[Finding]) -> Iterator[Difference]:
+    for finding in sorted([*new, *gone], key=lambda finding: finding.severity != "error"):
         subject = msg("{title} [{code}]", title=finding.title, code=finding.code)
         present, absent = wording.severity_name(finding.severity), msg("Not seen")
-        yield Difference(
-            "outcome", f"finding:{finding.code}", subject, *((present, absent) if in_first else (absent, present))
-        )
+        first, second = (present, absent) if finding in gone else (absent, present)
+        yield Difference("outcome", f"finding:{finding.code}", subject, first, second)
 
 
 def _test_facts(opened: OpenedReport, python: str | None) -> Iterator[Fact]:
@@ -133,7 +129,7 @@ def _test_facts(opened: OpenedReport, python: str | None) -> Iterator[Fact]:
 
 
 def _facts_apart(first: Sequence[Fact], second: Sequence[Fact], suspects: set[str] | None) -> Iterator[Difference]:
-    """Without `suspects`, they are outcomes."""
+    """Yield the facts that differ. Without `suspects`, they are ranked as outcomes."""
     before, after = ({fact.key: fact for fact in facts} for facts in (first, second))
     places = {fact.key: place / len(facts) for facts in (second, first) for place, fact in enumerate(facts)}
     for key in sorted(places, key=places.__getitem__):

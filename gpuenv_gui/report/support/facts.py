@@ -50,17 +50,19 @@ def environment_facts(environment: Environment) -> Iterator[Fact]:
     yield _fact("python_version", msg("Python"), environment.python_version, "python")
     for framework in environment.frameworks:
         yield from _framework_facts(framework, environment)
-    own = {each.distribution for each in environment.frameworks}
+    own = {framework.distribution for framework in environment.frameworks}
     near = {"numpy", *(companion.name for framework in environment.frameworks for companion in framework.companions)}
     near |= {name for framework in environment.frameworks for name in framework.overwritten}
-    for each in sorted(environment.distributions, key=lambda each: each.name):
-        if each.name not in own:
-            component = component_of_package(each.name)
-            fact = _fact(f"package:{each.name}", verbatim(each.name), each.version, each.name)
-            if each.damaged:
-                fact = fact._replace(value=msg("{version}, damaged", version=each.version))
-            related = [component.name] if component else ["companion"] if each.name in near - {"numpy"} else []
-            in_stack = each.name in near or is_cuda_package(each.name)
+    for package in sorted(environment.distributions, key=lambda package: package.name):
+        if package.name not in own:
+            component = component_of_package(package.name)
+            fact = _fact(f"package:{package.name}", verbatim(package.name), package.version, package.name)
+            if package.damaged:
+                fact = fact._replace(value=msg("{version}, damaged", version=package.version))
+            related = ["companion"] if package.name in near - {"numpy"} else []
+            if component:
+                related = [component.name]
+            in_stack = package.name in near or is_cuda_package(package.name)
             yield fact._replace(bears_on=fact.bears_on.union(related), in_stack=in_stack)
     yield _fact("python", msg("Environment"), environment.python)._replace(in_stack=False)
 
@@ -84,7 +86,7 @@ def _framework_facts(framework: Framework, environment: Environment) -> Iterator
 
 
 def _where(library: Library, environment: Environment) -> Text:
-    """A wheel is named in place of its path, which would differ between any two environments."""
+    """Return where a library is found. A wheel is named in place of its path, which differs between environments."""
     if library.state == "missing":
         return msg("Not found")
     path = library.path or ""

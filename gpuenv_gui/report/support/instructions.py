@@ -29,7 +29,7 @@ class Instruction(Record, frozen=True):
     title: Text
     lines: tuple[Text, ...] = ()
     commands: tuple[str, ...] = ()  # lines of Python, for the kind `code`
-    codes: tuple[str, ...] = ()  # of the findings that it mends
+    codes: tuple[str, ...] = ()  # of the findings that it fixes
 
 
 class Instructions(Record, frozen=True):
@@ -40,7 +40,7 @@ class Instructions(Record, frozen=True):
     remarks: tuple[Text, ...]  # for whoever sends them, and not for the user
 
     def as_text(self) -> str:
-        """In the user's language. Nothing is wrapped, so that a command stays on one line."""
+        """Return the steps in the user's language. Nothing is wrapped, so that a command stays on one line."""
         with in_language(self.language):
             lines = [str(self.summary)]
             for number, step in enumerate(self.steps, 1):
@@ -53,7 +53,7 @@ class Instructions(Record, frozen=True):
 def instructions_for(
     opened: OpenedReport, python: str | None = None, shell: Shell | None = None, language: str | None = None
 ) -> Instructions:
-    """For the environment that `python` names, else the user's own choice, else every one that has a problem."""
+    """Return the steps for the environment of `python`, else the user's choice, else every one that has a problem."""
     diagnosis = diagnose(opened.diagnosis.snapshot)  # with the actions as the rules gave them
     shells = shells_of(diagnosis.snapshot.machine.os)
     if shell and shell not in shells:
@@ -61,8 +61,9 @@ def instructions_for(
         raise BadInput(msg("The report's computer does not use {shell}. Choose from: {shells}.", **names))
     environments = _concerned(diagnosis, python or opened.report.python)
 
-    def unwritable(each: Shell) -> int:
-        words = [program_words(opened.report.program, each), *(python_word(one.python, each) for one in environments)]
+    def unwritable(candidate: Shell) -> int:
+        words = [program_words(opened.report.program, candidate)]
+        words += [python_word(environment.python, candidate) for environment in environments]
         return words.count(None)
 
     writer = _Writer(opened, diagnosis, shell or min(shells, key=unwritable))
@@ -106,7 +107,7 @@ class _Writer:
             steps += self._for_environment(environment)
         steps += self._for_test()
         steps += self._for_log({code for step in steps for code in step.codes})
-        self._remark_on_the_rest(environments, mending=any(step.codes for step in steps))
+        self._remark_on_the_rest(environments, has_fixes=any(step.codes for step in steps))
         steps.append(self._verification())
         first = next(index for index, step in enumerate(steps) if step.commands and step.kind != "code")
         steps.insert(first, self._terminal())
@@ -136,7 +137,7 @@ class _Writer:
             name = _PLACEHOLDER if self._placeholders == 1 else f"{_PLACEHOLDER}_{self._placeholders}"
             python = f'"{name}"' if self.shell == "cmd" else f"'{name}'"
             yield self._locating(environment, name)
-        yield from (self._advice(each, python) for each in remedy.by_hand)
+        yield from (self._advice(finding, python) for finding in remedy.by_hand)
         if remedy.by_fix:
             yield from self._repair(environment, remedy, f"{self._gpuenv} fix --python {python}")
         if python and stays:
@@ -223,22 +224,22 @@ class _Writer:
             )
 
     def _for_log(self, dealt_with: set[str]) -> Iterator[Instruction]:
-        """What only the user's log shows, such as a fault of their program."""
+        """Yield the steps for what only the user's log shows, such as a fault of their program."""
         explanation = self._opened.explanation
         if explanation is None or explanation.verdict == "harmless":
             return
         checked = dealt_with | {finding.code for finding in self._diagnosis.findings if finding.severity != "info"}
         causes = root_causes(explanation.findings)
         if explanation.verdict == "cause":
-            new = [each for each in (causes if explanation.certain else causes[:1]) if each.code not in checked]
-            yield from (self._advice(each, next(iter(self._tested), None)) for each in new)
+            new = [cause for cause in (causes if explanation.certain else causes[:1]) if cause.code not in checked]
+            yield from (self._advice(cause, next(iter(self._tested), None)) for cause in new)
         elif not self._diagnosis.has_errors:
             self.unexplained = True
             self.remarks.append(explanation.summary)
             question = explanation.question or msg("What is the program's whole output, from its first line?")
             yield Instruction("question", msg("Please answer this in your reply"), (question,))
 
-    def _remark_on_the_rest(self, environments: Sequence[Environment], *, mending: bool) -> None:
+    def _remark_on_the_rest(self, environments: Sequence[Environment], *, has_fixes: bool) -> None:
         troubled = {
             finding.python for finding in self._diagnosis.findings if finding.severity == "error" and finding.python
         }
@@ -250,7 +251,7 @@ class _Writer:
                     others,
                 )
             )
-        if mending and (failure := self._opened.report.failure):
+        if has_fixes and (failure := self._opened.report.failure):
             remark = msg("Their last attempt failed, and these steps may fail in the same way: {cause}", cause=failure)
             self.remarks.append(remark)
 

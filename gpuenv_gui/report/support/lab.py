@@ -1,4 +1,4 @@
-"""Many machines' reports, grouped by what has to be mended first on each."""
+"""Many machines' reports, grouped by what has to be fixed first on each."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -36,7 +36,7 @@ class Group(Record, frozen=True):
 
     @property
     def title(self) -> Text:
-        """The commonest, since a title can name a version or a GPU."""
+        """The machines' commonest title, since a title can name a version or a GPU."""
         usual = Counter(str(machine.title) for machine in self.machines).most_common(1)[0][0]
         return next(machine.title for machine in self.machines if str(machine.title) == usual)
 
@@ -46,7 +46,7 @@ class Group(Record, frozen=True):
         return nmsg("{count} computer: {title}", "{count} computers: {title}", len(self.machines), title=title)
 
     def details(self, machine: LabMachine) -> list[Text]:
-        """Where it is not like the rest."""
+        """Return the lines that say how a machine differs from the rest of its group."""
         lines = [machine.title] if str(machine.title) != str(self.title) else []
         return lines + ([msg("Also: {codes}", codes=", ".join(machine.also))] if machine.also else [])
 
@@ -88,15 +88,15 @@ def lab_of(machines: Iterable[LabMachine], unreadable: Iterable[Unreadable] = ()
 
 
 def summarised(opened: OpenedReport, name: str, path: str) -> LabMachine:
-    """The environment that its user chose comes before the others, and the check before the test and the log."""
+    """Return what a lab keeps of a report. The user's own environment comes first, and the check before the rest."""
     diagnosis, explanation = opened.diagnosis, opened.explanation
     causes = [*root_causes(diagnosis.findings), *seen_by_the_test(opened)]
     if explanation and explanation.verdict == "cause":
         causes += root_causes(explanation.findings)[:1]
-    causes.sort(key=lambda each: (each.severity != "error", each.python not in (None, opened.python)))
+    causes.sort(key=lambda cause: (cause.severity != "error", cause.python not in (None, opened.python)))
     cause = next(iter(causes), None)
     state, code, title = _verdict(opened, cause)
-    also = tuple(dict.fromkeys(each.code for each in causes if each.code != code))
+    also = tuple(dict.fromkeys(finding.code for finding in causes if finding.code != code))
     cause = cause if cause and cause.code == code else None
     return LabMachine(name, path, opened.report.created, _about(opened), state, code, title, cause, also)
 
@@ -119,6 +119,6 @@ def _about(opened: OpenedReport) -> str:
     snapshot = opened.diagnosis.snapshot
     machine = snapshot.machine
     chosen = [environment for environment in snapshot.environments if environment.python == opened.python]
-    frameworks = [framework.title for each in chosen for framework in each.frameworks]
+    frameworks = [framework.title for environment in chosen for framework in environment.frameworks]
     gpus = dict.fromkeys(gpu.name for gpu in machine.gpus)
     return ", ".join(filter(None, (machine.os, *gpus, machine.driver.version, *frameworks)))

@@ -47,7 +47,9 @@ def inert(text: Text, shell: Shell) -> Text:
         line = re.sub(r"[$`;|&\u2028\u2029]", "?", printable(value.replace(HOME, home)))
         return line if len(line) <= _LONGEST_VALUE else f"{line[:_LONGEST_VALUE]}…"
 
-    params = {name: inert(each, shell) if isinstance(each, Text) else plain(each) for name, each in text.params.items()}
+    params = {
+        name: inert(value, shell) if isinstance(value, Text) else plain(value) for name, value in text.params.items()
+    }
     # A snapshot holds messages too, such as why a framework was not checked.
     wording = text.id if is_our_message(text.id) else plain(text.id)
     return replace(text, id=wording, plural_id=text.plural_id and plain(text.plural_id), params=params)
@@ -70,7 +72,8 @@ def _written(action: Action | str, shell: Shell, python: str | None, program: st
                 return " ".join([program, *words])
             return " ".join([program, *words, "--python", python]) if python else None
         case Run():
-            return str(action) if _are_safe(map(shlex.quote, action.values), shell) else None
+            suits_shell = action.on_windows in (None, shell != "bash")
+            return str(action) if suits_shell and _are_safe(map(shlex.quote, action.values), shell) else None
         case RunPython():
             return f"{started(python, shell)} {action.arguments}" if python else str(action)
         case ExportFolder():

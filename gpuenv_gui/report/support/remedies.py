@@ -1,4 +1,4 @@
-"""Decides, from a report alone, how one environment is mended: by `fix`, by a new one, or by hand."""
+"""Decides, from a report alone, how one environment is fixed: by `fix`, by a new one, or by hand."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,7 @@ class Remedy(Record, frozen=True):
 def remedy_for(diagnosis: Diagnosis, environment: Environment) -> Remedy:
     machine, findings = diagnosis.snapshot.machine, diagnosis.findings_for(environment.python)
     causes = [cause for cause in root_causes(findings) if cause.python]
-    clashes = [each for each in propose(machine, environment, findings).obstacles if each not in findings]
+    clashes = [obstacle for obstacle in propose(machine, environment, findings).obstacles if obstacle not in findings]
     parts = [_for_environment(environment, [cause for cause in causes if cause.framework is None])]
     for framework in environment.frameworks:
         own = tuple(cause for cause in causes if cause.framework == framework.name)
@@ -40,16 +40,18 @@ def remedy_for(diagnosis: Diagnosis, environment: Environment) -> Remedy:
             machine, environment, [finding for finding in findings if finding.framework == framework.name]
         )
         others = (*clashes, *proposal.obstacles)
-        obstacle = next((each for each in others if each.framework == framework.name and each not in findings), None)
+        obstacle = next(
+            (other for other in others if other.framework == framework.name and other not in findings), None
+        )
         parts.append(_for_framework(machine, environment, framework, own, proposal, obstacle))
-    mending = [part for part in parts if part.by_fix]
-    replacements = sum(part.rounds for part in mending)
+    repaired = [part for part in parts if part.by_fix]
+    replacements = sum(part.rounds for part in repaired)
     return Remedy(
-        tuple(each for part in parts for each in part.by_hand),
-        tuple(each for part in parts for each in part.by_fix),
+        tuple(finding for part in parts for finding in part.by_hand),
+        tuple(finding for part in parts for finding in part.by_fix),
         tuple(note for part in parts for note in part.notes),
-        replacements + (replacements < len(mending)),
-        tuple(each for part in parts for each in part.moves),
+        replacements + (replacements < len(repaired)),
+        tuple(move for part in parts for move in part.moves),
     )
 
 
@@ -68,16 +70,16 @@ def _for_framework(
 ) -> Remedy:
     forced = {library.component for library in framework.libraries if library.is_forced}
     replacing = any(map(needs_another_build, causes))
-    mendable = tuple(
+    repairable = tuple(
         cause
         for cause in causes
         if needs_another_build(cause)
         or cause.requirements
         or (cause.components and forced.isdisjoint(cause.components))
     )
-    rest = tuple(cause for cause in causes if cause not in mendable)
-    blind = not any(gpu.capability for gpu in machine.gpus) and not machine.driver.works
-    why = None if blind else _why_move(environment, framework, causes, proposal, obstacle)
+    rest = tuple(cause for cause in causes if cause not in repairable)
+    gpu_unknown = not any(gpu.capability for gpu in machine.gpus) and not machine.driver.works
+    why = None if gpu_unknown else _why_move(environment, framework, causes, proposal, obstacle)
     offers = new_environments(machine, environment, [framework.name]) if why else []
     if why and offers:
         moved = tuple(cause for cause in causes if cause.severity == "error") or causes
@@ -85,11 +87,11 @@ def _for_framework(
     if why or obstacle:
         return Remedy((*causes, obstacle) if obstacle else causes)
     if proposal.changes_something:
-        partly = tuple(each for each in rest if each.components)
-        return Remedy(rest, mendable or partly, proposal.notes, int(replacing))
-    # `fix` plans afresh on that machine, where the driver will by then work and show the GPU.
-    if blind or any(cause.code == "driver-too-old" for cause in causes):
-        later = tuple(each for each in mendable if each.code != "driver-too-old")
+        partly = tuple(cause for cause in rest if cause.components)
+        return Remedy(rest, repairable or partly, proposal.notes, int(replacing))
+    # `fix` plans again on that machine, where the driver will by then work and show the GPU.
+    if gpu_unknown or any(cause.code == "driver-too-old" for cause in causes):
+        later = tuple(cause for cause in repairable if cause.code != "driver-too-old")
         return Remedy(tuple(cause for cause in causes if cause not in later), later)
     return Remedy(causes)
 
@@ -101,7 +103,7 @@ def _why_move(
     proposal: Proposal,
     obstacle: Finding | None,
 ) -> Text | None:
-    """What `fix` would refuse, as far as a report shows it."""
+    """Return why `fix` would refuse this environment, as far as a report shows it."""
     codes = {cause.code for cause in causes if cause.severity == "error"}
     distribution = environment.distribution(framework.distribution)
     if obstacle and obstacle.code == "package-conflict":

@@ -30,9 +30,9 @@ def shells_of(system: System) -> tuple[Shell, ...]:
 
 
 def path_word(path: str, shell: Shell) -> str | None:
-    """Quoted, with the shell's variables for the hidden home folder and user name.
+    """Return the path quoted, with the shell's variables for the hidden home folder and user name.
 
-    Only a full path on a local disk: any other could pass for an option, or name a program on someone's server.
+    Only a full path on a local disk is written: any other could pass for an option, or name a program on a server.
     """
     start = rf"({HOME})?/(?!/)|{HOME}$" if shell == "bash" else rf"({HOME}|[A-Za-z]:)[\\/]"
     if len(path) > _LONGEST_PATH or not (path.isprintable() and re.match(start, path)) or HOME in path[1:]:
@@ -49,12 +49,12 @@ def path_word(path: str, shell: Shell) -> str | None:
 
 
 def python_word(path: str, shell: Shell) -> str | None:
-    """What `--python` names is started, so it has to be called as a Python is."""
+    """Return the path quoted, if it is named as a Python is, since what `--python` names gets started."""
     return path_word(path, shell) if _PYTHON.fullmatch(_file_name(path, shell)) else None
 
 
 def program_words(program: Iterable[str], shell: Shell) -> str | None:
-    """What starts the command line there, if the report's claim has one of the two forms that it can have."""
+    """Return the words that start this program there, if the report's claim has one of its two possible forms."""
     match tuple(program):
         case (path,) if _file_name(path, shell).lower() in ("gpuenv", "gpuenv.exe"):
             return started(word, shell) if (word := path_word(path, shell)) else None
@@ -64,7 +64,7 @@ def program_words(program: Iterable[str], shell: Shell) -> str | None:
 
 
 def started(word: str, shell: Shell) -> str:
-    """PowerShell would only print a quoted word."""
+    """Return the words that start a quoted program, which PowerShell would otherwise only print."""
     return f"& {word}" if shell == "powershell" else word
 
 

@@ -1,14 +1,18 @@
-"""What Windows' Device Manager says against an NVIDIA GPU."""
+"""What Windows' Device Manager says against an NVIDIA GPU, and settings of Windows that harm a GPU program."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpuenv_gui.diagnose.rules.guidance import Guidance, sentences
-from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding
+from gpuenv_gui.diagnose.rules.guidance import Guidance
+from gpuenv_gui.diagnose.rules.readings import cuda_fails, driver_lists_a_gpu, machine_finding
 from gpuenv_gui.knowledge import device_problems as problems
 from gpuenv_gui.knowledge.gpus import NVIDIA_PCI_VENDOR
+from gpuenv_gui.model.actions import Run, run_all
 from gpuenv_gui.model.finding import Finding
-from gpuenv_gui.model.machine import Adapter, Gpu, Machine
-from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.model.machine import Adapter, Gpu, Machine, Windows
+from gpuenv_gui.model.text import Text, msg, paragraph, size_text
+
+_SMALLEST_PAGE_FILE = 2 << 30
 
 
 class Fault(NamedTuple):
@@ -19,17 +23,17 @@ class Fault(NamedTuple):
 
 
 def device_fault(machine: Machine, install: Guidance) -> Finding | None:
-    """Where no card is in order."""
+    """Return what Device Manager says is wrong, if no card is in order."""
     faults = [_fault(machine, install, card) for card in _cards(machine) if card.present is not False]
     known = [fault for fault in faults if fault]
-    if not cuda_fails(machine) or not known or len(known) < len(faults) or _is_listed(machine):
+    if not cuda_fails(machine) or not known or len(known) < len(faults) or driver_lists_a_gpu(machine):
         return None
     first = known[0]
-    return machine_finding(machine, first.code, first.title, first.advice, *(each.seen for each in known))
+    return machine_finding(machine, first.code, first.title, first.advice, *(fault.seen for fault in known))
 
 
 def gone_from_laptop(machine: Machine) -> Finding | None:
-    """In a desktop the same traces more likely mean that the card was taken out."""
+    """Return the finding for a laptop's absent GPU. In a desktop the card was more likely taken out."""
     seen = remembered(machine)
     if not (seen and machine.windows and machine.windows.laptop) or machine.gpus or not cuda_fails(machine):
         return None
@@ -43,17 +47,13 @@ def remembered(machine: Machine) -> list[Text]:
 
 
 def fault_of(machine: Machine, install: Guidance, gpu: Gpu) -> Fault | None:
-    card = next((each for each in _cards(machine) if gpu.pci and each.pci.address == gpu.pci.address), None)
+    card = next((card for card in _cards(machine) if gpu.pci and card.pci.address == gpu.pci.address), None)
     return _fault(machine, install, card) if card else None
 
 
 def _cards(machine: Machine) -> list[Adapter]:
     adapters = machine.windows.adapters if machine.windows else ()
     return [adapter for adapter in adapters if adapter.pci.vendor == NVIDIA_PCI_VENDOR]
-
-
-def _is_listed(machine: Machine) -> bool:
-    return any(gpu.source != "pci" for gpu in machine.gpus)
 
 
 def _switch_on() -> Text:
@@ -83,8 +83,47 @@ def _fault(machine: Machine, install: Guidance, card: Adapter) -> Fault | None:
         return None
     again = [msg("Restart the computer. If the code stays, install the driver again."), install.advice]
     if code == problems.STOPPED:
-        advice = sentences(*again, msg("If even that does not help, have the card and its power cables checked."))
+        advice = paragraph([*again, msg("If even that does not help, have the card and its power cables checked.")])
         return Fault("gpu-disabled", msg("Windows has stopped the NVIDIA GPU after a problem"), advice, seen)
     if code == problems.NO_RESOURCES:
         again = [msg("Switch on “Above 4G Decoding” in the firmware's settings (BIOS), or try another slot.")]
-    return Fault("driver-not-ready", msg("Windows could not start the NVIDIA GPU"), sentences(*again), seen)
+    return Fault("driver-not-ready", msg("Windows could not start the NVIDIA GPU"), paragraph([*again]), seen)
+
+
+def harmful_settings(machine: Machine) -> Iterator[Finding]:
+    """Yield the settings that someone has changed for the worse. Those that Windows comes with draw nothing."""
+    if machine.windows and machine.gpus:
+        yield from filter(None, (_short_watchdog(machine, machine.windows), _small_page_file(machine.windows)))
+
+
+def _short_watchdog(machine: Machine, windows: Windows) -> Finding | None:
+    seconds, default = windows.watchdog_seconds, Windows().watchdog_seconds or 0
+    if seconds is None or seconds >= default or all(gpu.driver_model == "TCC" for gpu in machine.usable_gpus):
+        return None
+    seen = msg("TdrDelay is {seconds} in the registry. The default is {default}.", seconds=seconds, default=default)
+    advice = msg(
+        "A long computation can end with “the launch timed out”. To go back to the default, run this command as an "
+        "administrator and restart the computer."
+    )
+    command = Run(r"reg delete HKLM\SYSTEM\CurrentControlSet\Control\GraphicsDrivers /v TdrDelay")
+    title = msg("Windows is set to reset a busy GPU unusually soon")
+    return Finding("watchdog-timeout", "warning", "gpu", title, advice, (seen,), actions=(command,))
+
+
+def _small_page_file(windows: Windows) -> Finding | None:
+    size = windows.page_file_bytes
+    if size is None or size >= _SMALLEST_PAGE_FILE:
+        return None
+    if size:
+        title = msg("Windows' page file is very small")
+        seen = msg("It is limited to {size}.", size=size_text(size))
+    else:
+        title, seen = msg("Windows' page file is switched off"), msg("The registry's PagingFiles names no file.")
+    advice = msg(
+        "CUDA's libraries reserve gigabytes in each process, so a program can stop with “The paging file is too "
+        "small” (error 1455). This command opens the setting: choose Advanced, then Change, let Windows manage the "
+        "size, and restart the computer."
+    )
+    return Finding(
+        "out-of-memory", "warning", "gpu", title, advice, (seen,), actions=run_all("SystemPropertiesPerformance")
+    )
