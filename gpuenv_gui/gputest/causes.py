@@ -12,16 +12,12 @@ from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.explaining import explain
 from gpuenv_gui.logs.facts.gathered import Known
 from gpuenv_gui.logs.log_filter import sifted
+from gpuenv_gui.model.actions import mention
 from gpuenv_gui.model.finding import Finding, LinkName, without_notes
 from gpuenv_gui.model.snapshot import Framework, Machine
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major
 
-CAUSES = {
-    "driver-not-ready": "the driver crashes, or hangs as it starts",
-    "hardware-fault": "a wrong or missing answer, a hang, or too much heat",
-    "not-checked": "a failure that is not recognised, or other libraries than the check expected",
-}
 CUDA_ERROR_NO_BINARY_FOR_GPU = 209
 _OLDEST_CAPABILITY = 3
 
@@ -100,7 +96,9 @@ def _known(fault: Fault, machine: Machine) -> Known:
 def _seen_by_the_test(fault: Fault) -> Finding | None:
     error, status = fault.ending.answer.get("error"), fault.ending.outcome.status
     if fault.python and not error and status == "timed-out" and fault.compiling:
-        advice = msg("Use a build that has machine code for this GPU; “gpuenv recommend” names one.")
+        advice = msg(
+            "Use a build that has machine code for this GPU; “{recommend}” names one.", recommend=mention("recommend")
+        )
         return _error("gpu-too-new", "framework", msg("The driver did not finish compiling the framework"), advice)
     if fault.python:
         return None

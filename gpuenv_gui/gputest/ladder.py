@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from gpuenv_gui.bundled import resource
+from gpuenv_gui.diagnose.gpu_code import has_only_ptx
 from gpuenv_gui.gputest import causes, details, loaded
 from gpuenv_gui.gputest.board import Board, Device, OnSteps
 from gpuenv_gui.gputest.causes import Fault
@@ -13,7 +14,6 @@ from gpuenv_gui.gputest.script_options import needs_preloading, script_options
 from gpuenv_gui.gputest.steps import LIBRARY_CHECKS, libraries_run_by, own_libraries, planned_steps
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.host.worker import Answer, worker_command
-from gpuenv_gui.knowledge.fit import code_fit
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.finding import Diagnosis, Finding
 from gpuenv_gui.model.incidental import gpu_frameworks
@@ -126,7 +126,7 @@ class _Ladder:
         own = framework.name if framework else libraries[0]
         step_of = {"start": own} | {check: name if name in libraries else own for check, name in LIBRARY_CHECKS.items()}
         step_of |= dict.fromkeys(details.OPERATIONS if framework else (), own)
-        compiling = bool(framework and _has_only_ptx(framework, gpu))
+        compiling = bool(framework and has_only_ptx(framework, [gpu.capability]))
         notice = [details.compiling_notice(framework.title)] if framework and compiling else []
         pending, not_offered = list(step_of), list[str]()
         paths: dict[str, None] = {}
@@ -195,10 +195,3 @@ class _Ladder:
 
 def _after_a_failure() -> Text:
     return msg("Not run, because an earlier step failed.")
-
-
-def _has_only_ptx(framework: Framework, gpu: Device) -> bool:
-    if not (gpu.capability and framework.cuda):
-        return False
-    fit = code_fit(framework.name, framework.version, framework.cuda, framework.architectures, gpu.capability)
-    return fit == "ptx-only"

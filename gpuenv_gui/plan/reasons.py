@@ -7,6 +7,7 @@ from gpuenv_gui.knowledge.alternatives import needed_driver, suggested_python
 from gpuenv_gui.knowledge.builds import Build
 from gpuenv_gui.knowledge.fit import candidates, capabilities, driver_cuda, driver_knows, gpu_fit, obstacles, served
 from gpuenv_gui.knowledge.recipes import Recipe
+from gpuenv_gui.model.actions import mention
 from gpuenv_gui.model.finding import Finding, LinkName, Severity
 from gpuenv_gui.model.snapshot import Machine
 from gpuenv_gui.model.text import Text, msg
@@ -122,7 +123,9 @@ def _rest(build: Build, recipe: Recipe, machine: Machine) -> Iterator[_Caveat]:
         yield "cuda-library-missing", "warning", "cuda", title, advice
     elif recipe.conda:
         title = msg("{build} needs CUDA {cuda}, which pip can't supply for it", **names)
-        advice = msg("Use a conda environment, and take it from conda-forge. Then run “gpuenv check”.")
+        advice = msg(
+            "Use a conda environment, and take it from conda-forge. Then run “{check}”.", check=mention("check")
+        )
         yield "cuda-library-missing", "info", "cuda", title, advice
     elif recipe.needs_hook:
         title = msg("{build} does not find NVIDIA's packages by itself", **names)
@@ -131,5 +134,5 @@ def _rest(build: Build, recipe: Recipe, machine: Machine) -> Iterator[_Caveat]:
 
 def _how_to_be_found(build: Build) -> Text:
     preloads = build.framework == "onnxruntime" and build.extras
-    hook = msg("After installing, run “gpuenv fix”, which adds a start-up hook that loads them.")
+    hook = msg("After installing, run “{fix}”, which adds a start-up hook that loads them.", fix=mention("fix"))
     return msg("{hook} Or call onnxruntime.preload_dlls() first in your program.", hook=hook) if preloads else hook

@@ -38,7 +38,7 @@ def with_offer(machine: Machine, environment: Environment, obstacle: Finding) ->
             "This command sets {framework} up in a new environment, and leaves this one as it is:",
             framework=offer.title,
         )
-        return replace(obstacle, advice=paragraph([obstacle.advice, sentence]), commands=(offer.command,))
+        return replace(obstacle, advice=paragraph([obstacle.advice, sentence]), actions=(offer.action,))
     return obstacle
 
 

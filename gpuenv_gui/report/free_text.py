@@ -88,7 +88,7 @@ def _filtered_test(test: SavedTest, vocabulary: Vocabulary) -> SavedTest:
         return replace(step, output=printed(step.output), attempts=tuple(map(of_attempt, step.attempts)))
 
     def of_finding(finding: Finding) -> Finding:
-        return replace(finding, commands=())  # no reader shows them
+        return replace(finding, actions=())  # no reader shows them
 
     result = _with_filtered_messages(test.result, vocabulary)
     steps, findings = tuple(map(of_step, result.steps)), tuple(map(of_finding, result.findings))

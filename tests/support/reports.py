@@ -106,7 +106,7 @@ def draft(windows, who=None, *, folder="envs", said="", uuid=UUID):
         results.TestStep("cudnn", msg("cuDNN"), "failed", detail, output, attempts=(attempt,)),
     )
     title, advice = msg("The GPU stopped answering"), verbatim(f"Restart. {said}")
-    fault = Finding("hardware-fault", "error", "gpu", title, advice, (detail,), commands=(f"echo {said}",))
+    fault = Finding("hardware-fault", "error", "gpu", title, advice, (detail,), actions=(f"echo {said}",))
     log = f'{FACTORY}  File "{site}", line 1\n{MISSING.format(cublas)}{said}\n'
     return Report(
         __version__,

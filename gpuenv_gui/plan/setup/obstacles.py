@@ -76,7 +76,7 @@ def _with_guidance(answer: Recommendation) -> tuple[Finding, ...]:
         return answer.findings
     guidance = driver_guidance(machine, way.build.cuda)
     return tuple(
-        replace(finding, advice=paragraph([finding.advice, guidance.advice]), commands=guidance.commands)
+        replace(finding, advice=paragraph([finding.advice, guidance.advice]), actions=guidance.actions)
         if finding.link == "driver" and finding.framework
         else finding
         for finding in answer.findings

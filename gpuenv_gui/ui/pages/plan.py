@@ -10,7 +10,6 @@ from gpuenv_gui.model import wording
 from gpuenv_gui.model.offers import NewEnvironment, RepairBlocked
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.text import paragraph, tr
-from gpuenv_gui.ui.advice import new_environment_title
 from gpuenv_gui.ui.mirror_fallback import DetourBox
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
@@ -80,7 +79,12 @@ class PlanPage(Page):
         self.session.make_plan()
 
     def _offers(self, offers: Sequence[NewEnvironment]) -> list[Action]:
-        return [Action(new_environment_title(each), partial(self.session.set_up, each.wanted)) for each in offers]
+        return [
+            Action(
+                tr("New environment for {framework}", framework=each.title), partial(self.session.set_up, each.wanted)
+            )
+            for each in offers
+        ]
 
     def back(self) -> Action:
         return self.back_to("problems")
