@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from gpuenv_gui.diagnose.codes import CODES
 from gpuenv_gui.diagnose.ranking import ranked
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.cuda import driver_runs
@@ -13,10 +14,6 @@ from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.toolkit import TIE
 from gpuenv_gui.model.versions import major, release
-
-CAUSES = {"cuda-versions-explained": "note: the three CUDA numbers differ, and that is fine"}
-# Faults that are a wrong pairing of CUDA's numbers, whatever else is known.
-VERSION_FAULTS = ("driver-too-old", "driver-library-mismatch", "gpu-too-new", "gpu-too-old", "toolkit-mismatch")
 
 
 def cuda_numbers(
@@ -54,7 +51,7 @@ def explain_numbers(subjects: Sequence[Subject], findings: Sequence[Finding] = (
 
 
 def explain_toolkit(machine: Machine) -> Iterator[Finding]:
-    """For when only nvidia-smi's number and nvcc's are known."""
+    """Yield the note that the numbers may differ, where only nvidia-smi's and nvcc's are known."""
     numbers = cuda_numbers(machine, None)
     driver, toolkit = numbers.driver, numbers.toolkit
     if not (driver and toolkit) or release(driver) == release(toolkit):
@@ -64,7 +61,7 @@ def explain_toolkit(machine: Machine) -> Iterator[Finding]:
 
 
 def _toolkit(machine: Machine, environment: Environment | None) -> Toolkit | None:
-    """An nvcc that is tied to the environment, or that activating it puts on PATH, comes before the machine's."""
+    """Return the nvcc that is tied to the environment, or that activating it puts on PATH, or else the machine's."""
     installed = environment.toolkits if environment else ()
     own = [toolkit for toolkit in installed if toolkit.nvcc and toolkit.chosen_by in (TIE, "PATH")]
     return next(iter((*own, *machine.toolkits)), None)
@@ -72,7 +69,7 @@ def _toolkit(machine: Machine, environment: Environment | None) -> Toolkit | Non
 
 def _version_fault(toolkit: Toolkit | None, framework: Framework | None, findings: Sequence[Finding]) -> Finding | None:
     """Return the first problem that comes from CUDA releases that don't go together."""
-    codes = {*VERSION_FAULTS, "cuda-library-conflict"}
+    codes = {name for name, code in CODES.items() if code.is_version_clash == "always"}
     if framework and framework.compiler and framework.compiler.ptxas and framework.compiler.libdevice:
         codes.add("compiler-tools-missing")  # both are found, so the finding is that ptxas does not fit
     if framework and toolkit and _lacks_another_toolkit(framework, toolkit):
@@ -111,7 +108,7 @@ def _driver_verdict(machine: Machine, driver: str | None, built_for: str | None)
 
 def _toolkit_verdict(toolkit: Toolkit | None, framework: Framework | None) -> Text:
     outside = [library for library in framework.libraries if library.path and not library.owner] if framework else []
-    if framework and any(not (each.path or "").startswith(framework.site) for each in outside):
+    if framework and any(not (library.path or "").startswith(framework.site) for library in outside):
         return msg("This framework loads some CUDA libraries from outside its packages, so their versions matter.")
     if toolkit is None:
         return msg("No toolkit is needed: CUDA's libraries can be installed inside a Python environment.")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from gpuenv_gui.diagnose.gpu_code import has_only_ptx
 from gpuenv_gui.gputest import causes, details, loaded
 from gpuenv_gui.gputest.causes import Fault
 from gpuenv_gui.gputest.child import run_checks
@@ -24,7 +25,6 @@ from gpuenv_gui.model.results import TestOptions, TestResult
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
 from gpuenv_gui.packages.entries import entry_of
-from gpuenv_gui.packages.fit import code_fit
 from gpuenv_gui.packages.incidental import gpu_frameworks
 from gpuenv_gui.probe.profiles import activated
 
@@ -139,7 +139,7 @@ class _TestRun:
         own = framework.name if framework else libraries[0]
         step_of = {"start": own} | {check: name if name in libraries else own for check, name in LIBRARY_CHECKS.items()}
         step_of |= dict.fromkeys(details.OPERATIONS if framework else (), own)
-        compiling = bool(framework and _has_only_ptx(framework, gpu))
+        compiling = bool(framework and has_only_ptx(framework, [gpu.capability]))
         notice = [details.compiling_notice(framework.title)] if framework and compiling else []
         pending, not_offered = list(step_of), list[str]()
         paths: dict[str, None] = {}
@@ -211,10 +211,3 @@ class _TestRun:
 
 def _after_a_failure() -> Text:
     return msg("Not run, because an earlier step failed.")
-
-
-def _has_only_ptx(framework: Framework, gpu: Device) -> bool:
-    if not (gpu.capability and framework.cuda):
-        return False
-    fit = code_fit(framework.name, framework.version, framework.cuda, framework.architectures, gpu.capability)
-    return fit == "ptx-only"

@@ -4,12 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
+from gpuenv_gui.diagnose.codes import CODES
 from gpuenv_gui.diagnose.rules.guidance import driver_guidance
 from gpuenv_gui.logs.catalogue import Meaning, meanings
-from gpuenv_gui.logs.conditions import Situation
-from gpuenv_gui.logs.consequences import makes_moot
+from gpuenv_gui.logs.conditions import Conditions
 from gpuenv_gui.logs.facts.gathered import Facts
 from gpuenv_gui.logs.judging import Ruling, machine_of
 from gpuenv_gui.logs.matching import Hit
@@ -33,14 +31,14 @@ class Candidate(NamedTuple):
 
 
 def candidates(
-    hits: list[Hit], rulings: list[Ruling], facts: Facts, situation: Situation, trouble: bool
+    hits: list[Hit], rulings: list[Ruling], facts: Facts, conditions: Conditions, trouble: bool
 ) -> list[Candidate]:
-    """Heaviest first, and of equals the one that comes first in the log."""
+    """Return the possible causes, heaviest first, and of equals the one that comes first in the log."""
     by_code: dict[str, list[tuple[int, Meaning, Hit]]] = defaultdict(list)
     for hit in hits:
         for name, weight in hit.signature.means.items():
             meaning = meanings()[name]
-            if not any(map(situation.holds, meaning.unless)):
+            if not any(map(conditions.holds, meaning.unless)):
                 capped = min(weight, _HEAVIEST_AFTERMATH) if hit.signature.aftermath else weight
                 by_code[meaning.code].append((capped, meaning, hit))
     found = {code: _from_messages(pointers, facts) for code, pointers in by_code.items()}
@@ -57,53 +55,52 @@ def candidates(
             finding = earlier.finding if earlier and vague else ruling.finding
             question = msg("Which build is it exactly? Paste what “pip list” and “nvidia-smi” print.")
             found[code] = Candidate(finding, max(weight, earlier.weight if earlier else 0), spans, question)
-    return ranked(_before_what_it_makes_moot(each, found.values()) for each in found.values())
+    return ranked(_before_what_it_makes_moot(candidate, found.values()) for candidate in found.values())
 
 
 def ranked(found: Iterable[Candidate]) -> list[Candidate]:
-    return sorted(found, key=lambda each: (-each.weight, min(each.spans, default=(0, 0))))
+    return sorted(found, key=lambda candidate: (-candidate.weight, min(candidate.spans, default=(0, 0))))
 
 
 def _before_what_it_makes_moot(cause: Candidate, found: Iterable[Candidate]) -> Candidate:
     if cause.weight < CERTAIN:
         return cause
-    above = [each.weight + 1 for each in found if makes_moot(cause.finding.code, each.finding.code)]
+    above = [other.weight + 1 for other in found if other.finding.code in CODES[cause.finding.code].outranks_in_log]
     return cause._replace(weight=max([cause.weight, *above]))
 
 
 def _from_messages(pointers: list[tuple[int, Meaning, Hit]], facts: Facts) -> Candidate:
-    pointers.sort(key=lambda each: -each[0])
+    pointers.sort(key=lambda pointer: -pointer[0])
     weight, meaning, _ = pointers[0]
     telling = [hit for its_weight, _, hit in pointers if its_weight >= min(weight, CERTAIN) - 10 and hit.spans]
     # More of the same never turns a guess into a certainty.
     more = _FOR_ANOTHER_MESSAGE * min(max(len({hit.spans[0] for hit in telling}) - 1, 0), _MOST_MESSAGES)
     weight = min(weight + more, next(limit - 1 for limit in (LIKELY, CERTAIN, 90, 101) if weight < limit))
     spans = tuple(span for hit in telling for span in hit.spans)
-    return Candidate(_finding(meaning, facts, spans), weight, spans, Text(meaning.ask) if meaning.ask else None)
+    return Candidate(
+        _finding(meaning, facts, spans), weight, spans, meaning.message(meaning.ask) if meaning.ask else None
+    )
 
 
 def _finding(meaning: Meaning, facts: Facts, spans: tuple[Span, ...]) -> Finding:
-    advice = Text(meaning.advice)
+    advice = [meaning.message(meaning.advice)]
     keys = (facts.framework, "linux" if facts.os in (None, "wsl") else facts.os, "any")
-    commands = next((meaning.commands[key] for key in keys if key in meaning.commands), ())
+    actions = next(filter(None, map(meaning.actions.get, filter(None, keys))), ())
     if meaning.driver and facts.os:
         cuda = facts.cuda_in_use if meaning.code == "driver-too-old" else None
-        advice = paragraph([advice, driver_guidance(machine_of(facts), cuda).advice])
+        advice.append(driver_guidance(machine_of(facts), cuda).advice)
     elif meaning.driver:
-        advice = paragraph(
-            [advice, msg("Install the newest driver for this GPU from nvidia.com/drivers, and restart.")]
-        )
+        advice.append(msg("Install the newest driver for this GPU from nvidia.com/drivers, and restart."))
     if meaning.code == "cudnn-version-mismatch" and facts.cudnn_built_for and facts.cudnns and facts.cudnns[0].shown:
         versions = {"loaded": facts.cudnns[0].value, "needed": facts.cudnn_built_for}
-        advice = paragraph(
-            [msg("cuDNN {loaded} was loaded, and the program is built for {needed}.", **versions), advice]
-        )
+        advice.insert(0, msg("cuDNN {loaded} was loaded, and the program is built for {needed}.", **versions))
     link = _LINKS.get(meaning.code.partition("-")[0], "framework")
-    finding = Finding(meaning.code, "error", link, Text(meaning.title), advice, commands=commands)
     missing = {library.name: library for library in facts.libraries if library.missing and library.span in spans}
     seen = [
-        msg("{library} is a file of CUDA {cuda}.", library=name, cuda=each.cuda)
-        for name, each in missing.items()
-        if each.cuda
+        msg("{library} is a file of CUDA {cuda}.", library=name, cuda=library.cuda)
+        for name, library in missing.items()
+        if library.cuda
     ]
-    return replace(finding, evidence=tuple(seen[:1]))
+    return Finding(
+        meaning.code, "error", link, Text(meaning.title), paragraph(advice), tuple(seen[:1]), actions=actions
+    )

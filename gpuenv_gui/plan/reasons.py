@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gpuenv_gui.knowledge import cuda
+from gpuenv_gui.model.actions import mention
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.finding import Finding, LinkName, Severity
 from gpuenv_gui.model.machine import Machine
@@ -126,9 +127,11 @@ def _rest(build: Build, recipe: Recipe, machine: Machine) -> Iterator[_Caveat]:
         yield "cuda-library-missing", "warning", "cuda", title, advice
     elif recipe.conda:
         title = msg("{build} needs CUDA {cuda}, which pip can't supply for it", **names)
-        advice = msg("Use a conda environment, and take it from conda-forge. Then run “gpuenv check”.")
+        advice = msg(
+            "Use a conda environment, and take it from conda-forge. Then run “{check}”.", check=mention("check")
+        )
         yield "cuda-library-missing", "info", "cuda", title, advice
     elif recipe.needs_hook:
         title = msg("{build} does not find NVIDIA's packages by itself", **names)
-        advice = msg("After installing, run “gpuenv fix”, which adds a start-up hook that loads them.")
+        advice = msg("After installing, run “{fix}”, which adds a start-up hook that loads them.", fix=mention("fix"))
         yield "cuda-library-missing", "info", "cuda", title, entry_of(build.framework).preloading_advice(build, advice)

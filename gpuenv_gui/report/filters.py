@@ -117,7 +117,7 @@ def _filter_test(test: SavedTest, allowlist: Allowlist) -> SavedTest:
     for step in result.steps:
         attempts = tuple(replace(attempt, output=filter_printed(attempt.output)) for attempt in step.attempts)
         steps.append(replace(step, output=filter_printed(step.output), attempts=attempts))
-    findings = tuple(replace(finding, commands=()) for finding in result.findings)  # no reader shows their commands
+    findings = tuple(replace(finding, actions=()) for finding in result.findings)  # no reader shows their commands
     return replace(test, result=replace(result, steps=tuple(steps), findings=findings))
 
 

@@ -80,11 +80,27 @@ def test_a_report_that_was_saved_on_windows(computer):
     path = PROJECT / "tests/report/windows.json"
     then = [(finding["code"], finding["severity"]) for finding in json.loads(path.read_text())["findings"]]
     now = computer.gpuenv("check", "--from", path, "--json").json["findings"]
-    assert [(each["code"], each["severity"]) for each in now] == then
+    assert [(finding["code"], finding["severity"]) for finding in now] == then
     assert commands_in(computer.gpuenv("steps", path, "--json").json)[1] == (
         r'"C:\venv\Scripts\python.exe" -m gpuenv_gui fix --python '
         r""""%USERPROFILE%\R&D (it's José)\.venv\Scripts\python.exe" --yes"""
     )
+
+
+def test_a_report_whose_advice_spells_out_subcommands_opens_whole(computer):
+    """It was saved, with a GPU test, before advice held the subcommands that it names as parameters."""
+    path = PROJECT / "tests/report/spelt_out_subcommands.json"
+    report = json.loads(path.read_text())
+    now = computer.gpuenv("check", "--from", path, "--json").json["findings"]
+    assert now[0]["commands"] == report["findings"][0]["commands"] == ["export CUDA_HOME=/b"]
+    tested = report["test"]["result"]["findings"]
+    english = computer.gpuenv("steps", path, "--json").json["steps"][1:-1]
+    assert [(step["codes"], step["lines"], step["commands"]) for step in english] == [
+        ([finding["code"]], [finding["advice"]["id"]], finding["commands"]) for finding in tested
+    ]
+    chinese = computer.gpuenv("steps", path, "--user-lang", "zh_TW").out
+    assert "「gpuenv recommend cupy」" in chinese
+    assert "“gpuenv" not in chinese
 
 
 @pytest.mark.parametrize("options", [(), ("--yes",), ("--dry-run",)])
@@ -198,6 +214,13 @@ def test_frameworks_without_gpu_support_on_windows(steps_for):
     assert "wsl --install" in steps_for(ON_WINDOWS, environment(CPU_JAX, windows=True))["text"]
 
 
+def test_commands_for_windows_are_not_sent_to_bash(steps_for):
+    log = log_of("Windows 10, RTX 3060, TensorFlow 2.15.0\nNum GPUs Available: 0")
+    document = steps_for(LINUX, environment(TORCH), log=log)
+    assert document["steps"][0]["codes"] == ["platform-unsupported"]
+    assert document["steps"][0]["commands"] == []
+
+
 def test_two_builds_take_two_repairs(steps_for):
     assert (
         steps_for(LINUX, environment(CPU_TORCH, CPU_JAX))["steps"][2]["commands"]
@@ -241,7 +264,7 @@ def test_an_unexplained_failure_is_never_called_healthy(steps_for, fields):
 def test_a_cause_that_only_the_test_saw_is_passed_on_if_it_is_in_our_words(steps_for):
     def document_for(advice):
         title = msg("The GPU stopped answering")
-        fault = Finding("hardware-fault", "error", "gpu", title, advice, commands=("planted",))
+        fault = Finding("hardware-fault", "error", "gpu", title, advice, actions=("planted",))
         result = Result((Step("kernel", verbatim("Kernel"), "failed"),), (fault,))
         return steps_for(LINUX, environment(TORCH), test=SavedTest(environment().python, result))
 

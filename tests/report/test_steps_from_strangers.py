@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from gpuenv_gui.diagnose.diagnosis import diagnose
 from gpuenv_gui.knowledge.tables import table
 from gpuenv_gui.logs.catalogue import meanings
+from gpuenv_gui.model.actions import AddCode, run_all
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.machine import ApiStatus, ClosedNode, DriverFile, Kernel, OsRelease, Toolkit, Windows, Wsl
 from gpuenv_gui.model.report import HOME, USER
@@ -70,12 +71,12 @@ RECORDER = "command_not_found_handle() { printf '%s\\0' \"$@\" >>calls; printf '
 
 
 def strings_in(value):
-    """Each as its holder and its key there."""
-    for key, each in value.items() if isinstance(value, dict) else enumerate(value):
-        if isinstance(each, str):
+    """Yield each string as its holder and its key there."""
+    for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(part, str):
             yield value, key
-        elif isinstance(each, dict | list):
-            yield from strings_in(each)
+        elif isinstance(part, dict | list):
+            yield from strings_in(part)
 
 
 @pytest.fixture(scope="module")
@@ -96,9 +97,9 @@ def planted(tmp_path_factory):
             holder[key] = honest
     assert len(opened) > 300
     return [
-        (each, support.steps_for(each, shell=shell))
-        for each in opened
-        for shell in shells_of(each.report.snapshot.machine.os)
+        (report, support.steps_for(report, shell=shell))
+        for report in opened
+        for shell in shells_of(report.report.snapshot.machine.os)
     ]
 
 
@@ -134,19 +135,25 @@ def test_our_own_commands_are_never_withheld():
             assert HOME not in "".join(after.commands)
     for row in table("driver_packages"):
         commands = tuple(re.sub(r"\{\w+\}", "8", row["commands"]).split(" ; "))
-        assert pasting.commands_of(replace(findings[0], commands=commands), "bash", None) == commands
+        assert pasting.commands_of(replace(findings[0], actions=run_all(*commands)), "bash", None) == commands
+
+
+def test_a_command_that_was_saved_as_text_is_never_passed_on():
+    finding = replace(diagnose(REPORTS[1].snapshot).findings[0], actions=("planted",))
+    assert pasting.commands_of(finding, "bash", None) is None
 
 
 def test_a_log_s_workarounds_are_told_from_commands():
-    for commands in {command for meaning in meanings().values() for command in meaning.commands.values()}:
+    for actions in {actions for meaning in meanings().values() for actions in meaning.actions.values()}:
+        commands = tuple(map(str, actions))
         try:  # “wsl --update” also parses, as arithmetic
             is_code = any(
-                isinstance(each, ast.Call | ast.Import | ast.Assign)
-                for each in ast.walk(ast.parse("\n".join(commands)))
+                isinstance(node, ast.Call | ast.Import | ast.Assign)
+                for node in ast.walk(ast.parse("\n".join(commands)))
             )
         except SyntaxError:
             is_code = False
-        assert pasting.is_python_code(commands) == is_code, commands
+        assert {isinstance(action, AddCode) for action in actions} == {is_code}, commands
 
 
 @linux_only("bash")

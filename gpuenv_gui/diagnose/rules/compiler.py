@@ -12,11 +12,6 @@ from gpuenv_gui.model.versions import major
 from gpuenv_gui.packages.frameworks import missing_compiler_severity
 from gpuenv_gui.packages.tensorflow.entry import tensorflow_searches_wheel_tools
 
-CAUSES = {
-    "compiler-tools-missing": "ptxas or libdevice is not found; a warning if the ptxas found does not fit the driver "
-    "or GPU, or if CuPy lacks CUDA's headers",
-}
-
 
 def check_headers(subject: Subject) -> Iterator[Finding]:
     if subject.framework.lacks_headers:
@@ -48,8 +43,8 @@ def check_compiler(subject: Subject) -> Iterator[Finding]:
         found = msg(
             "{path}, from CUDA {version}, is the first that it finds.", path=tools.ptxas, version=tools.ptxas_version
         )
-        mended_by = [] if overruled else ["nvcc"]
-        yield subject.finding("compiler-tools-missing", "cuda", title, advice, [found, why], mended_by, "warning")
+        components = [] if overruled else ["nvcc"]
+        yield subject.finding("compiler-tools-missing", "cuda", title, advice, [found, why], components, "warning")
 
 
 def _falls_back_on_wheel(framework: Framework) -> bool:
@@ -66,6 +61,6 @@ def _unfit(subject: Subject, version: str) -> Text | None:
         for capability in subject.capabilities
         if compiler_targets(subject.framework.cuda or version, capability)
     ]
-    if known and not any(compiler_targets(version, each) for each in known):
+    if known and not any(compiler_targets(version, capability) for capability in known):
         return msg("It can't compile for compute capability {capability}.", capability=known[0])
     return None

@@ -1,8 +1,10 @@
 """A finding about the machine, with the driver's answers as its last evidence."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from gpuenv_gui.knowledge import errors
+from gpuenv_gui.model.actions import Action
 from gpuenv_gui.model.finding import Finding, LinkName, Severity
 from gpuenv_gui.model.machine import ApiStatus, Machine
 from gpuenv_gui.model.text import Text, msg
@@ -14,32 +16,37 @@ def machine_finding(
     title: Text,
     advice: Text,
     *seen: Text,
-    commands: Iterable[str] = (),
+    actions: Iterable[Action] = (),
     severity: Severity = "error",
 ) -> Finding:
     link: LinkName = "driver" if "driver" in code or code == "not-checked" else "gpu"
-    return Finding(code, severity, link, title, advice, (*seen, *_readings(machine)), commands=tuple(commands))
+    return Finding(code, severity, link, title, advice, (*seen, *_readings(machine)), actions=tuple(actions))
 
 
 def named_cause(machine: Machine) -> str | None:
-    """The finding code that the driver's own error points to."""
+    """Return the finding code that the driver's own error points to."""
     driver = machine.driver
     cause = errors.CUDA_CAUSES.get(driver.cuda_api.code or 0) or errors.NVML_CAUSES.get(driver.nvml.code or 0)
     return None if cause is None or only_nvml_is_refused(machine) else cause[1] or None
 
 
 def only_nvml_is_refused(machine: Machine) -> bool:
-    """As for a job that was given some of a server's GPUs, and can use those."""
+    """Return whether CUDA works although NVML is refused, as in a job that was given some of a server's GPUs."""
     return bool(machine.driver.cuda_devices) and machine.driver.nvml.code in errors.NVML_REFUSALS
 
 
 def cuda_fails(machine: Machine) -> bool:
-    """False also where it gave no answer."""
+    """Return whether CUDA is known to fail. If it gave no answer, it is not."""
     return machine.driver.cuda_api.state in ("error", "absent") or machine.driver.cuda_devices == 0
 
 
-def as_administrator(machine: Machine, command: str) -> str:
-    return command if machine.os == "windows" else f"sudo {command}"
+def driver_lists_a_gpu(machine: Machine) -> bool:
+    return any(gpu.source != "pci" for gpu in machine.gpus)
+
+
+def names_no_gpu(visible_devices: str) -> bool:
+    """Return whether CUDA_VISIBLE_DEVICES starts with something that is no GPU, which is where CUDA stops reading."""
+    return not re.match(r"\s*(\d|GPU-|MIG-)", visible_devices)
 
 
 def _readings(machine: Machine) -> Iterator[Text]:

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding, named_cause
+from gpuenv_gui.diagnose.rules.readings import (
+    cuda_fails,
+    driver_lists_a_gpu,
+    machine_finding,
+    named_cause,
+)
 from gpuenv_gui.knowledge import xids
 from gpuenv_gui.knowledge.errors import CUDA_ERROR_NO_DEVICE
+from gpuenv_gui.model.actions import Run
 from gpuenv_gui.model.finding import Finding, Severity
 from gpuenv_gui.model.machine import Machine, Xid
 from gpuenv_gui.model.text import Text, msg, nmsg
 
-CAUSES = {
-    "hardware-fault": "the system's log has an Xid error of the hardware: a warning if CUDA still starts, and then a "
-    "note after a week",
-    "application-bug": "note: the system's log has an Xid error that a program caused",
-    "not-checked": "note: the system's log could not be read, or has an error whose cause it does not tell",
-}
 _HOUR, _DAY = 3600, 24 * 3600
 _RECENT = 7 * _DAY
-_READ_THE_LOG = "sudo dmesg | grep -i -e xid -e nvrm"
+_READ_THE_LOG = Run("sudo dmesg | grep -i -e xid -e nvrm")
 
 
 def fatal_error(machine: Machine) -> Finding | None:
@@ -27,7 +27,7 @@ def fatal_error(machine: Machine) -> Finding | None:
     if not fatal or named not in (None, "hardware-fault") or not (named or cuda_fails(machine)):
         return None
     # A GPU that is listed again may have recovered, and CUDA may fail for a reason of its own.
-    if named is None and any(gpu.source != "pci" for gpu in machine.gpus):
+    if named is None and driver_lists_a_gpu(machine):
         hidden = machine.driver.cuda_api.code == CUDA_ERROR_NO_DEVICE and machine.visible_devices is not None
         if hidden or all(xid.seconds_ago > _RECENT for xid in fatal):
             return None
@@ -58,7 +58,7 @@ def logged_errors(machine: Machine, cause: Finding | None) -> Iterator[Finding]:
 
 
 def _of_our_gpus(machine: Machine) -> list[Xid]:
-    """The log is the whole server's, where a job or a container is given only some of the GPUs."""
+    """Return the errors of the GPUs that we can use. A job or a container sees the whole server's log."""
     hidden = {gpu.uuid for gpu in machine.gpus if gpu not in machine.usable_gpus}
     ours = {gpu.uuid for gpu in machine.usable_gpus if gpu.uuid}
     shared = bool(ours and (machine.scheduler or machine.in_container))
@@ -78,10 +78,10 @@ def _hardware_finding(machine: Machine, logged: Sequence[Xid], severity: Severit
     )
     if severity == "info":
         advice = msg("That was over a week ago. Have the card checked if it happens again.")
-    commands = (_READ_THE_LOG,) if machine.os == "linux" else ()
+    actions = (_READ_THE_LOG,) if machine.os == "linux" else ()
     if severity == "error":
-        return machine_finding(machine, "hardware-fault", title, advice, *map(_seen, logged), commands=commands)
-    return Finding("hardware-fault", severity, "gpu", title, advice, tuple(map(_seen, logged)), commands=commands)
+        return machine_finding(machine, "hardware-fault", title, advice, *map(_seen, logged), actions=actions)
+    return Finding("hardware-fault", severity, "gpu", title, advice, tuple(map(_seen, logged)), actions=actions)
 
 
 def _seen(xid: Xid) -> Text:
@@ -114,13 +114,13 @@ def _unread(machine: Machine) -> Iterator[Finding]:
         title = msg("Only the end of the system's log was searched for GPU errors (Xid)")
     else:
         title = msg("The system's log could not be read, so past GPU errors (Xid) were not checked")
-    commands: tuple[str, ...] = ()
+    actions: tuple[Run, ...] = ()
     if machine.os == "linux":
         advice = msg("This matters only if programs crash on the GPU. An administrator can read it with this command.")
-        commands = (_READ_THE_LOG,)
+        actions = (_READ_THE_LOG,)
     else:
         advice = msg(
             "This matters only if programs crash on the GPU. In Windows' Event Viewer, look for “nvlddmkm” in the "
             "System log."
         )
-    yield Finding("not-checked", "info", "gpu", title, advice, commands=commands)
+    yield Finding("not-checked", "info", "gpu", title, advice, actions=actions)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.diagnosis import diagnose
 from gpuenv_gui.i18n.language import ENGLISH, best_language, in_language
+from gpuenv_gui.model.actions import AddCode
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.finding import Diagnosis, Finding, root_causes
 from gpuenv_gui.model.record import Record
@@ -14,10 +15,10 @@ from gpuenv_gui.model.report import HOME, OpenedReport
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
 from gpuenv_gui.plan.wanted import parse_wanted
+from gpuenv_gui.report.reopening import seen_by_the_test
 from gpuenv_gui.report.support import pasting
 from gpuenv_gui.report.support.remedies import Move, Remedy, remedy_for
-from gpuenv_gui.report.support.shells import Shell, path_word, program_words, python_word, shells_of, started
-from gpuenv_gui.report.support.tested import seen_by_the_test
+from gpuenv_gui.report.support.shells import Shell, path_word, program_words, python_word, shells_of
 
 Kind = Literal["terminal", "advice", "code", "question", "locate", "preview", "fix", "setup", "verify"]
 _PLACEHOLDER = "YOUR_PYTHON"
@@ -28,7 +29,7 @@ class Instruction(Record, frozen=True):
     title: Text
     lines: tuple[Text, ...] = ()
     commands: tuple[str, ...] = ()  # lines of Python, for the kind `code`
-    codes: tuple[str, ...] = ()  # of the findings that it mends
+    codes: tuple[str, ...] = ()  # of the findings that it fixes
 
 
 class Instructions(Record, frozen=True):
@@ -39,7 +40,7 @@ class Instructions(Record, frozen=True):
     remarks: tuple[Text, ...]  # for whoever sends them, and not for the user
 
     def as_text(self) -> str:
-        """In the user's language. Nothing is wrapped, so that a command stays on one line."""
+        """Return the steps in the user's language. Nothing is wrapped, so that a command stays on one line."""
         with in_language(self.language):
             lines = [str(self.summary)]
             for number, step in enumerate(self.steps, 1):
@@ -52,16 +53,17 @@ class Instructions(Record, frozen=True):
 def instructions_for(
     opened: OpenedReport, python: str | None = None, shell: Shell | None = None, language: str | None = None
 ) -> Instructions:
-    """For the environment that `python` names, else the user's own choice, else every one that has a problem."""
-    diagnosis = diagnose(opened.diagnosis.snapshot)  # with the commands as the rules wrote them
+    """Return the steps for the environment of `python`, else the user's choice, else every one that has a problem."""
+    diagnosis = diagnose(opened.diagnosis.snapshot)  # with the actions as the rules gave them
     shells = shells_of(diagnosis.snapshot.machine.os)
     if shell and shell not in shells:
         names = {"shell": shell, "shells": ", ".join(shells)}
         raise BadInput(msg("The report's computer does not use {shell}. Choose from: {shells}.", **names))
     environments = _concerned(diagnosis, python or opened.report.python)
 
-    def unwritable(each: Shell) -> int:
-        words = [program_words(opened.report.program, each), *(python_word(one.python, each) for one in environments)]
+    def unwritable(candidate: Shell) -> int:
+        words = [program_words(opened.report.program, candidate)]
+        words += [python_word(environment.python, candidate) for environment in environments]
         return words.count(None)
 
     writer = _Writer(opened, diagnosis, shell or min(shells, key=unwritable))
@@ -105,7 +107,7 @@ class _Writer:
             steps += self._for_environment(environment)
         steps += self._for_test()
         steps += self._for_log({code for step in steps for code in step.codes})
-        self._remark_on_the_rest(environments, mending=any(step.codes for step in steps))
+        self._remark_on_the_rest(environments, has_fixes=any(step.codes for step in steps))
         steps.append(self._verification())
         first = next(index for index, step in enumerate(steps) if step.commands and step.kind != "code")
         steps.insert(first, self._terminal())
@@ -135,7 +137,7 @@ class _Writer:
             name = _PLACEHOLDER if self._placeholders == 1 else f"{_PLACEHOLDER}_{self._placeholders}"
             python = f'"{name}"' if self.shell == "cmd" else f"'{name}'"
             yield self._locating(environment, name)
-        yield from (self._advice(each, python) for each in remedy.by_hand)
+        yield from (self._advice(finding, python) for finding in remedy.by_hand)
         if remedy.by_fix:
             yield from self._repair(environment, remedy, f"{self._gpuenv} fix --python {python}")
         if python and stays:
@@ -161,20 +163,14 @@ class _Writer:
         lines = [finding.advice]
         if finding.severity != "error":
             lines.insert(0, msg("This is a warning: the GPU may work without this step."))
-        commands = pasting.commands_of(finding, self.shell, python)
+        commands = pasting.commands_of(finding, self.shell, python, self._gpuenv)
+        is_code = any(isinstance(action, AddCode) for action in finding.actions)
         if commands is None:
             lines.append(pasting.withheld())
-        elif pasting.is_python_code(commands):
+        elif is_code:
             lines.append(msg("These lines are for your Python program, and not for the terminal:"))
-            return Instruction("code", _heading(finding), tuple(lines), commands, (finding.code,))
-        ours = tuple(self._with_full_paths(command, python) for command in commands or ())
-        return Instruction("advice", _heading(finding), tuple(lines), ours, (finding.code,))
-
-    def _with_full_paths(self, command: str, python: str | None) -> str:
-        program, _, rest = command.partition(" ")
-        if program == "python" and python:
-            return f"{started(python, self.shell)} {rest}"
-        return f"{self._gpuenv} {rest}" if program == "gpuenv" else command
+        kind: Kind = "code" if is_code else "advice"
+        return Instruction(kind, _heading(finding), tuple(lines), commands or (), (finding.code,))
 
     def _repair(self, environment: Environment, remedy: Remedy, command: str) -> Iterator[Instruction]:
         about = msg(
@@ -228,22 +224,22 @@ class _Writer:
             )
 
     def _for_log(self, dealt_with: set[str]) -> Iterator[Instruction]:
-        """What only the user's log shows, such as a fault of their program."""
+        """Yield the steps for what only the user's log shows, such as a fault of their program."""
         explanation = self._opened.explanation
         if explanation is None or explanation.verdict == "harmless":
             return
         checked = dealt_with | {finding.code for finding in self._diagnosis.findings if finding.severity != "info"}
         causes = root_causes(explanation.findings)
         if explanation.verdict == "cause":
-            new = [each for each in (causes if explanation.certain else causes[:1]) if each.code not in checked]
-            yield from (self._advice(each, next(iter(self._tested), None)) for each in new)
+            new = [cause for cause in (causes if explanation.certain else causes[:1]) if cause.code not in checked]
+            yield from (self._advice(cause, next(iter(self._tested), None)) for cause in new)
         elif not self._diagnosis.has_errors:
             self.unexplained = True
             self.remarks.append(explanation.summary)
             question = explanation.question or msg("What is the program's whole output, from its first line?")
             yield Instruction("question", msg("Please answer this in your reply"), (question,))
 
-    def _remark_on_the_rest(self, environments: Sequence[Environment], *, mending: bool) -> None:
+    def _remark_on_the_rest(self, environments: Sequence[Environment], *, has_fixes: bool) -> None:
         troubled = {
             finding.python for finding in self._diagnosis.findings if finding.severity == "error" and finding.python
         }
@@ -255,7 +251,7 @@ class _Writer:
                     others,
                 )
             )
-        if mending and (failure := self._opened.report.failure):
+        if has_fixes and (failure := self._opened.report.failure):
             remark = msg("Their last attempt failed, and these steps may fail in the same way: {cause}", cause=failure)
             self.remarks.append(remark)
 
