@@ -15,8 +15,8 @@ class _Parser(TranslatedParser):
         raise BadInput(msg("{problem} (see “{command} --help”).", problem=translated(message), command=self.prog))
 
 
-def common_options() -> _Parser:
-    """Accepted before or after the command."""
+def _common_options() -> _Parser:
+    """Return the options that are accepted before or after the command."""
     parser = _Parser(prog="gpuenv", add_help=False, allow_abbrev=False, argument_default=argparse.SUPPRESS)
     parser.add_argument("--json", action="store_true", help=tr("print only JSON"))
     add_language_option(parser)
@@ -25,13 +25,13 @@ def common_options() -> _Parser:
 
 def build_parser() -> argparse.ArgumentParser:
     description = tr("Finds out why a framework can't use your NVIDIA GPU, and repairs it.")
-    parser = _Parser(prog="gpuenv", description=description, parents=[common_options()], allow_abbrev=False)
+    parser = _Parser(prog="gpuenv", description=description, parents=[_common_options()], allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"gpuenv {__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         return subparsers.add_parser(
-            name, help=summary, description=summary, parents=[common_options()], allow_abbrev=False
+            name, help=summary, description=summary, parents=[_common_options()], allow_abbrev=False
         )
 
     for module in (check, explain, recommend, fix, setup, toolkit, pack, history, gputest, report, support):

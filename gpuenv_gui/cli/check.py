@@ -3,12 +3,12 @@
 import os
 from argparse import Namespace
 
-from gpuenv_gui import operations
 from gpuenv_gui.cli import documents, report, support, views
-from gpuenv_gui.cli.options import AddCommand, add_python, command_for
+from gpuenv_gui.cli.options import AddCommand, add_python
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.text import tr
+from gpuenv_gui.operations.check import check
 
 
 def add_commands(command: AddCommand) -> None:
@@ -22,17 +22,16 @@ def add_commands(command: AddCommand) -> None:
         metavar="REPORT",
         help=tr("check a saved report, or a folder of them, and not this computer"),
     )
-    parser.set_defaults(run=check)
+    parser.set_defaults(run=run)
 
 
-def check(host: Host, arguments: Namespace, terminal: Terminal) -> int:
+def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     if arguments.source is not None:
         check_saved = support.check_lab if os.path.isdir(arguments.source) else report.check_report
         return check_saved(host, arguments, terminal)
-    diagnosis = operations.check(host, arguments.python, everything=arguments.all, nearby=True)
+    diagnosis = check(host, arguments.python, everything=arguments.all, nearby=True)
     terminal.document(documents.check_document(diagnosis))
     views.show_diagnosis(terminal, diagnosis)
     for environment in diagnosis.snapshot.environments:
-        if operations.can_repair(diagnosis, environment):
-            terminal.say(tr("To see the repair: {command}", command=command_for("fix", environment)))
+        views.suggest_repair(terminal, diagnosis, environment)
     return int(diagnosis.has_errors)

@@ -5,19 +5,15 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import asdict
 
-from gpuenv_gui.model import history_wording
 from gpuenv_gui.model.breakage import broken_by
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis, Finding
-from gpuenv_gui.model.history import History
 from gpuenv_gui.model.hosts import sources_of
-from gpuenv_gui.model.journal import Journal
 from gpuenv_gui.model.machine import CudnnCopy, Toolkit, Windows, Wsl
 from gpuenv_gui.model.offers import RepairBlocked
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.results import Attempt, TestResult, TestStep
 from gpuenv_gui.model.snapshot import Environment, Machine
-from gpuenv_gui.model.text import paragraph
 
 Document = dict[str, object]
 
@@ -59,50 +55,19 @@ def fix_document(plan: Plan | None, findings: Iterable[Finding]) -> Document:
         "download_bytes": plan.download_bytes if plan else None,
         "sources": [asdict(source) for source in sources_of(plan.wheels)] if plan else [],
         "changes": _changes(plan) if plan else [],
-        "breaks": [asdict(each) for each in broken_by(plan)] if plan else [],
+        "breaks": [asdict(broken) for broken in broken_by(plan)] if plan else [],
         "not_mended": findings_document(plan.obstacles if plan else ())["findings"],
     }
 
 
-def failure_document(failure: Failure) -> Document:
+def refusal_document(failure: Failure) -> Document:
+    """Return what the user can do instead, if the failure is a refusal that offers something."""
     if not isinstance(failure, RepairBlocked):
-        return {"error": str(failure.text)}
+        return {}
     return {
-        "error": str(failure.text),
         "commands": list(failure.commands),
-        "new_environments": [{"framework": each.wanted, "command": each.command} for each in failure.instead],
+        "new_environments": [{"framework": offer.wanted, "command": offer.command} for offer in failure.instead],
     }
-
-
-def history_document(history: History) -> Document:
-    repairs = [
-        {
-            "id": repair.journal.id,
-            "created": repair.journal.created,
-            "environment": repair.journal.prefix,
-            "python": repair.journal.python,
-            "state": repair.standing,
-            "requirements": list(repair.journal.packages),
-            "changes": [str(change) for change in history_wording.changes(repair.journal)],
-            "backup_bytes": repair.backup_bytes,
-            "can_undo": repair.can_undo,
-            "reason": str(repair.refusal) if repair.refusal else None,
-        }
-        for repair in history.repairs
-    ]
-    return {
-        "findings": [],
-        "repairs": repairs,
-        "backup_bytes": history.backup_bytes,
-        "download_bytes": history.download_bytes,
-        "download_folder": history.download_folder,
-        **({"error": str(paragraph(history.unreadable))} if history.unreadable else {}),
-    }
-
-
-def undo_document(journal: Journal | None, findings: Iterable[Finding]) -> Document:
-    undone = {"created": journal.created, "requirements": list(journal.packages)} if journal else None
-    return {**findings_document(findings), "undone": undone}
 
 
 def test_document(result: TestResult) -> Document:
@@ -187,7 +152,7 @@ def _installs(toolkits: Iterable[Toolkit], cudnn: Iterable[CudnnCopy]) -> Docume
             {"nvcc": toolkit.nvcc, "version": toolkit.version, "root": toolkit.root, "origin": toolkit.origin}
             for toolkit in toolkits
         ],
-        "cudnn": [{"path": each.path, "version": each.version, "origin": each.origin} for each in cudnn],
+        "cudnn": [{"path": copy.path, "version": copy.version, "origin": copy.origin} for copy in cudnn],
     }
 
 

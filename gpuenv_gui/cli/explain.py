@@ -3,10 +3,9 @@
 import sys
 from argparse import Namespace
 
-from gpuenv_gui import operations
 from gpuenv_gui.cli import documents, views
 from gpuenv_gui.cli.documents import Document
-from gpuenv_gui.cli.options import AddCommand, command_for, first_environment
+from gpuenv_gui.cli.options import AddCommand, first_environment
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.i18n.columns import padded
@@ -15,6 +14,7 @@ from gpuenv_gui.model.explanation import Explanation, fact_name, role_name
 from gpuenv_gui.model.progress import Progress
 from gpuenv_gui.model.text import msg, nmsg, tr
 from gpuenv_gui.operations import explain as logs
+from gpuenv_gui.operations.check import check
 from gpuenv_gui.operations.explain import Excerpt
 
 _LONG_LOG = 20_000_000
@@ -25,25 +25,25 @@ def add_commands(command: AddCommand) -> None:
     parser = command("explain", tr("say what an error log means; changes nothing"))
     parser.add_argument("file", metavar="FILE", help=tr("the log, or - to paste it or pipe it in"))
     parser.add_argument("--python", metavar="P", help=tr("also check the log against this computer and environment"))
-    parser.set_defaults(run=explain)
+    parser.set_defaults(run=run)
 
 
-def explain(host: Host, arguments: Namespace, terminal: Terminal) -> int:
-    diagnosis = operations.check(host, arguments.python) if arguments.python is not None else None
+def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
+    diagnosis = check(host, arguments.python) if arguments.python is not None else None
     environment = first_environment(diagnosis) if diagnosis else None
     log = read_log(host, arguments.file, terminal)
     with host.cancel.interrupting():
         result = logs.explain(log, diagnosis, environment)
     terminal.document(explanation_document(result))
     show_explanation(terminal, result)
-    if diagnosis and environment and operations.can_repair(diagnosis, environment):
-        terminal.say(tr("To see the repair: {command}", command=command_for("fix", environment)))
+    if diagnosis and environment:
+        views.suggest_repair(terminal, diagnosis, environment)
     elif not diagnosis and result.verdict != "harmless":
         terminal.say(tr("If the log is from this computer, add --python and its environment to check it here."))
     return int(result.verdict == "unknown" or any(finding.severity == "error" for finding in result.findings))
 
 
-def read_log(host: Host, file: str, terminal: Terminal, *, quietly: bool = False) -> "Excerpt":
+def read_log(host: Host, file: str, terminal: Terminal, *, quietly: bool = False) -> Excerpt:
     def on_read(done: int, total: int | None) -> None:
         if (total or done) > _LONG_LOG and not quietly:
             terminal.progress(Progress("read", done, total))

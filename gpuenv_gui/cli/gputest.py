@@ -6,10 +6,11 @@ from argparse import ArgumentTypeError, Namespace
 
 import msgspec
 
-from gpuenv_gui import __version__, operations
+from gpuenv_gui import __version__
 from gpuenv_gui.cli import documents, views
-from gpuenv_gui.cli.options import AddCommand, add_python, command_for
+from gpuenv_gui.cli.options import AddCommand, add_python
 from gpuenv_gui.cli.terminal import Terminal
+from gpuenv_gui.gputest.ladder import run_test
 from gpuenv_gui.gputest.watching import peaks
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.i18n.columns import padded
@@ -19,7 +20,8 @@ from gpuenv_gui.model.record import FORMAT
 from gpuenv_gui.model.results import LONGEST_REPEAT, TestOptions, TestStep
 from gpuenv_gui.model.sensors import Reading
 from gpuenv_gui.model.text import tr
-from gpuenv_gui.operations.named_files import making
+from gpuenv_gui.operations.check import check
+from gpuenv_gui.operations.file_errors import making
 
 _MOST_PROCESSES = 8
 
@@ -31,18 +33,18 @@ def add_commands(command: AddCommand) -> None:
     about = tr("then keep each GPU computing, for up to {most} seconds", most=LONGEST_REPEAT)
     parser.add_argument("--repeat", metavar="SECONDS", type=_seconds, default=0, help=about)
     parser.add_argument("--save", metavar="FILE", help=tr("save the check and the test's results in this new file"))
-    parser.set_defaults(run=test)
+    parser.set_defaults(run=run)
 
 
-def test(host: Host, arguments: Namespace, terminal: Terminal) -> int:
+def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     if arguments.save is not None:
         _save(arguments.save, "")  # a bad name is refused before minutes of testing
         os.remove(arguments.save)
-    diagnosis = operations.check(host, arguments.python)
+    diagnosis = check(host, arguments.python)
     environment = next(iter(diagnosis.snapshot.environments), None)
     options = TestOptions(arguments.device, arguments.repeat)
     with peaks(host) as readings:
-        result = operations.test(host, diagnosis, environment, StepPrinter(terminal), options)
+        result = run_test(host, diagnosis, environment, options, StepPrinter(terminal))
     document = {**documents.test_document(result), "sensors": msgspec.to_builtins(readings)}
     if arguments.save is not None:
         both = {
@@ -58,9 +60,9 @@ def test(host: Host, arguments: Namespace, terminal: Terminal) -> int:
         _show_peaks(terminal, reading)
     news = [finding for finding in result.findings if not result.passed or finding not in diagnosis.findings]
     views.show_findings(terminal, without_notes(news))
-    terminal.say(result.verdict, style="green" if result.passed else "red")
-    if environment and not result.passed and operations.can_repair(diagnosis, environment):
-        terminal.say(tr("To see the repair: {command}", command=command_for("fix", environment)))
+    views.show_verdict(terminal, result)
+    if environment and not result.passed:
+        views.suggest_repair(terminal, diagnosis, environment)
     if arguments.save is not None:
         terminal.say(tr("The results are saved in {path}.", path=arguments.save))
     return int(not result.passed)
@@ -77,7 +79,7 @@ class StepPrinter:
             views.show_test_step(self._terminal, steps[self._shown])
             self._shown += 1
         if running := next((step for step in steps if step.status == "running" and step.detail), None):
-            self._terminal.passing(running.detail)
+            self._terminal.status(running.detail)
 
 
 def _show_peaks(terminal: Terminal, reading: Reading) -> None:

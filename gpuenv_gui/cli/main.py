@@ -1,18 +1,21 @@
 """Runs one command, and turns what goes wrong into a sentence and an exit code."""
 
 import contextlib
+import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import TextIO
 
 from gpuenv_gui.cli.arguments import build_parser
-from gpuenv_gui.cli.language import choose_language
 from gpuenv_gui.cli.terminal import OutputError, Terminal
 from gpuenv_gui.host.own_log import log, log_file, own_error, start_logging
+from gpuenv_gui.host.preferences import preferred_language
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.host.usage import escape_unprintable_help, language_option
+from gpuenv_gui.i18n.language import ENGLISH, LANGUAGES, language_of, set_language
 from gpuenv_gui.model.errors import AmbiguousGpu, BadInput, Failure
-from gpuenv_gui.model.text import msg, paragraph
+from gpuenv_gui.model.text import msg, paragraph, tr
 
 
 def main(argv: Sequence[str], host: Host | None = None) -> int:
@@ -35,7 +38,7 @@ def main(argv: Sequence[str], host: Host | None = None) -> int:
 
 def _run(host: Host, argv: Sequence[str], terminal: Terminal) -> int:
     try:
-        choose_language(host, language_option(argv), terminal)
+        _choose_language(host, language_option(argv), terminal)
         arguments = build_parser().parse_args(argv)
         with host.cancel.on_signals():
             return int(arguments.run(host, arguments, terminal))
@@ -53,7 +56,7 @@ def _run(host: Host, argv: Sequence[str], terminal: Terminal) -> int:
 
 
 def _report_own_error(host: Host, terminal: Terminal, error: Exception) -> None:
-    """The log is opened only now, so that a check writes nothing."""
+    """Log and report an error of our own. The log is opened only now, so that a check writes nothing."""
     handler = start_logging(host)
     log.error("Unexpected error", exc_info=error)
     log.removeHandler(handler)
@@ -62,3 +65,27 @@ def _report_own_error(host: Host, terminal: Terminal, error: Exception) -> None:
     text = paragraph([own_error(error), where])
     terminal.document({"error": str(text), "findings": []})
     terminal.fail(text)
+
+
+def _choose_language(host: Host, asked: str | None, terminal: Terminal) -> None:
+    """Set the command's language, or English where the output's encoding would turn it into escapes."""
+    language = preferred_language(host) if asked is None else language_of(asked) or ENGLISH
+    for stream in (sys.stdout, sys.stderr):
+        if terminal.as_json or _can_write(stream, language):  # JSON escapes whatever is not ASCII
+            continue
+        if asked and isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        else:
+            language = ENGLISH
+    set_language(language)
+    if asked is not None and language_of(asked) is None:
+        names = {"code": asked, "codes": ", ".join(LANGUAGES)}
+        terminal.warn(tr("There is no translation for “{code}”, so this is in English. There are: {codes}.", **names))
+
+
+def _can_write(stream: TextIO | None, language: str) -> bool:
+    try:
+        LANGUAGES[language].encode(stream.encoding if stream and stream.encoding else "utf-8")
+    except UnicodeEncodeError:
+        return False
+    return True

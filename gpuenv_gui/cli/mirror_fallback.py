@@ -12,52 +12,52 @@ from gpuenv_gui.model.errors import BadInput, IndexFailure
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.progress import OnProgress, Origin, Progress
 from gpuenv_gui.model.text import msg, tr
-from gpuenv_gui.operations.downloads import detours
+from gpuenv_gui.operations.downloads import fallbacks
 
 T = TypeVar("T")
 
 
-class _Turned(Exception):
+class _SourceChanged(Exception):
     """Ends the download, which keeps what has arrived."""
 
 
-class Route:
+class MirrorFallback:
     """Holds the options in use, which the user's choices change. `asking` is false under --yes."""
 
-    def __init__(
-        self, host: Host, terminal: Terminal, options: IndexOptions, *, asking: bool, prefix: str = ""
-    ) -> None:
-        self.options = options
-        self._host, self._terminal, self._asking, self._prefix = host, terminal, asking, prefix
+    def __init__(self, host: Host, terminal: Terminal, options: IndexOptions, *, asking: bool) -> None:
+        self._options = options
+        self._host, self._terminal, self._asking = host, terminal, asking
+        self._prefix = ""
         self._offered: tuple[Origin, list[Detour]] | None = None
 
-    def run(self, work: Callable[[IndexOptions, OnProgress], T]) -> T:
-        """The work is started again after each choice."""
+    def run(self, work: Callable[[IndexOptions, OnProgress], T], prefix: str) -> T:
+        """Do the work, and start it again after each choice. The environment at `prefix` may configure pip."""
+        self._prefix = prefix
         while True:
             self._offered = None
             try:
-                return work(self.options, self._on_progress)
-            except _Turned:
+                return work(self._options, self._on_progress)
+            except _SourceChanged:
                 continue
             except IndexFailure as failure:
                 if not self._ask_after(failure):
                     raise
 
     def _ask_after(self, failure: IndexFailure) -> bool:
-        terminal, ways = self._terminal, detours(self._host, self.options, failure.origin, self._prefix)
-        if self.options.offline:
+        terminal, choices = self._terminal, fallbacks(self._host, self._options, failure.origin, self._prefix)
+        if self._options.offline:
             return False
         if not (self._asking and terminal.can_ask):
-            terminal.after_failure = _as_options(ways)
+            terminal.after_failure = _as_options(choices)
             return False
         terminal.fail(failure.text)
-        ways = [Detour(msg("Try again"), self.options), *ways]
-        self._list(ways)
+        choices = [Detour(msg("Try again"), self._options), *choices]
+        self._list(choices)
         question = tr("Type a number, or press Enter to stop:")
         if failure.origin != "other":
             question = tr("Type a number or a mirror's address, or press Enter to stop:")
         while answer := terminal.ask(question, self._host.cancel):
-            if self._choose(answer, failure.origin, ways):
+            if self._choose(answer, failure.origin, choices):
                 return True
         return False
 
@@ -65,27 +65,27 @@ class Route:
         terminal = self._terminal
         terminal.progress(progress)
         if progress.slow and not self._offered:
-            ways = detours(self._host, self.options, progress.slow, self._prefix)
-            self._offered = progress.slow, ways
-            if ways and terminal.can_ask:
+            choices = fallbacks(self._host, self._options, progress.slow, self._prefix)
+            self._offered = progress.slow, choices
+            if choices and terminal.can_ask:
                 terminal.typed()  # what was typed before the offer is no answer to it
                 terminal.note(tr("The download is slow. You can wait, or type a number and press Enter:"))
-                self._list(ways)
-            elif ways:
-                for line in (tr("The download is slow."), *_as_options(ways)):
+                self._list(choices)
+            elif choices:
+                for line in (tr("The download is slow."), *_as_options(choices)):
                     terminal.say(line)
         answer = terminal.typed() if self._offered and progress.phase == "download" and terminal.can_ask else ""
         if self._offered and answer and self._choose(answer, *self._offered):
-            raise _Turned
+            raise _SourceChanged
 
-    def _choose(self, answer: str, origin: Origin, ways: list[Detour]) -> bool:
-        numbered = {str(number): way for number, way in enumerate(ways, 1)}
+    def _choose(self, answer: str, origin: Origin, choices: list[Detour]) -> bool:
+        numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
         try:
             if answer in numbered:
                 self._terminal.note(numbered[answer].title)
-                self.options = numbered[answer].options
+                self._options = numbered[answer].options
             elif origin != "other" and "/" in answer:
-                self.options = with_address(self.options, origin, checked_index(answer))
+                self._options = with_address(self._options, origin, checked_index(answer))
             else:
                 raise BadInput(msg("That is not one of the choices."))
         except BadInput as bad:
@@ -93,12 +93,12 @@ class Route:
             return False
         return True
 
-    def _list(self, ways: list[Detour]) -> None:
-        for number, way in enumerate(ways, 1):
-            self._terminal.note(f"  {number}. {way.title}")
+    def _list(self, choices: list[Detour]) -> None:
+        for number, choice in enumerate(choices, 1):
+            self._terminal.note(f"  {number}. {choice.title}")
         self._terminal.note(tr("What has been downloaded is kept."))
 
 
-def _as_options(ways: list[Detour]) -> list[str]:
+def _as_options(choices: list[Detour]) -> list[str]:
     lead = tr("What has been downloaded is kept. To go on by another way, run the command again with:")
-    return [lead, *(f"  {way.flag:<20}  {way.title}" for way in ways)] if ways else []
+    return [lead, *(f"  {choice.flag:<20}  {choice.title}" for choice in choices)] if choices else []

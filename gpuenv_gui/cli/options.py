@@ -52,6 +52,12 @@ def add_system(parser: ArgumentParser) -> None:
     parser.add_argument("--os", type=system, choices=systems, help=tr("choose for this operating system"))
 
 
+def add_python_choice(parser: ArgumentParser, about_python: str) -> None:
+    python = parser.add_mutually_exclusive_group()
+    python.add_argument("--python-version", metavar="X.Y", help=tr("choose for this Python version"))
+    python.add_argument("--python", metavar="P", help=about_python)
+
+
 def add_described_gpu(parser: ArgumentParser) -> None:
     parser.add_argument("--gpu", metavar="NAME", help=tr("plan for this GPU model or compute capability"))
     parser.add_argument("--driver", metavar="V", help=tr("plan for this driver version"))

@@ -5,19 +5,20 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
-from gpuenv_gui import operations
 from gpuenv_gui.cli.documents import Document
-from gpuenv_gui.cli.mirror_fallback import Route
 from gpuenv_gui.cli.options import (
     AddCommand,
     add_described_gpu,
     add_dry_run,
+    add_python_choice,
     add_source_options,
     add_system,
     add_yes,
     first_environment,
     index_options,
 )
+from gpuenv_gui.cli.recommend import recommendation
+from gpuenv_gui.cli.runner import Runner, say_dry_run
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import BadInput
@@ -25,8 +26,8 @@ from gpuenv_gui.model.hosts import sources_of
 from gpuenv_gui.model.pack import PackPlan, PackRequest
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.text import msg, tr
-from gpuenv_gui.operations import packs
-from gpuenv_gui.operations.downloads import rerouted_pack
+from gpuenv_gui.operations import pack
+from gpuenv_gui.operations.check import check
 
 
 def add_commands(command: AddCommand) -> None:
@@ -37,34 +38,20 @@ def add_commands(command: AddCommand) -> None:
     parser.add_argument("--request", action="store_true", help=about)
     add_described_gpu(parser)
     add_system(parser)
-    python = parser.add_mutually_exclusive_group()
-    python.add_argument("--python-version", metavar="X.Y", help=tr("choose for this Python version"))
-    python.add_argument("--python", metavar="P", help=tr("the environment to repair, or with NAME the Python to use"))
+    add_python_choice(parser, tr("the environment to repair, or with NAME the Python to use"))
     add_yes(parser)
     add_dry_run(parser)
     add_source_options(parser)
-    parser.set_defaults(run=pack)
+    parser.set_defaults(run=run)
 
 
-def pack(host: Host, arguments: Namespace, terminal: Terminal) -> int:
-    folder = packs.pack_folder(arguments.folder)
-    route = Route(host, terminal, index_options(arguments), asking=not arguments.yes)
+def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
+    folder = pack.pack_folder(arguments.folder)
     request = _request(host, arguments, folder)
     if arguments.request:
         return _save(host, terminal, request, folder, dry_run=arguments.dry_run)
-    plan = route.run(lambda options, _: packs.plan_pack(host, request, options))
-    asking = not (arguments.yes or arguments.dry_run)
-    terminal.say(plan.title, style="bold", prompting=asking)
-    for wheel in plan.wheels:
-        terminal.say(f"- {wheel.name} {wheel.version}", 2, prompting=asking)
-    for note in plan.notes:
-        terminal.say(note, prompting=asking)
-    if arguments.dry_run:
-        terminal.say(tr("This was a dry run: nothing was changed."))
-    else:
-        if asking:
-            terminal.require_consent(host.cancel)
-        route.run(lambda options, report: packs.make_pack(host, rerouted_pack(host, plan, options), folder, report))
+    plan, filled = Runner(host, arguments, terminal, pack.MakePack(request, folder), index_options(arguments)).run()
+    if filled:
         terminal.say(tr("The pack is ready in {path}", path=folder), style="green")
         terminal.say(tr("On the other computer, in the folder that you copy it into:"))
         terminal.say(f"    {_install_command(request, folder)}")
@@ -76,30 +63,21 @@ def _request(host: Host, arguments: Namespace, folder: Path) -> PackRequest:
     gpu, driver = arguments.gpu, arguments.driver
     options = replace(index_options(arguments), offline=arguments.request)
     if arguments.name is not None:
-        chosen = operations.recommend(
-            host,
-            arguments.name,
-            gpu=gpu,
-            driver=driver,
-            system=arguments.os,
-            python=arguments.python,
-            python_version=arguments.python_version,
-        )
-        return packs.setup_request(host, chosen, options)
+        return pack.setup_request(host, recommendation(host, arguments, gpu), options)
     of_this_computer = arguments.request or arguments.python is not None
     if arguments.os or arguments.python_version or ((gpu or driver) and not of_this_computer):
         raise BadInput(msg("To describe another computer, also name a framework, as in “gpuenv pack torch DIR”."))
     if not of_this_computer:
-        return packs.saved_request(folder)
-    diagnosis = operations.check(host, arguments.python, gpu=gpu, driver=driver)
-    return packs.repair_request(host, diagnosis, first_environment(diagnosis), options)
+        return pack.saved_request(folder)
+    diagnosis = check(host, arguments.python, gpu=gpu, driver=driver)
+    return pack.repair_request(host, diagnosis, first_environment(diagnosis), options)
 
 
 def _save(host: Host, terminal: Terminal, request: PackRequest, folder: Path, *, dry_run: bool) -> int:
     if dry_run:
-        terminal.say(tr("This was a dry run: nothing was changed."))
+        say_dry_run(terminal)
     else:
-        packs.save_request(request, folder)
+        pack.save_request(request, folder)
         terminal.say(tr("What {name} needs is saved in {path}", name=request.title, path=folder), style="green")
         terminal.say(tr("Take that folder to a computer that is online, and run there, beside it:"))
         terminal.say(f"    {command_line(['gpuenv', 'pack', folder.name or '.'], host.system == 'windows')}")

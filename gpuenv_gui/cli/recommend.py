@@ -3,19 +3,19 @@
 import sys
 from argparse import Namespace
 
-from gpuenv_gui import operations
 from gpuenv_gui.cli import documents, views
 from gpuenv_gui.cli.documents import Document
-from gpuenv_gui.cli.options import AddCommand, add_system
+from gpuenv_gui.cli.options import AddCommand, add_python_choice, add_system
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.alternatives import Alternative, driver_range
 from gpuenv_gui.knowledge.builds import COMPANIONS, Build
 from gpuenv_gui.knowledge.recipes import Recipe, recipe_for
+from gpuenv_gui.model.errors import AmbiguousGpu
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Machine
 from gpuenv_gui.model.text import tr
+from gpuenv_gui.operations.recommend import recommend
 from gpuenv_gui.plan.commands import install_commands
-from gpuenv_gui.plan.described import AmbiguousGpu
 from gpuenv_gui.plan.recommendation import Recommendation
 
 
@@ -25,31 +25,30 @@ def add_commands(command: AddCommand) -> None:
     parser.add_argument("--gpu", metavar="NAME", help=tr("choose for this GPU model or compute capability"))
     parser.add_argument("--driver", metavar="V", help=tr("choose for this driver version"))
     add_system(parser)
-    parser.set_defaults(run=recommend)
-    python = parser.add_mutually_exclusive_group()
-    python.add_argument("--python-version", metavar="X.Y", help=tr("choose for this Python version"))
-    python.add_argument("--python", metavar="P", help=tr("choose for this interpreter's or environment's Python"))
+    parser.set_defaults(run=run)
+    add_python_choice(parser, tr("choose for this interpreter's or environment's Python"))
 
 
-def recommend(host: Host, arguments: Namespace, terminal: Terminal) -> int:
-    def for_gpu(gpu: str | None) -> Recommendation:
-        return operations.recommend(
-            host,
-            arguments.name,
-            gpu=gpu,
-            driver=arguments.driver,
-            system=arguments.os,
-            python=arguments.python,
-            python_version=arguments.python_version,
-        )
-
+def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     try:
-        result = for_gpu(arguments.gpu)
+        result = recommendation(host, arguments, arguments.gpu)
     except AmbiguousGpu as question:
-        result = for_gpu(_ask(host, terminal, question))
+        result = recommendation(host, arguments, _ask(host, terminal, question))
     terminal.document(_document(result))
     _show(terminal, result)
     return int(result.build is None or any(finding.severity == "error" for finding in result.findings))
+
+
+def recommendation(host: Host, arguments: Namespace, gpu: str | None) -> Recommendation:
+    return recommend(
+        host,
+        arguments.name,
+        gpu=gpu,
+        driver=arguments.driver,
+        system=arguments.os,
+        python=arguments.python,
+        python_version=arguments.python_version,
+    )
 
 
 def _ask(host: Host, terminal: Terminal, question: AmbiguousGpu) -> str:
@@ -59,9 +58,7 @@ def _ask(host: Host, terminal: Terminal, question: AmbiguousGpu) -> str:
     terminal.note(tr("Several GPUs go by that name, and they need different builds:"))
     for number, choice in numbered.items():
         terminal.note(f"  {number}. {choice}")
-    print(tr("Which is it? Type its number: "), end="", file=sys.stderr, flush=True)
-    with host.cancel.interrupting():
-        answer = sys.stdin.readline().strip()
+    answer = terminal.ask(tr("Which is it? Type its number: "), host.cancel)
     if not answer or (len(answer) <= 2 and answer.isdigit() and answer not in numbered):
         raise question
     return numbered.get(answer, answer)
@@ -71,9 +68,9 @@ def _show(terminal: Terminal, result: Recommendation) -> None:
     build, recipe = result.build, result.recipe
     if not (build and recipe):
         views.show_findings(terminal, result.findings)
-        for way in result.alternatives[:1]:
-            terminal.say(tr("The first of these choices, {build}, is installed with:", build=way.build.title))
-            for command in install_commands(way.build, _recipe(way), way.machine.os, None):
+        for alternative in result.alternatives[:1]:
+            terminal.say(tr("The first of these choices, {build}, is installed with:", build=alternative.build.title))
+            for command in install_commands(alternative.build, _recipe(alternative), alternative.machine.os, None):
                 terminal.say(f"    {command}")
             terminal.say()
         terminal.say(
@@ -110,8 +107,11 @@ def _document(result: Recommendation) -> Document:
         "reasons": [str(reason) for reason in result.reasons],
         "gpus": [{"name": gpu.name, "capability": gpu.capability} for gpu in machine.gpus],
         "alternatives": [
-            {"changes": sorted(way.changes), **_choice(way.build, _recipe(way), way.machine, way.python_version)}
-            for way in result.alternatives
+            {
+                "changes": sorted(alternative.changes),
+                **_choice(alternative.build, _recipe(alternative), alternative.machine, alternative.python_version),
+            }
+            for alternative in result.alternatives
         ],
     }
 
@@ -131,5 +131,5 @@ def _choice(build: Build | None, recipe: Recipe | None, machine: Machine, python
     }
 
 
-def _recipe(way: Alternative) -> Recipe:
-    return recipe_for(way.build, way.machine, way.python_version, COMPANIONS)
+def _recipe(alternative: Alternative) -> Recipe:
+    return recipe_for(alternative.build, alternative.machine, alternative.python_version, COMPANIONS)

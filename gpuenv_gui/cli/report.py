@@ -4,20 +4,21 @@ from argparse import Namespace
 
 from msgspec.structs import replace
 
-from gpuenv_gui import operations
 from gpuenv_gui.cli import documents, explain, views
 from gpuenv_gui.cli.gputest import StepPrinter
 from gpuenv_gui.cli.options import AddCommand, add_python, add_yes
 from gpuenv_gui.cli.terminal import Terminal
+from gpuenv_gui.gputest.ladder import run_test
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import report_wording, wording
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.finding import Diagnosis
-from gpuenv_gui.model.history_wording import standing_name
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.report import OpenedReport, Report, SavedTest
+from gpuenv_gui.model.results import TestOptions
 from gpuenv_gui.model.text import msg, nmsg, tr
 from gpuenv_gui.operations import reporting
+from gpuenv_gui.operations.check import check
 from gpuenv_gui.operations.report import environment_in, open_report
 
 _FORMS = ("json", "html", "md")
@@ -42,10 +43,10 @@ def add_commands(command: AddCommand) -> None:
     )
     about = tr("write out this report again, in place of this computer")
     parser.add_argument("--from", dest="source", metavar="REPORT", help=about)
-    parser.set_defaults(run=report)
+    parser.set_defaults(run=run)
 
 
-def report(host: Host, arguments: Namespace, terminal: Terminal) -> int:
+def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     path, printed = arguments.output, arguments.preview or arguments.output == "-"
     if path is None and not printed:
         raise BadInput(msg("Name the file to save with -o, as in “gpuenv report -o report.json”, or add --preview."))
@@ -53,14 +54,16 @@ def report(host: Host, arguments: Namespace, terminal: Terminal) -> int:
         reporting.require_savable(path)
     asks = _must_ask_about_the_log(arguments, terminal)
     form = arguments.format or reporting.form_of(path or "")
-    opened = _made(host, arguments, terminal, printed) if arguments.source is None else _converted(arguments)
+    opened = (
+        _make_report(host, arguments, terminal, printed) if arguments.source is None else _open_to_convert(arguments)
+    )
     if asks:
         _ask_about_the_log(host, terminal, opened)
     text = reporting.written(opened, form, for_reading=arguments.preview)
     if not printed:
         reporting.save(text, path)
     held = reporting.as_written(opened.report, form)
-    outcome = {"file": None if printed else path, "redacted": held.redacted, **_extent(held)}
+    outcome = {"file": None if printed else path, "redacted": held.redacted, **_extent_document(held)}
     terminal.document(
         {**documents.findings_document(opened.diagnosis.findings), **outcome, **({"text": text} if printed else {})}
     )
@@ -74,7 +77,7 @@ def report(host: Host, arguments: Namespace, terminal: Terminal) -> int:
 
 
 def check_report(host: Host, arguments: Namespace, terminal: Terminal) -> int:
-    opened = _chosen(arguments)
+    opened = _open(arguments)
     diagnosis = opened.diagnosis if arguments.all else _only(opened.diagnosis, opened.python)
     terminal.document({**documents.check_document(diagnosis), "report": _document(opened)})
     terminal.say(report_wording.origin(opened), style="yellow")
@@ -94,29 +97,31 @@ def check_report(host: Host, arguments: Namespace, terminal: Terminal) -> int:
                 others,
             )
         )
-    _show_the_rest(terminal, opened)
+    _show_attachments(terminal, opened)
     chosen = [] if arguments.python is None else ["--python", arguments.python]
     command = command_line(["gpuenv", "steps", arguments.source, *chosen], host.system == "windows")
     terminal.say(tr("To write the steps to send back: {command}", command=command))
     return int(diagnosis.has_errors)
 
 
-def _made(host: Host, arguments: Namespace, terminal: Terminal, printed: bool) -> OpenedReport:
+def _make_report(host: Host, arguments: Namespace, terminal: Terminal, printed: bool) -> OpenedReport:
     excerpt = explain.read_log(host, arguments.log, terminal, quietly=printed) if arguments.log is not None else None
-    diagnosis = operations.check(host, arguments.python, everything=arguments.all)
-    environment = max(diagnosis.snapshot.environments, key=lambda each: bool(each.frameworks), default=None)
+    diagnosis = check(host, arguments.python, everything=arguments.all)
+    environment = max(
+        diagnosis.snapshot.environments, key=lambda environment: bool(environment.frameworks), default=None
+    )
     python = environment.python if environment else None
     log = reporting.saved_log(excerpt, checked=True, python=python) if excerpt else None
     test = None
     if arguments.test:
         on_steps = (lambda _: None) if printed else StepPrinter(terminal)
-        test = SavedTest(python, operations.test(host, diagnosis, environment, on_steps))
+        test = SavedTest(python, run_test(host, diagnosis, environment, TestOptions(), on_steps))
     hiding = {"redact": not arguments.no_redact, "whole_log": arguments.whole_log}
     return reporting.make_report(host, diagnosis.snapshot, python, log=log, test=test, **hiding)
 
 
 def _must_ask_about_the_log(arguments: Namespace, terminal: Terminal) -> bool:
-    """Refuse before any long work, where there is nobody to ask."""
+    """Return whether consent is needed, and refuse before any long work if there is nobody to ask."""
     if arguments.whole_log and arguments.log is None:
         raise BadInput(msg("--whole-log needs a log: name it with --log."))
     if not arguments.whole_log or arguments.yes or arguments.preview:
@@ -136,13 +141,13 @@ def _ask_about_the_log(host: Host, terminal: Terminal, opened: OpenedReport) -> 
     terminal.require_consent(host.cancel, tr("Put all of the above into the report?"))
 
 
-def _converted(arguments: Namespace) -> OpenedReport:
+def _open_to_convert(arguments: Namespace) -> OpenedReport:
     if arguments.log is not None or arguments.test or arguments.no_redact:
         raise BadInput(msg("--log, --test and --no-redact are for this computer, and can't go with --from."))
-    return reporting.fitted(_chosen(arguments))
+    return reporting.fitted(_open(arguments))
 
 
-def _chosen(arguments: Namespace) -> OpenedReport:
+def _open(arguments: Namespace) -> OpenedReport:
     opened = open_report(arguments.source)
     if arguments.python is None:
         return opened
@@ -162,7 +167,7 @@ def _document(opened: OpenedReport) -> documents.Document:
         "created": report.created,
         "language": report.language,
         "redacted": report.redacted,
-        **_extent(report),
+        **_extent_document(report),
         "variables": report.variables,
         "failure": str(report.failure) if report.failure else None,
         "log": explain.explanation_document(opened.explanation) if opened.explanation else None,
@@ -179,7 +184,7 @@ def _document(opened: OpenedReport) -> documents.Document:
     }
 
 
-def _extent(report: Report) -> documents.Document:
+def _extent_document(report: Report) -> documents.Document:
     return {"whole_log": bool(report.log and report.log.whole), "left_out": [*map(str, report.left_out)]}
 
 
@@ -193,7 +198,7 @@ def _show_saved(terminal: Terminal, opened: OpenedReport, path: str, *, whole: b
     terminal.say(wording.tally(opened.diagnosis.findings))
 
 
-def _show_the_rest(terminal: Terminal, opened: OpenedReport) -> None:
+def _show_attachments(terminal: Terminal, opened: OpenedReport) -> None:
     def heading(title: str) -> None:
         terminal.say()
         terminal.say(title, style="bold")
@@ -209,11 +214,11 @@ def _show_the_rest(terminal: Terminal, opened: OpenedReport) -> None:
         views.show_findings(
             terminal, [finding for finding in result.findings if finding not in opened.diagnosis.findings]
         )
-        terminal.say(result.verdict, style="green" if result.passed else "red")
+        views.show_verdict(terminal, result)
     if opened.report.repairs:
         heading(tr("History"))
     for repair in opened.report.repairs:
         date = report_wording.local_time(repair.created)
-        terminal.say(f"{date}  {standing_name(repair.standing)}  {repair.prefix}", 2)
+        terminal.say(f"{date}  {wording.standing_name(repair.standing)}  {repair.prefix}", 2)
         for change in repair.changes:
             terminal.say(f"- {change}", 4)

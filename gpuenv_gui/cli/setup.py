@@ -1,14 +1,14 @@
 """The commands `setup` and `kernel`."""
 
 from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
 from msgspec.structs import asdict, replace
 
-from gpuenv_gui import operations
-from gpuenv_gui.cli import documents, setup_views, views
+from gpuenv_gui.cli import documents, views
 from gpuenv_gui.cli.documents import Document
 from gpuenv_gui.cli.gputest import StepPrinter
-from gpuenv_gui.cli.mirror_fallback import Route
 from gpuenv_gui.cli.options import (
     AddCommand,
     add_install_options,
@@ -20,18 +20,25 @@ from gpuenv_gui.cli.options import (
     first_environment,
     index_options,
 )
+from gpuenv_gui.cli.runner import Runner
 from gpuenv_gui.cli.terminal import Terminal
+from gpuenv_gui.gputest.ladder import run_test
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.model import setup_wording
+from gpuenv_gui.model import wording
 from gpuenv_gui.model.errors import BadInput, Cancelled, Failure
-from gpuenv_gui.model.finding import Diagnosis, without_notes
-from gpuenv_gui.model.plan import Plan
-from gpuenv_gui.model.results import TestResult
+from gpuenv_gui.model.finding import Diagnosis, Finding, without_notes
+from gpuenv_gui.model.quoting import command_line
+from gpuenv_gui.model.results import TestOptions, TestResult
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Environment
 from gpuenv_gui.model.text import msg, tr
-from gpuenv_gui.operations import setup as calls
-from gpuenv_gui.operations.downloads import rerouted
+from gpuenv_gui.operations import setup
+from gpuenv_gui.operations.check import check
+from gpuenv_gui.operations.kernel import AddKernel, kernel_added, kernel_offer
+from gpuenv_gui.plan.setup.obstacles import Blocked
+from gpuenv_gui.plan.setup.plans import EnvironmentPlan, SetupPlan
+
+_RESUME = "gpuenv setup --resume"
 
 
 def add_commands(command: AddCommand) -> None:
@@ -48,58 +55,43 @@ def add_commands(command: AddCommand) -> None:
     parser.add_argument("--kernel", action="store_true", help=tr("also add the environment to Jupyter"))
     parser.add_argument("--no-test", action="store_true", help=tr("do not run the GPU test afterwards"))
     add_install_options(parser)
-    parser.set_defaults(run=setup)
+    parser.set_defaults(run=run_setup)
 
     parser = command("kernel", tr("add an environment to Jupyter's kernels"))
     add_python(parser)
     add_yes(parser)
     add_source_options(parser)
     add_offline(parser)
-    parser.set_defaults(run=kernel)
+    parser.set_defaults(run=run_kernel)
 
 
-def setup(host: Host, arguments: Namespace, terminal: Terminal) -> int:
+def run_setup(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     if arguments.forget:
         return _forget(host, arguments, terminal)
-    request = calls.checked(host, _request(host, arguments))
-    route = Route(host, terminal, request.options, asking=not arguments.yes)
-    asking = not (arguments.yes or arguments.dry_run)
-    plan = None
+    request = setup.checked(host, _request(host, arguments))
+    operation = setup.Setup(request, resumable=not arguments.dry_run)
+    runner = Runner(host, arguments, terminal, operation, request.options)
     try:
-        plan = planned = route.run(lambda options, _: calls.make_plan(host, replace(request, options=options)))
-        setup_views.show_plan(terminal, plan, prompting=asking)
-        if arguments.dry_run:
-            terminal.document(setup_views.document(plan, plan.findings))
-            terminal.say(tr("This was a dry run: nothing was changed."))
-            return 0
-        if asking:
-            terminal.require_consent(host.cancel)
-        diagnosis = route.run(lambda options, report: calls.carry_out(host, planned, options, report))
-    except calls.Blocked as blocked:
-        resumable = blocked.driver_first and not arguments.dry_run
-        if resumable:
-            calls.remember(host, request)
-        setup_views.show_blocked(terminal, blocked, request, host.system == "windows", resumable=resumable)
+        plan, diagnosis = runner.run()
+    except Blocked as blocked:
+        resumable = blocked.driver_first and operation.resumable
+        _show_blocked(terminal, blocked, request, host.system == "windows", resumable=resumable)
         return 1
-    except BadInput:
-        raise
     except Failure as failure:
-        terminal.document(documents.failure_document(failure) | setup_views.document(plan, ()))
-        terminal.fail(failure.text)
-        return 1
-    return _finish(host, terminal, route, plan, diagnosis, arguments)
+        return runner.fail(failure, documents.refusal_document(failure) | _document(runner.plan, ()))
+    if diagnosis is None:
+        terminal.document(_document(plan, plan.findings))
+        return 0
+    return _finish(host, terminal, runner, plan, diagnosis, arguments)
 
 
-def kernel(host: Host, arguments: Namespace, terminal: Terminal) -> int:
-    diagnosis = operations.check(host, arguments.python)
-    environment = first_environment(diagnosis)
-    route = Route(host, terminal, index_options(arguments), asking=not arguments.yes, prefix=environment.prefix)
-    plan = route.run(lambda options, _: calls.kernel_plan(host, environment, options))
-    if plan.steps:
-        views.show_plan(terminal, plan, prompting=not arguments.yes)
-        if not arguments.yes:
-            terminal.require_consent(host.cancel)
-    name = _add_kernel(host, terminal, route, diagnosis, plan)
+def run_kernel(host: Host, arguments: Namespace, terminal: Terminal) -> int:
+    diagnosis = check(host, arguments.python)
+    operation = AddKernel(diagnosis, first_environment(diagnosis).python)
+    runner = Runner(host, arguments, terminal, operation, index_options(arguments))
+    plan, name = runner.run()
+    name = name or runner.run_agreed(operation)  # with nothing to install, there is nothing to ask
+    terminal.say(kernel_added(name), style="green")
     terminal.document(documents.fix_document(plan, ()) | {"kernel": name})
     return 0
 
@@ -118,7 +110,7 @@ def _request(host: Host, arguments: Namespace) -> SetupRequest:
     )
     if not arguments.resume and arguments.folder is not None:
         return given
-    saved = calls.waiting(host)
+    saved = setup.waiting(host)
     if arguments.resume and arguments.name is not None:
         raise BadInput(msg("--resume takes no framework and no folder: it goes on with those that were saved."))
     if arguments.resume and saved is None:
@@ -128,7 +120,7 @@ def _request(host: Host, arguments: Namespace) -> SetupRequest:
         return replace(saved, **{name: value for name, value in asdict(given).items() if value} | {"options": changed})
     if saved and arguments.name is None:
         text = msg(
-            "The set-up of {wanted} is waiting: go on with “gpuenv setup --resume”.", wanted=calls.title_of(saved)
+            "The set-up of {wanted} is waiting: go on with “gpuenv setup --resume”.", wanted=setup.title_of(saved)
         )
         raise BadInput(text)
     raise BadInput(msg("Name a framework and a new folder, as in “gpuenv setup torch my-env”."))
@@ -137,16 +129,21 @@ def _request(host: Host, arguments: Namespace) -> SetupRequest:
 def _forget(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     if arguments.name is not None or arguments.dry_run:
         raise BadInput(msg("--forget goes alone."))
-    calls.forget(host)
+    setup.forget(host)
     terminal.document({"findings": []})
     terminal.say(tr("No set-up is waiting any more."))
     return 0
 
 
 def _finish(
-    host: Host, terminal: Terminal, route: Route, plan: calls.SetupPlan, diagnosis: Diagnosis, arguments: Namespace
+    host: Host,
+    terminal: Terminal,
+    runner: Runner[SetupPlan, Diagnosis],
+    plan: SetupPlan,
+    diagnosis: Diagnosis,
+    arguments: Namespace,
 ) -> int:
-    """The environments stay, whatever happens from here on."""
+    """Test the new environments, and add them to Jupyter. They stay, whatever happens here."""
     environments = diagnosis.snapshot.environments
     outcomes: list[Document] = [{} for _ in environments]
     failed, error = diagnosis.has_errors, {}
@@ -154,7 +151,7 @@ def _finish(
     views.show_findings(terminal, without_notes(diagnosis.findings))
     for environment in environments:
         terminal.say(tr("The environment is made: {path}", path=environment.prefix), style="bold")
-        setup_views.show_usage(terminal, environment)
+        _show_usage(terminal, environment)
     try:
         for environment, outcome in zip(environments, outcomes, strict=True):
             if plan.request.is_described or arguments.no_test:
@@ -162,10 +159,13 @@ def _finish(
                 terminal.say(tr("The GPU test was not run. To prove that the GPU works: {command}", command=command))
             else:
                 result = _test(host, terminal, diagnosis, environment)
-                outcome["test"] = {k: v for k, v in documents.test_document(result).items() if k != "findings"}
+                outcome["test"] = {
+                    key: value for key, value in documents.test_document(result).items() if key != "findings"
+                }
                 failed = failed or any(step.status == "failed" for step in result.steps)
             if plan.request.kernel or (not arguments.yes and _wants_kernel(host, terminal)):
-                outcome["kernel"] = _with_kernel(host, terminal, route, diagnosis, environment)
+                name = outcome["kernel"] = runner.run_agreed(AddKernel(diagnosis, environment.python))
+                terminal.say(kernel_added(name), style="green")
             else:
                 terminal.say(tr("To add it to Jupyter: {command}", command=command_for("kernel", environment)))
     except Failure as failure:
@@ -173,30 +173,89 @@ def _finish(
         text = msg("The environment is made, but the steps after that did not finish. {cause}", cause=cause)
         failed, error = True, {"error": str(text)}
         terminal.fail(text)
-    terminal.document(error | setup_views.document(plan, diagnosis.findings, environments, outcomes))
+    terminal.document(error | _document(plan, diagnosis.findings, environments, outcomes))
     return int(failed)
 
 
 def _test(host: Host, terminal: Terminal, diagnosis: Diagnosis, environment: Environment) -> TestResult:
     terminal.say(tr("Testing the GPU from {path}", path=environment.prefix), style="bold")
-    result = operations.test(host, diagnosis, environment, StepPrinter(terminal))
-    terminal.say(result.verdict, style="green" if result.passed else "red")
+    result = run_test(host, diagnosis, environment, TestOptions(), StepPrinter(terminal))
+    views.show_verdict(terminal, result)
     return result
 
 
 def _wants_kernel(host: Host, terminal: Terminal) -> bool:
-    terminal.say(setup_wording.kernel_offer(), prompting=True)
+    terminal.say(kernel_offer(), prompting=True)
     return terminal.confirm(tr("Add it to Jupyter?"), host.cancel)
 
 
-def _with_kernel(host: Host, terminal: Terminal, route: Route, diagnosis: Diagnosis, environment: Environment) -> str:
-    plan = route.run(lambda options, _: calls.kernel_plan(host, environment, options))
-    return _add_kernel(host, terminal, route, diagnosis, plan)
+def _show_blocked(
+    terminal: Terminal, blocked: Blocked, request: SetupRequest, windows: bool, *, resumable: bool
+) -> None:
+    extra = {"driver_first": blocked.driver_first, "resume": _RESUME if resumable else None}
+    terminal.document({"error": str(blocked.text)} | _document(None, blocked.findings) | extra)
+    views.show_findings(terminal, without_notes(blocked.findings))
+    terminal.say(blocked.text, style="bold")
+    if resumable:
+        terminal.say(tr("Follow the advice above and restart the computer. Then open the wizard, or run:"))
+        terminal.say(f"    {_RESUME}")
+    for build in blocked.instead[:1]:
+        terminal.say(tr("{build} fits this computer as it is. To set that up instead:", build=build.title))
+        options = [f"--{name}={value}" for name in ("gpu", "driver") if (value := getattr(request, name))]
+        words = ["gpuenv", "setup", f"{build.framework}=={build.version}", request.folder, *options]
+        terminal.say(f"    {command_line(words, windows)}")
+    if any(finding.code == "no-nvidia-gpu" for finding in blocked.findings):
+        terminal.say(tr("To plan for a GPU that is not in this computer, describe it with --gpu and --driver."))
 
 
-def _add_kernel(host: Host, terminal: Terminal, route: Route, diagnosis: Diagnosis, plan: Plan) -> str:
-    _, name = route.run(
-        lambda options, report: calls.add_kernel(host, diagnosis, rerouted(host, plan, options), report)
-    )
-    terminal.say(setup_wording.kernel_added(name), style="green")
-    return name
+def _show_usage(terminal: Terminal, environment: Environment) -> None:
+    for lead, command in wording.activation(environment):
+        terminal.say(lead)
+        terminal.say(f"    {command}")
+    terminal.say(tr("In VS Code or PyCharm, choose this interpreter:"))
+    terminal.say(f"    {environment.python}")
+    for line in wording.editor_steps():
+        terminal.say(f"- {line}", 2)
+    terminal.say()
+
+
+def _document(
+    plan: SetupPlan | None,
+    findings: Iterable[Finding],
+    made: Sequence[Environment] = (),
+    outcomes: Sequence[Document] = (),
+) -> Document:
+    plans = plan.environments if plan else ()
+    return {
+        **documents.findings_document(findings),
+        "steps": [{"kind": step.kind, "title": str(step.title)} for planned in plans for step in planned.steps],
+        "requirements": [wheel.requirement for wheel in plan.wheels] if plan else [],
+        "download_bytes": plan.download_bytes if plan else None,
+        "sources": [asdict(source) for source in plan.sources] if plan else [],
+        "notes": [str(note) for note in plan.warnings] if plan else [],
+        "environments": [
+            _environment_document(plan, planned, environment) | (outcome or {})
+            for planned, environment, outcome in zip_longest(plans, made, outcomes)
+            if plan and planned
+        ],
+    }
+
+
+def _environment_document(whole: SetupPlan, plan: EnvironmentPlan, made: Environment | None) -> Document:
+    stack = plan.stack
+    return {
+        "folder": plan.folder,
+        "python": plan.packages.environment.python,
+        "python_version": stack.python_version,
+        "base_python": stack.base.path if stack.base else None,
+        "frameworks": [
+            {"name": build.framework, "version": build.version, "cuda": build.cuda} for build in stack.builds
+        ],
+        "reasons": [str(reason) for reason in plan.reasons(whole.machine)],
+        "conda": list(stack.conda),
+        "requirements": [wheel.requirement for wheel in plan.packages.wheels],
+        "from_source": list(plan.from_source),
+        "activate": [command for _, command in wording.activation(made)] if made else [],
+        "test": None,
+        "kernel": None,
+    }

@@ -11,7 +11,7 @@ import select
 import shutil
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TextIO
 
 from gpuenv_gui.host.cancel import Cancel
@@ -31,7 +31,7 @@ class OutputError(OSError):
 
     @property
     def reader_has_gone(self) -> bool:
-        """As in `gpuenv check | head`. Windows says so with EINVAL."""
+        """Return whether the pipe was closed, as in `gpuenv check | head`. Windows says so with EINVAL."""
         return self.errno in (errno.EPIPE, errno.EINVAL)
 
 
@@ -52,11 +52,11 @@ class Terminal:
             self._write(sys.stderr if self.as_json else sys.stdout, text, indent, style)
 
     def note(self, text: object) -> None:
-        """Said even beside JSON."""
+        """Print a line that is shown even beside JSON."""
         self._write(sys.stderr if self.as_json else sys.stdout, text, 0, "")
 
     def verbatim(self, text: str) -> None:
-        """A file's content, with its lines as they are. Sent to a file it is UTF-8, as when it is saved."""
+        """Print a file's content with its lines as they are. Redirected, it is UTF-8, as when it is saved."""
         if not self.as_json:
             text = "\n".join(map(printable, text.split("\n")))
             if isinstance(sys.stdout, io.TextIOWrapper) and not _is_terminal(sys.stdout):
@@ -64,7 +64,7 @@ class Terminal:
             _print(text, sys.stdout, end="")
 
     def warn(self, text: object) -> None:
-        """On stderr, where it can't spoil output that is being saved."""
+        """Print on stderr, where it can't spoil output that is being saved."""
         self._write(sys.stderr, text, 0, "yellow")
 
     def fail(self, text: object) -> None:
@@ -91,6 +91,13 @@ class Terminal:
         if not self.confirm(question or tr("Go ahead?"), cancel):
             raise Cancelled
 
+    def announce(self, lines: Iterable[object], cancel: Cancel, *, asking: bool, question: str | None = None) -> None:
+        """Say what is about to be deleted or undone, and if `asking`, require consent to it."""
+        for line in lines:
+            self.say(line, prompting=asking)
+        if asking:
+            self.require_consent(cancel, question)
+
     @property
     def can_ask(self) -> bool:
         return _person_is_there()
@@ -101,7 +108,7 @@ class Terminal:
             return sys.stdin.readline().strip()
 
     def typed(self) -> str:
-        """The last line that has been entered meanwhile, without waiting for one."""
+        """Return the last line that has been entered meanwhile, without waiting for one."""
         if sys.platform == "win32":
             import msvcrt
 
@@ -130,8 +137,8 @@ class Terminal:
             self._last_figures = time.monotonic()
             self.say(progress.figures, 2)
 
-    def passing(self, text: object) -> None:
-        """A line that the next replaces. One too long for that is printed to stay."""
+    def status(self, text: object) -> None:
+        """Print a line that the next replaces. One that is too long for that is printed to stay."""
         line = printable(str(text))
         if self.as_json or not _is_terminal(sys.stdout):
             return
@@ -142,7 +149,7 @@ class Terminal:
             self.say(line, 2)
 
     def _overwrite_line(self, text: str) -> None:
-        """With spaces: Windows' older console would print an escape sequence as it is."""
+        """Erase the line with spaces, since Windows' older console would print an escape sequence as it is."""
         _print(f"\r{' ' * width(self._open_line)}\r{text}", sys.stdout, end="")
         self._open_line = text
 

@@ -1,17 +1,16 @@
 """Results as text for a person."""
 
 from collections.abc import Iterable
-from itertools import groupby
 
+from gpuenv_gui.cli.options import command_for
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.i18n.columns import padded
-from gpuenv_gui.model import history_wording as words
 from gpuenv_gui.model import wording
-from gpuenv_gui.model.finding import Diagnosis, Finding, Stack, with_consequences, without_notes
-from gpuenv_gui.model.history import History
-from gpuenv_gui.model.plan import Plan
-from gpuenv_gui.model.results import TestStep
-from gpuenv_gui.model.text import size_text, tr
+from gpuenv_gui.model.finding import Diagnosis, Finding, Stack, with_consequences
+from gpuenv_gui.model.results import TestResult, TestStep
+from gpuenv_gui.model.snapshot import Environment
+from gpuenv_gui.model.text import tr
+from gpuenv_gui.operations.fix import can_repair
 
 _STYLES = {
     "ok": "green",
@@ -35,10 +34,8 @@ def show_diagnosis(terminal: Terminal, diagnosis: Diagnosis) -> None:
     if not diagnosis.snapshot.environments:
         _show_stack(terminal, diagnosis.stacks[0])
         terminal.say(tr("No Python environment was found. Name one with --python."))
-        if not without_notes(diagnosis.findings):
-            terminal.say(tr("No framework was checked."), style="bold")
-            return
-    terminal.say(wording.tally(diagnosis.findings), style="bold")
+    has_environments = bool(diagnosis.snapshot.environments)
+    terminal.say(wording.tally(diagnosis.findings, has_environments=has_environments), style="bold")
 
 
 def show_findings(terminal: Terminal, findings: Iterable[Finding]) -> None:
@@ -58,42 +55,9 @@ def show_findings(terminal: Terminal, findings: Iterable[Finding]) -> None:
         terminal.say()
 
 
-def show_plan(terminal: Terminal, plan: Plan, *, prompting: bool) -> None:
-    terminal.say(tr("Plan for {path}", path=plan.environment.prefix), style="bold", prompting=prompting)
-    for note in plan.notes:
-        terminal.say(note, style="yellow", prompting=prompting)
-    for step in plan.steps:
-        terminal.say(f"- {step.title}", 2, prompting=prompting)
-    if broken := list(wording.breakages(plan)):
-        terminal.say(tr("These requirements would no longer be met:"), style="yellow", prompting=prompting)
-        for line in broken:
-            terminal.say(f"- {line}", 2, prompting=prompting)
-    for obstacle in plan.obstacles:
-        terminal.say(tr("This plan does not mend: {title}", title=obstacle.title), style="yellow", prompting=prompting)
-        for advice in (obstacle.advice, *(f"  {command}" for command in obstacle.commands)):
-            terminal.say(advice, 2, prompting=prompting)
-    for note in wording.plan_notes(plan):
-        terminal.say(note, prompting=prompting)
-
-
-def show_history(terminal: Terminal, history: History) -> None:
-    for prefix, repairs in groupby(history.repairs, lambda each: each.journal.prefix):
-        terminal.say(prefix, style="bold")
-        for repair in repairs:
-            terminal.say(f"{words.date_of(repair.journal)}  {words.standing_name(repair.standing)}", 2)
-            for change in words.changes(repair.journal):
-                terminal.say(f"- {change}", 4)
-            if repair.backup_bytes:
-                terminal.say(tr("Its backup takes {size}.", size=size_text(repair.backup_bytes)), 4)
-            if repair.refusal:
-                terminal.say(tr("It can't be undone now. {reason}", reason=repair.refusal), 4, "yellow")
-        terminal.say()
-    for problem in history.unreadable:
-        terminal.say(problem, style="red")
-    if not (history.repairs or history.unreadable):
-        terminal.say(tr("No repair has been made yet."))
-    terminal.say(words.backups_summary(history))
-    terminal.say(words.downloads_summary(history))
+def suggest_repair(terminal: Terminal, diagnosis: Diagnosis, environment: Environment) -> None:
+    if can_repair(diagnosis, environment):
+        terminal.say(tr("To see the repair: {command}", command=command_for("fix", environment)))
 
 
 def show_test_step(terminal: Terminal, step: TestStep) -> None:
@@ -102,6 +66,10 @@ def show_test_step(terminal: Terminal, step: TestStep) -> None:
         terminal.say(line, 10)
     for library in step.libraries:
         terminal.say(wording.loaded_library(library), 12, "yellow" if library.instead_of else "")
+
+
+def show_verdict(terminal: Terminal, result: TestResult) -> None:
+    terminal.say(result.verdict, style="green" if result.passed else "red")
 
 
 def _show_stack(terminal: Terminal, stack: Stack) -> None:

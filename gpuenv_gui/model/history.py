@@ -41,7 +41,7 @@ class History(Record, frozen=True):
 
     @property
     def given_up(self) -> list[Repair]:
-        """Those that clearing the backups makes final. Repairs are undone in order, so that includes earlier ones."""
+        """Return the repairs that clearing the backups makes final. Undoing goes in order, so earlier ones count."""
         final = [backup.journal for backup in self.backups if backup.standing == "done"]
         return [
             repair

@@ -1,6 +1,6 @@
 """What a repair will do."""
 
-from typing import Literal
+from collections.abc import Sequence
 
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.record import Record
@@ -62,7 +62,7 @@ class Wheel(Record, frozen=True):
 
 
 class Step(Record, frozen=True):
-    kind: Literal["install", "replace", "remove", "hook", "recover"]
+    kind: str  # a public value in the JSON, such as install, replace, remove, hook or recover
     title: Text
     wheel: Wheel | None = None
 
@@ -106,13 +106,18 @@ class Plan(Record, frozen=True):
 
     @property
     def download_bytes(self) -> int | None:
-        sizes = [wheel.size for wheel in self.wheels if wheel.size is not None]
-        return sum(sizes) if len(sizes) == len(self.wheels) else None
+        return total_size(self.wheels)
 
     @property
     def disk_bytes(self) -> int | None:
-        """An estimate: NVIDIA's wheels unpack to about one and a half times their size."""
+        """Estimate the size once unpacked: NVIDIA's wheels grow to about one and a half times their size."""
         return None if self.download_bytes is None else int(self.download_bytes * 1.6)
+
+
+def total_size(wheels: Sequence[Wheel]) -> int | None:
+    """Add up the wheels' sizes, or return None if one is unknown."""
+    sizes = [wheel.size for wheel in wheels if wheel.size is not None]
+    return sum(sizes) if len(sizes) == len(wheels) else None
 
 
 def _wheel_step(wheel: Wheel) -> Step:

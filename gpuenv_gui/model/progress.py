@@ -1,4 +1,4 @@
-"""How far a repair has got."""
+"""How far an operation has got."""
 
 from collections.abc import Callable
 from typing import Literal

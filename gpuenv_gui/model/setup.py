@@ -9,7 +9,7 @@ from gpuenv_gui.model.text import Text
 
 
 class SetupRequest(Record, frozen=True):
-    """It is saved while a set-up waits for the driver, so its paths are absolute."""
+    """What to set up, and where. It is saved while a set-up waits for the driver, so its paths are absolute."""
 
     wanted: str  # NAME[==VERSION], or the path of a requirements file
     folder: str
@@ -22,7 +22,7 @@ class SetupRequest(Record, frozen=True):
 
     @property
     def is_described(self) -> bool:
-        """Whether it is for another GPU or driver than this computer's."""
+        """Return whether the request is for another GPU or driver than this computer's."""
         return self.gpu is not None or self.driver is not None
 
 

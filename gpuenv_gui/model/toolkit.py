@@ -67,7 +67,7 @@ class ToolkitPlan(Record, frozen=True):
 
     @property
     def disk_bytes(self) -> int:
-        """An estimate: xz packs these libraries tighter than zip does."""
+        """Estimate the size once unpacked: xz packs these libraries tighter than zip does."""
         return sum(archive.size * (2 if archive.path.endswith(".zip") else 3) for archive in self.archives)
 
 
@@ -83,7 +83,7 @@ class ToolkitResult(Record, frozen=True):
     trial: Trial | None = None
 
     def obstacles(self, python: str) -> list[Finding]:
-        """What would still stop a build."""
+        """Return the findings that would still stop a build."""
         return [
             finding for finding in self.diagnosis.findings_for(python) if finding.code == "host-compiler-unsupported"
         ]

@@ -1,18 +1,14 @@
 """Words that the window and the command line share, so that a phone call can refer to either."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
-from gpuenv_gui.model.breakage import broken_by
 from gpuenv_gui.model.finding import CudaNumbers, Finding, Severity, Status, root_causes
-from gpuenv_gui.model.history_wording import date_of
-from gpuenv_gui.model.hosts import places_of, source_notes
-from gpuenv_gui.model.journal import Journal
-from gpuenv_gui.model.plan import Plan
+from gpuenv_gui.model.history import Standing
 from gpuenv_gui.model.quoting import command_line, for_powershell
 from gpuenv_gui.model.results import LoadedLibrary, StepStatus, TestStep
 from gpuenv_gui.model.snapshot import Environment
-from gpuenv_gui.model.text import Text, msg, nmsg, size_text, verbatim
+from gpuenv_gui.model.text import Text, msg, nmsg, verbatim
 
 
 def severity_name(severity: Severity) -> Text:
@@ -34,8 +30,19 @@ def status_name(status: Status | StepStatus) -> Text:
     }[status]
 
 
+def standing_name(standing: Standing) -> Text:
+    return {
+        "done": msg("In place"),
+        "running": msg("Running now"),
+        "interrupted": msg("Interrupted"),
+        "undone": msg("Taken back"),
+        "abandoned": msg("Interrupted, and since installed over"),
+        "gone": msg("No longer there"),
+    }[standing]
+
+
 def step_lines(step: TestStep) -> list[Text]:
-    """A line for each GPU, where they differ."""
+    """Return a test step's detail, with a line for each GPU where they differ."""
     if len({str(attempt.detail) for attempt in step.attempts}) < 2:
         return [step.detail] if step.detail else []
     return [
@@ -55,14 +62,15 @@ def loaded_library(library: LoadedLibrary) -> Text:
     return verbatim(library.path)
 
 
-def tally(findings: Sequence[Finding]) -> Text:
+def tally(findings: Sequence[Finding], *, has_environments: bool = True) -> Text:
+    """Sum up a check in one sentence."""
     codes = {finding.code for finding in findings}
     findings = root_causes(findings)
     if errors := sum(finding.severity == "error" for finding in findings):
         return nmsg("{count} problem was found.", "{count} problems were found.", errors)
     if warnings := sum(finding.severity == "warning" for finding in findings):
         return nmsg("There is {count} warning.", "There are {count} warnings.", warnings)
-    if "no-framework-checked" in codes:
+    if "no-framework-checked" in codes or not has_environments:
         return msg("No framework was checked.")
     if "search-incomplete" in codes:
         return msg("What was examined has no problem, but the search was cut short.")
@@ -78,59 +86,8 @@ def numbers(cuda: CudaNumbers) -> list[tuple[Text, Text]]:
     return [(label, verbatim(f"CUDA {number}") if number else msg("None")) for label, number in labelled]
 
 
-def plan_notes(plan: Plan) -> Iterator[Text]:
-    if plan.recover:
-        return
-    changed = plan.changed_packages
-    if kept := ", ".join(
-        framework.title for framework in plan.environment.frameworks if framework.distribution not in changed
-    ):
-        yield msg("The driver and {frameworks} are left as they are, and the repair can be undone.", frameworks=kept)
-    else:
-        yield msg("The driver is left as it is, and the repair can be undone.")
-    if plan.changed_packages and plan.environment.frameworks and not broken_by(plan):
-        yield msg("No other package changes, and no installed package's requirements are broken.")
-    if plan.shared:
-        yield nmsg(
-            "{count} CUDA package that is already installed fits, and stays.",
-            "{count} CUDA packages that are already installed fit, and stay.",
-            len(plan.shared),
-        )
-    if not plan.wheels:
-        return
-    source = places_of(plan.wheels)
-    if plan.download_bytes is None or plan.disk_bytes is None:
-        yield msg("The packages come from {source}, which does not say how large they are.", source=source)
-    else:
-        sizes = {"download": size_text(plan.download_bytes), "disk": size_text(plan.disk_bytes)}
-        yield msg("{download} comes from {source}, and takes about {disk} once unpacked.", source=source, **sizes)
-    yield from source_notes(plan.wheels)
-    if any(wheel.name.startswith("nvidia-") or "+cu" in wheel.version for wheel in plan.wheels):
-        yield msg("Installing accepts NVIDIA's licences for CUDA and cuDNN: docs.nvidia.com/cuda/eula")
-
-
-def breakages(plan: Plan) -> Iterator[Text]:
-    for each in broken_by(plan):
-        names = {"package": each.package, "version": each.version, "requirement": each.requirement}
-        if each.gets is None:
-            yield msg("{package} {version} requires {requirement}, which this plan removes.", **names)
-        else:
-            yield msg("{package} {version} requires {requirement}, but gets {gets}.", gets=each.gets, **names)
-
-
-def recovered() -> Text:
-    return msg("The interrupted repair is cleared up. What follows starts from there.")
-
-
-def pip_command(plan: Plan) -> str:
-    """The same packages by hand, without the hook or a way back."""
-    requirements = [wheel.requirement for wheel in plan.wheels]
-    words = [plan.environment.python, "-m", "pip", "install", "--no-deps", *requirements]
-    return command_line(words, plan.environment.on_windows)
-
-
 def activation(environment: Environment) -> list[tuple[Text, str]]:
-    """Each way to activate it, after the words that lead up to it."""
+    """Return each command that activates the environment, after the words that introduce it."""
     windows, script = environment.on_windows, environment.activate
     if environment.kind == "conda" and not script:
         lead = msg("In Anaconda Prompt, run this first:") if windows else msg("In a terminal, run this first:")
@@ -146,15 +103,12 @@ def activation(environment: Environment) -> list[tuple[Text, str]]:
     ]
 
 
-def undo_summary(journal: Journal) -> Text:
-    names = {"date": date_of(journal), "path": journal.prefix}
-    if journal.unfinished:
-        return msg("The repair of {date} was interrupted. Undoing it puts {path} back as it was before.", **names)
-    if not journal.packages:
-        return msg("Undoing the repair of {date} puts {path} back as it was before.", **names)
-    return nmsg(
-        "Undoing the repair of {date} removes the {count} package that it installed, and puts {path} back as it was.",
-        "Undoing the repair of {date} removes the {count} packages that it installed, and puts {path} back as it was.",
-        len(journal.packages),
-        **names,
-    )
+def editor_steps() -> list[Text]:
+    """Return how to choose an interpreter in each editor. They are shown below its path."""
+    return [
+        msg("VS Code: press Ctrl+Shift+P, choose “Python: Select Interpreter”, then “Enter interpreter path”."),
+        msg(
+            "PyCharm: open Settings, Python Interpreter, “Add Interpreter”, “Add Local Interpreter”, and select an "
+            "existing one."
+        ),
+    ]

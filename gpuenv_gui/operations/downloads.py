@@ -1,4 +1,4 @@
-"""Ways round a download that is slow or has failed."""
+"""Mirrors, or a direct connection, for a download that is slow or has failed."""
 
 import contextlib
 from typing import TypeVar
@@ -16,14 +16,14 @@ from gpuenv_gui.model.pack import PackPlan
 from gpuenv_gui.model.plan import IndexOptions, Plan
 from gpuenv_gui.model.progress import Origin
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.operations import file_errors
+from gpuenv_gui.operations.file_errors import file_errors
 
 P = TypeVar("P", Plan, PackPlan)
-_OF_WHEELS: tuple[Origin, ...] = ("pypi", "torch")
+_WHEEL_ORIGINS: tuple[Origin, ...] = ("pypi", "torch")
 
 
-def detours(host: Host, options: IndexOptions, origin: Origin, prefix: str = "") -> list[Detour]:
-    """Uses no network. `prefix` is the environment's, which may hold pip settings of its own."""
+def fallbacks(host: Host, options: IndexOptions, origin: Origin, prefix: str = "") -> list[Detour]:
+    """List the other ways to download, without using the network. The environment at `prefix` may configure pip."""
     if options.offline:
         return []
     found, in_use = [], address_in(options, origin)
@@ -41,20 +41,13 @@ def detours(host: Host, options: IndexOptions, origin: Origin, prefix: str = "")
     return found
 
 
-def rerouted(host: Host, plan: Plan, options: IndexOptions) -> Plan:
-    """The same files by another way, so the consent given to the plan still holds."""
-    return _rerouted(host, plan, options, plan.environment.prefix)
-
-
-def rerouted_pack(host: Host, plan: PackPlan, options: IndexOptions) -> PackPlan:
-    return _rerouted(host, plan, options, "")
-
-
-def _rerouted(host: Host, plan: P, options: IndexOptions, prefix: str) -> P:
+def rerouted(host: Host, plan: P, options: IndexOptions) -> P:
+    """Return the plan with the same files from another source, so that the consent given to it still holds."""
     if options == plan.options or not plan.wheels:
         return plan
     wheels = plan.wheels
-    for origin in _OF_WHEELS:
+    prefix = plan.environment.prefix if isinstance(plan, Plan) else ""
+    for origin in _WHEEL_ORIGINS:
         if (address := address_in(options, origin)) and address != address_in(plan.options, origin):
             with file_errors():
                 wheels = relocate(host, wheels, sources_for(host, prefix, options), origin)

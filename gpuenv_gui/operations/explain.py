@@ -17,7 +17,7 @@ from gpuenv_gui.model.explanation import Explanation
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import msg, size_text
-from gpuenv_gui.operations.named_files import reading
+from gpuenv_gui.operations.file_errors import reading
 
 LARGEST_LOG = 10**9
 _CHUNK = 1 << 20
@@ -55,19 +55,19 @@ def read_stream(host: Host, stream: BinaryIO, size: int | None, on_read: OnRead)
 
 
 def explain(log: Excerpt, diagnosis: Diagnosis | None = None, environment: Environment | None = None) -> Explanation:
-    """The text alone, or with a diagnosis, against this computer and one of its environments."""
+    """Explain the text alone, or with a diagnosis, against this computer and one of its environments."""
     return explaining.explain(log, Here(diagnosis, environment) if diagnosis else None)
 
 
 def environment_of(explanation: Explanation, environments: list[Environment]) -> Environment | None:
-    """The one that the log's paths lie in, else the best match for its framework. Of equals, the first."""
+    """Return the environment that the log's paths lie in, else the first that best matches its framework."""
     facts = explanation.facts
 
     def likeness(environment: Environment) -> tuple[bool, ...]:
         same = [framework for framework in environment.frameworks if framework.name == facts.get("framework")]
         return (
             "environment" in facts and ran_in(environment, facts["environment"]),
-            any(each.version.startswith(facts.get("framework_version", "?")) for each in same),
+            any(framework.version.startswith(facts.get("framework_version", "?")) for framework in same),
             bool(same),
         )
 

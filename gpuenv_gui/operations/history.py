@@ -1,14 +1,18 @@
-"""Earlier repairs: listing them, clearing what they keep, and recovering those that were interrupted."""
+"""Earlier repairs: listing and undoing them, clearing what they keep, and recovering those that were interrupted."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 
 from msgspec.structs import replace
+from packaging.utils import canonicalize_name
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.files import bytes_under
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install import history as stored
+from gpuenv_gui.install import undo as journal_undo
 from gpuenv_gui.install.history import download_folders, repairs_of
 from gpuenv_gui.install.journals import Journals, latest_journals
 from gpuenv_gui.install.undo import recover
@@ -16,15 +20,15 @@ from gpuenv_gui.model.errors import BadInput, Cancelled, Failure
 from gpuenv_gui.model.history import History, Repair
 from gpuenv_gui.model.journal import Journal
 from gpuenv_gui.model.snapshot import Environment
-from gpuenv_gui.model.text import Text, msg, paragraph
-from gpuenv_gui.operations import file_errors
+from gpuenv_gui.model.text import Text, msg, nmsg, paragraph, size_text
+from gpuenv_gui.operations.file_errors import file_errors
 from gpuenv_gui.probe.environment import probe_packages
 from gpuenv_gui.probe.scan import named_environment
 
 
 def history(host: Host, environments: Iterable[Environment] = (), *, everything: bool = False) -> History:
-    """Of these environments, and with `everything` also of each one that this account has repaired."""
-    chosen = {os.path.realpath(each.prefix): each for each in environments if each.prefix}
+    """List these environments' repairs, and with `everything` also all others that this account has made."""
+    chosen = {os.path.realpath(environment.prefix): environment for environment in environments if environment.prefix}
     for journal in latest_journals(host) if everything else ():
         if journal.prefix not in chosen and not disk.dead_folder(journal.prefix):
             chosen[journal.prefix] = environment_of(host, journal)
@@ -49,15 +53,21 @@ def environment_named(host: Host, python: str) -> Environment:
 
 
 def environment_of(host: Host, journal: Journal) -> Environment:
-    """It may have been deleted since."""
+    """Return the environment that a repair was made in, which may have been deleted since."""
     environment = probe_packages(host, journal.python)
     if environment.prefix and os.path.realpath(environment.prefix) != journal.prefix:
         environment = Environment(journal.python, not_checked=msg("it now belongs to another environment"))
     return replace(environment, prefix=journal.prefix)
 
 
+def undo(host: Host, environment: Environment, only: str | None = None) -> Journal | None:
+    """Take back the latest repair and return it, if there is one. `only` is the id of the one that was shown."""
+    with file_errors():
+        return journal_undo.undo(host, environment, only)
+
+
 def clear_backups(host: Host, shown: History) -> None:
-    """Only those that the user has been shown."""
+    """Delete only the backups that the user has been shown."""
     for journal in (backup.journal for backup in shown.backups):
         with file_errors():
             stored.clear_backups(host, Environment(journal.python, journal.prefix), [journal.id])
@@ -69,20 +79,20 @@ def clear_downloads(host: Host) -> None:
 
 
 def recover_interrupted(host: Host) -> Text | None:
-    """Clears up after each of this account's repairs that a kill or a power cut stopped, and says what it did."""
-    said = []
+    """Clear up after each of this account's repairs that a kill or a power cut stopped, and say what was done."""
+    notices = []
     for journal in latest_journals(host):
         if disk.dead_folder(journal.prefix):
             continue
         try:
             with file_errors():
-                said += _recovered(host, journal)
+                notices += _recovered(host, journal)
         except Cancelled:
             raise
         except Failure as failure:
             names = {"path": journal.prefix, "cause": failure.text}
-            said.append(msg("An interrupted repair of {path} could not be cleared up. {cause}", **names))
-    return paragraph(said) if said else None
+            notices.append(msg("An interrupted repair of {path} could not be cleared up. {cause}", **names))
+    return paragraph(notices) if notices else None
 
 
 def _recovered(host: Host, latest: Journal) -> list[Text]:
@@ -110,3 +120,68 @@ def _recovered(host: Host, latest: Journal) -> list[Text]:
         ),
     }
     return [outcomes[state] for state in recover(host, environment)]
+
+
+def date_of(journal: Journal) -> str:
+    return f"{datetime.fromisoformat(journal.created).astimezone():%Y-%m-%d %H:%M}"
+
+
+def changes(journal: Journal) -> Iterator[Text]:
+    added = dict(requirement.split("==", 1) for requirement in journal.packages if "==" in requirement)
+    for name, version in added.items():
+        if (old := journal.installed_before.get(name)) is None:
+            yield msg("Added {name} {version}", name=name, version=version)
+        elif old == version:
+            yield msg("Reinstalled {name} {version}", name=name, version=version)
+        else:
+            yield msg("Replaced {name} {old} with {version}", name=name, old=old, version=version)
+    records = re.findall(r"site-packages/([^/\n-]+)-[^/\n]*\.(?:dist|egg)-info/", "\n".join(journal.set_aside))
+    for name in sorted({canonicalize_name(record) for record in records} - added.keys()):
+        yield msg("Removed {name} {version}", name=name, version=journal.installed_before.get(name, ""))
+    if any("/_gpuenv_hook" in file.path for file in journal.added):
+        yield msg("Added a start-up hook")
+    elif any("/_gpuenv_hook" in name for name in journal.set_aside):
+        yield msg("Removed a start-up hook")
+    if any("/_gpuenv_toolkit" in file.path for file in journal.added):
+        yield msg("Tied a CUDA toolkit to this environment")
+
+
+def undo_summary(journal: Journal) -> Text:
+    names = {"date": date_of(journal), "path": journal.prefix}
+    if journal.unfinished:
+        return msg("The repair of {date} was interrupted. Undoing it puts {path} back as it was before.", **names)
+    if not journal.packages:
+        return msg("Undoing the repair of {date} puts {path} back as it was before.", **names)
+    return nmsg(
+        "Undoing the repair of {date} removes the {count} package that it installed, and puts {path} back as it was.",
+        "Undoing the repair of {date} removes the {count} packages that it installed, and puts {path} back as it was.",
+        len(journal.packages),
+        **names,
+    )
+
+
+def backups_summary(history: History) -> Text:
+    if not history.backups:
+        return msg("No backups are kept.")
+    size = size_text(history.backup_bytes)
+    return msg("Backups take {size}. They are the files that repairs replaced, kept for undoing.", size=size)
+
+
+def downloads_summary(history: History) -> Text:
+    if not history.download_bytes:
+        return msg("No downloads are kept.")
+    return msg("Downloads take {size} in {path}", size=size_text(history.download_bytes), path=history.download_folder)
+
+
+def clearing_backups(history: History) -> Iterator[Text]:
+    size = size_text(history.backup_bytes)
+    yield msg("Clearing the backups deletes {size} for good. What is installed stays as it is.", size=size)
+    for repair in history.given_up:
+        names = {"date": date_of(repair.journal), "path": repair.journal.prefix}
+        yield msg("You give up undoing the repair of {date} in {path}", **names)
+
+
+def clearing_downloads(history: History) -> Iterator[Text]:
+    names = {"size": size_text(history.download_bytes), "path": history.download_folder}
+    yield msg("Clearing the downloads deletes {size} from {path}", **names)
+    yield msg("What is installed stays, and undoing still works. A later repair downloads what it needs again.")

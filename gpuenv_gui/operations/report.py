@@ -8,7 +8,7 @@ from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.operations.named_files import reading
+from gpuenv_gui.operations.file_errors import reading
 from gpuenv_gui.report import file
 from gpuenv_gui.report.reopening import SURPRISES, reopened
 
@@ -18,7 +18,7 @@ def open_report(path: str) -> OpenedReport:
         raise BadInput(msg("{path} is a folder. Name the report's file.", path=path))
     with reading(path), open(path, "rb") as opened:
         data = opened.read(file.LARGEST + 1)
-    with refusing_nonsense(path):
+    with refusing_damage(path):
         try:
             return reopened(file.loads(data), os.path.basename(path))
         except BadInput as refusal:
@@ -26,8 +26,8 @@ def open_report(path: str) -> OpenedReport:
 
 
 @contextlib.contextmanager
-def refusing_nonsense(path: str) -> Iterator[None]:
-    """Around rules or a planner that are given this report."""
+def refusing_damage(path: str) -> Iterator[None]:
+    """Refuse the report as damaged if the rules or the planner fail on its contents."""
     try:
         yield
     except SURPRISES as error:
@@ -35,7 +35,7 @@ def refusing_nonsense(path: str) -> Iterator[None]:
 
 
 def is_report(path: str) -> bool:
-    """Whether it is meant as one, even if it turns out to be damaged."""
+    """Return whether the file is meant as a report, even if it turns out to be damaged."""
     try:
         if not os.path.isfile(path):  # opening a named pipe would block
             return False
@@ -47,7 +47,7 @@ def is_report(path: str) -> bool:
 
 
 def is_page(path: str) -> bool:
-    """Whether it is the HTML page of one, which is for a browser."""
+    """Return whether the file is a report's HTML page, which is for a browser."""
     with contextlib.suppress(OSError, ValueError):
         if os.path.isfile(path):
             with open(path, "rb") as opened:
@@ -56,7 +56,7 @@ def is_page(path: str) -> bool:
 
 
 def environment_in(opened: OpenedReport, typed: str) -> Environment:
-    """By its interpreter, its folder, or any run of folder names in its path that only it has."""
+    """Find an environment by its interpreter, its folder, or any run of folder names that only its path has."""
     environments = opened.diagnosis.snapshot.environments
     wanted = _names_in(typed)
     exact = [environment for environment in environments if typed in (environment.python, environment.prefix)]
@@ -70,7 +70,7 @@ def environment_in(opened: OpenedReport, typed: str) -> Environment:
         return found[0]
     if not environments:
         raise BadInput(msg("The report holds no Python environment."))
-    names = {"typed": typed, "choices": ", ".join(each.python for each in found or environments)}
+    names = {"typed": typed, "choices": ", ".join(environment.python for environment in found or environments)}
     raise BadInput(msg("“{typed}” does not name one of the report's environments. Choose from: {choices}", **names))
 
 

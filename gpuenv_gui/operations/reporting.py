@@ -14,13 +14,12 @@ from gpuenv_gui.host.identity import identity_of
 from gpuenv_gui.host.own_command import own_command
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.i18n.language import current_language
-from gpuenv_gui.model import history_wording
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.report import OpenedReport, PastRepair, Report, SavedLog, SavedTest
 from gpuenv_gui.model.snapshot import Snapshot
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.operations.history import history
-from gpuenv_gui.operations.named_files import making
+from gpuenv_gui.operations.file_errors import making
+from gpuenv_gui.operations.history import changes, history
 from gpuenv_gui.operations.report import is_page, is_report
 from gpuenv_gui.report import file, page, summary
 from gpuenv_gui.report.logs import saved_log as saved_log
@@ -44,8 +43,8 @@ def make_report(
     redact: bool = True,
     whole_log: bool = False,
 ) -> OpenedReport:
-    """As its reader will see it."""
-    repairs = sorted(_repairs(host, snapshot), key=lambda each: each.created, reverse=True)
+    """Make a report, and return it as its reader will see it."""
+    repairs = sorted(_repairs(host, snapshot), key=lambda repair: repair.created, reverse=True)
     draft = Report(
         __version__,
         datetime.now(timezone.utc).isoformat(timespec="seconds"),
@@ -67,7 +66,7 @@ def form_of(path: str) -> Form:
 
 
 def written(opened: OpenedReport, form: Form, *, for_reading: bool = False) -> str:
-    """For reading, letters that the JSON file holds as escapes are spelt out."""
+    """Return the report's text. For reading, letters that the JSON file holds as escapes are spelt out."""
     if form == "json":
         return file.dumps(opened.report, escaped=not for_reading)
     return page.page(opened) if form == "html" else summary.summary(opened)
@@ -83,7 +82,7 @@ def usual_name(form: Form) -> str:
 
 
 def require_savable(path: str) -> None:
-    """Before any long work. An earlier report may be replaced, and no other file."""
+    """Refuse a path before any long work is done. An earlier report may be replaced, and no other file."""
     if os.path.isdir(path) or not os.path.basename(path):
         raise BadInput(msg("{path} is a folder. Name the report's file.", path=path or "."))
     with making(path):
@@ -96,7 +95,7 @@ def require_savable(path: str) -> None:
 
 
 def save(text: str, path: str) -> None:
-    """If it fails, what was there is still there."""
+    """Write the file so that a failure leaves its earlier content."""
     with making(path):
         target = path if _is_device(path) else _draft_for(path)
         try:
@@ -113,7 +112,7 @@ def save(text: str, path: str) -> None:
 def _repairs(host: Host, snapshot: Snapshot) -> Iterator[PastRepair]:
     for repair in history(host, snapshot.environments).repairs:
         journal = repair.journal
-        yield PastRepair(journal.created, journal.prefix, repair.standing, tuple(history_wording.changes(journal)))
+        yield PastRepair(journal.created, journal.prefix, repair.standing, tuple(changes(journal)))
 
 
 def _is_ours(path: str) -> bool:
@@ -122,7 +121,7 @@ def _is_ours(path: str) -> bool:
 
 
 def _is_device(path: str) -> bool:
-    """Such as /dev/stdout, which is written to and never replaced."""
+    """Return whether the path is one such as /dev/stdout, which is written to and never replaced."""
     return os.path.exists(path) and not os.path.isfile(path)
 
 

@@ -9,8 +9,8 @@ from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.operations import reporting
-from gpuenv_gui.operations.named_files import not_read
-from gpuenv_gui.operations.report import environment_in, is_report, open_report, refusing_nonsense
+from gpuenv_gui.operations.file_errors import not_read
+from gpuenv_gui.operations.report import environment_in, is_report, open_report, refusing_damage
 from gpuenv_gui.report.support import comparison, instructions, lab
 from gpuenv_gui.report.support.comparison import Comparison
 from gpuenv_gui.report.support.instructions import Instructions
@@ -26,12 +26,12 @@ def steps_for(
     opened: OpenedReport, python: str | None = None, shell: Shell | None = None, language: str | None = None
 ) -> Instructions:
     chosen = None if python is None else environment_in(opened, python).python
-    with refusing_nonsense(opened.name):
+    with refusing_damage(opened.name):
         return instructions.instructions_for(opened, chosen, shell, language)
 
 
 def save_steps(steps: Instructions, path: str) -> None:
-    """For Windows with a byte-order mark, without which an older Notepad would garble Chinese."""
+    """Save the steps. Those for Windows get a byte-order mark, or an older Notepad would garble Chinese."""
     if os.path.isfile(path) and not _holds_steps(path):
         raise BadInput(msg("{path} exists and does not hold steps, so it was left as it is.", path=path))
     text = steps.as_text()
@@ -43,10 +43,10 @@ def compare(first: OpenedReport, second: OpenedReport, python: str | None = None
 
 
 def read_lab(folder: str, between_files: Callable[[], None]) -> Lab:
-    """`between_files` may raise, to stop."""
+    """Read a folder of reports. `between_files` may raise, to stop."""
     machines: list[LabMachine] = []
     unreadable: list[Unreadable] = []
-    for name in sorted(_files_in(folder, unreadable), key=_naturally):
+    for name in sorted(_files_in(folder, unreadable), key=_natural_order):
         between_files()
         path = os.path.join(folder, name)
         if not (name.lower().endswith(".json") or is_report(path)):
@@ -66,7 +66,7 @@ def read_lab(folder: str, between_files: Callable[[], None]) -> Lab:
 
 
 def _holds_steps(path: str) -> bool:
-    """Or nothing. In every language they end with the command that verifies."""
+    """Return whether the file is empty or holds steps, which in every language end with the test's command."""
     with contextlib.suppress(OSError), open(path, "rb") as file:
         data = file.read(_LARGEST_STEPS)
         return not data or bool(re.search(rb"\n {7}[^\n]*gpuenv[^\n]* test\b[^\n]*\n\Z", data))
@@ -90,11 +90,11 @@ def _files_in(folder: str, unreadable: list[Unreadable]) -> Iterator[str]:
             raise BadInput(text)
         inside = os.path.relpath(parent, folder)
         deepest = inside != os.curdir and inside.count(os.sep) + 1 >= _FOLDER_LEVELS
-        folders[:] = [] if deepest else [each for each in folders if not each.startswith(".")]
+        folders[:] = [] if deepest else [name for name in folders if not name.startswith(".")]
         # macOS puts a ._ file beside each one that it packs.
         yield from (os.path.normpath(os.path.join(inside, file)) for file in files if not file.startswith("."))
 
 
-def _naturally(name: str) -> list[str]:
-    """pc2 before pc10."""
+def _natural_order(name: str) -> list[str]:
+    """Return a sort key that puts pc2 before pc10."""
     return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", name.casefold())]

@@ -38,24 +38,28 @@ def test_a_pipe_whose_reader_has_gone_ends_it_in_silence(computer, arguments):
     os.close(reader)
     with open(writer, "w") as pipe:
         done = launch(computer, arguments, stdout=pipe)
-    assert (done.returncode, done.stderr) == (1, "")
+    assert done.returncode == 1
+    assert done.stderr == ""
 
 
 def test_a_full_disk_under_the_output_is_named(computer):
     with open("/dev/full", "w") as full:
         done = launch(computer, ["--json", *RECOMMEND], stdout=full)
-    assert (done.returncode, done.stderr) == (1, "The output could not be written (No space left on device).\n")
+    assert done.returncode == 1
+    assert done.stderr == "The output could not be written (No space left on device).\n"
 
 
 def test_a_closed_output_leaves_the_exit_code(computer):
     done = launch(computer, RECOMMEND, stdout=None, preexec_fn=lambda: os.close(1))
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert done.stderr == ""
 
 
 @pytest.mark.parametrize("entry", ["command_line", "wizard"])
 def test_an_early_ctrl_c_gives_no_traceback(computer, entry):
     done = launch(computer, ["check"], EARLY_INTERRUPT, entry)
-    assert (done.returncode, done.stderr) == (-signal.SIGINT, "")
+    assert done.returncode == -signal.SIGINT
+    assert done.stderr == ""
 
 
 def test_a_chinese_path_is_examined_under_a_pure_ascii_locale(computer, wheels):

@@ -20,7 +20,10 @@ def explain(computer, log, *arguments):
 )
 def test_the_verdict_sets_the_exit_code(computer, log, verdict, code):
     run = explain(computer, log, "--json")
-    assert (run.code, run.json["format"], run.json["verdict"], run.err) == (code, 1, verdict, "")
+    assert run.code == code
+    assert run.json["format"] == 1
+    assert run.json["verdict"] == verdict
+    assert run.err == ""
 
 
 def test_json_has_the_promised_keys(computer):
@@ -28,7 +31,9 @@ def test_json_has_the_promised_keys(computer):
     facts = {"os": "linux", "gpu": "RTX 5080", "driver": "570.86.10", "framework": "torch"}
     assert run.json["facts"].items() >= {**facts, "framework_version": "2.5.1+cu124"}.items()
     first = run.json["findings"][0]
-    assert (first["code"], first["severity"], first["python"]) == ("gpu-too-new", "error", None)
+    assert first["code"] == "gpu-too-new"
+    assert first["severity"] == "error"
+    assert first["python"] is None
     assert {"number": 2, "role": "cause", "text": NO_IMAGE.strip()} in run.json["lines"]
 
 
@@ -59,7 +64,8 @@ def test_the_text_alone_runs_nothing_and_needs_no_driver(computer):
 
 def test_this_computer_confirms_a_cause_and_offers_the_repair(computer, broken):
     run = explain(computer, NO_CUDNN, "--json", "--python", broken.python)
-    assert (run.codes()[0], run.json["findings"][0]["python"]) == ("cudnn-missing", broken.python)
+    assert run.codes()[0] == "cudnn-missing"
+    assert run.json["findings"][0]["python"] == broken.python
     assert "gpuenv fix --python" in explain(computer, NO_CUDNN, "--python", broken.python).out
 
 

@@ -24,7 +24,8 @@ FINDING_KEYS = {"code", "severity", "title", "evidence", "advice", "python"}
 )
 def test_json_has_the_promised_keys_and_stands_alone(computer, broken, index, arguments, keys):
     run = computer.gpuenv("--lang", "en", "--json", *arguments, "--python", broken.python)
-    assert (run.json["format"], run.err) == (1, "")
+    assert run.json["format"] == 1
+    assert run.err == ""
     assert keys <= set(run.json)
     assert all(set(finding) >= FINDING_KEYS and finding["python"] == broken.python for finding in run.json["findings"])
     assert [finding["severity"] for finding in run.json["findings"]] == [
@@ -38,7 +39,8 @@ def test_json_has_the_promised_keys_and_stands_alone(computer, broken, index, ar
 @pytest.mark.parametrize("arguments", [[], ["polish"], ["check", "--all", "--python", "x"], ["check", "--lang"]])
 def test_bad_usage_exits_with_2(computer, arguments):
     run = computer.gpuenv("--json", *arguments)
-    assert (run.code, set(run.json)) == (2, {"format", "error"})
+    assert run.code == 2
+    assert set(run.json) == {"format", "error"}
 
 
 def test_the_text_shows_the_chain_and_the_next_command(computer, broken):
@@ -61,7 +63,8 @@ def test_a_terminal_that_cannot_show_a_character(computer, wheels):
     environment = computer.environment(wheels.tensorflow(), name="项目")
     computer.environ["PYTHONIOENCODING"] = "ascii"
     run = computer.run(computer.command("check", "--python", environment.python))
-    assert (run.code, run.err) == (1, "")
+    assert run.code == 1
+    assert run.err == ""
     assert "\\u9879\\u76ee" in run.out
 
 
@@ -75,7 +78,8 @@ def test_a_person_is_asked_first(computer, broken, index, typed, code):
     os.close(keyboard)
     os.close(terminal)
     assert "Add nvidia-cudnn-cu12 9.3.0.75" in done.stdout
-    assert (done.returncode, (broken.site / "nvidia").exists()) == (code, code == 0)
+    assert done.returncode == code
+    assert (broken.site / "nvidia").exists() == (code == 0)
 
 
 def test_a_check_loads_neither_qt_nor_the_network_stack(computer, healthy):

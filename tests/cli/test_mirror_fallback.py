@@ -13,7 +13,7 @@ from gpuenv_gui.knowledge import mirrors
 from gpuenv_gui.model.download import Mirror
 from gpuenv_gui.model.errors import IndexFailure
 from gpuenv_gui.model.plan import IndexOptions, Wheel
-from gpuenv_gui.operations.downloads import detours
+from gpuenv_gui.operations.downloads import fallbacks
 from tests.support.computer import closed_port_url, digest
 from tests.support.index import serving
 from tests.support.platforms import linux_only
@@ -28,7 +28,7 @@ def mirror(wheels, monkeypatch):
 
 
 def flags(computer, origin, **options):
-    return [way.flag for way in detours(computer.host(), IndexOptions(**options), origin)]
+    return [way.flag for way in fallbacks(computer.host(), IndexOptions(**options), origin)]
 
 
 def test_what_is_offered(computer):
@@ -42,7 +42,7 @@ def test_what_is_offered(computer):
 
 
 def test_a_named_mirror_serves_all_that_it_has_and_no_option_gives():
-    assert all(each.url.startswith("https://") for each in mirrors.mirrors())
+    assert all(mirror.url.startswith("https://") for mirror in mirrors.mirrors())
     chosen = mirrors.with_named_mirror(IndexOptions("https://mine.example"), " Aliyun")
     assert chosen == IndexOptions("https://mine.example", torch_mirror="https://mirrors.aliyun.com/pytorch-wheels")
 
@@ -135,7 +135,7 @@ def test_the_wizard_offers_a_mirror(open_wizard, computer, broken, index, mirror
     wizard = open_wizard()
     wizard.to_the_plan()
     wizard.press("Install", wait=False)
-    box = wizard.page.download.detour
+    box = wizard.page.download.mirror_box
     wizard.until(box.isVisible)
     assert ("The download is slow" if trouble == "slow" else "HTTP 404") in wizard.text
     box.choices.setCurrentIndex(box.choices.findText("another mirror", Qt.MatchFlag.MatchContains))
@@ -153,12 +153,15 @@ def test_the_wizard_offers_a_mirror(open_wizard, computer, broken, index, mirror
 @pytest.mark.parametrize("flat", [False, True])
 def test_only_the_very_same_files_are_taken_from_a_mirror(computer, miniatures, monkeypatch, flat):
     monkeypatch.setattr("gpuenv_gui.download.relocate.is_flat", lambda _: flat)
-    paths = [miniatures.plain(*each) for each in (("torch", "2.7.1+cu128"), ("triton", "3.3.1"), ("sympy", "1.14"))]
+    paths = [
+        miniatures.plain(*release) for release in (("torch", "2.7.1+cu128"), ("triton", "3.3.1"), ("sympy", "1.14"))
+    ]
     planned = [Wheel(*path.name.split("-")[:2], closed_port_url(), path.name, digest(path)) for path in paths]
     with serving(paths[0], miniatures.plain("triton", "3.3.1", "rebuilt")) as served:
         sources = Sources(None, torch_mirror=served.root)
         moved = relocate(computer.host(), planned, sources, "torch")
-        assert (moved[0].url, moved[0].sha256) == (f"{served.root}/files/{paths[0].name}", planned[0].sha256)
+        assert moved[0].url == f"{served.root}/files/{paths[0].name}"
+        assert moved[0].sha256 == planned[0].sha256
         assert moved[1:] == tuple(planned[1:])
         with pytest.raises(IndexFailure, match="has none of the files"):
             relocate(computer.host(), planned[1:], sources, "torch")

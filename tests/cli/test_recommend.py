@@ -100,13 +100,17 @@ def test_the_command_survives_each_shell(computer):
 def test_a_described_machine_owes_nothing_to_this_one_and_is_given_a_python(computer, monkeypatch):
     monkeypatch.setattr("gpuenv_gui.host.process.run", lambda *_, **__: pytest.fail("a program was started"))
     run = ask(computer, "tensorflow", "3060", "560.94", "windows", None)
-    assert (run.code, run.json["python_version"], run.json["gpus"][0]["capability"]) == (0, "3.10", "8.6")
+    assert run.code == 0
+    assert run.json["python_version"] == "3.10"
+    assert run.json["gpus"][0]["capability"] == "8.6"
 
 
 def test_this_machine_and_its_python(computer):
     environment = computer.environment()
     run = computer.on(environment, "recommend", "torch==2.10")
-    assert (run.code, run.json["cuda"], run.codes()) == (0, "12.8", [])
+    assert run.code == 0
+    assert run.json["cuda"] == "12.8"
+    assert run.codes() == []
     assert run.json["python_version"] == "{}.{}".format(*sys.version_info)
     assert [shlex.split(command.replace("\\", "/"))[:3] for command in run.json["commands"]] == [
         [environment.python.replace("\\", "/"), "-m", module] for module in ("ensurepip", "pip")
@@ -119,7 +123,8 @@ def test_without_a_driver(computer):
     options = ("recommend", "torch==2.7", "--python-version", "3.12", "--json")
     assert computer.gpuenv(*options).codes() == ["no-nvidia-gpu"]
     described = computer.gpuenv(*options, "--gpu", "5090")
-    assert (described.code, described.json["cuda"]) == (0, "12.8")
+    assert described.code == 0
+    assert described.json["cuda"] == "12.8"
     assert "driver 570 or newer" in described.finding("not-checked")["advice"]
     computer.plug_in(0x10DE, 0x2204)
     real = computer.gpuenv(*options)
@@ -131,7 +136,8 @@ def test_without_a_driver(computer):
 
 def test_an_ambiguous_gpu_gets_a_question(computer, monkeypatch):
     run = ask(computer, "torch", "RTX 4000", "580.95.05")
-    assert (run.code, run.json["choices"]) == (2, ["RTX PRO 4000", "RTX 4000 Ada", "Quadro RTX 4000"])
+    assert run.code == 2
+    assert run.json["choices"] == ["RTX PRO 4000", "RTX 4000 Ada", "Quadro RTX 4000"]
     for typed, capability in (("3\n", "7.5"), ("rtx 4000 ada\n", "8.9"), ("9\n", None), ("", None)):
         keyboard = io.StringIO(typed)
         keyboard.isatty = lambda: True

@@ -18,7 +18,9 @@ def saved(computer):
 def test_a_report_opens_with_the_same_findings_once_its_environment_is_gone(computer, broken, saved):
     live = computer.on(broken, "check")
     made = computer.on(broken, "report", "-o", saved)
-    assert (made.code, made.json["file"], made.codes()) == (1, str(saved), live.codes())
+    assert made.code == 1
+    assert made.json["file"] == str(saved)
+    assert made.codes() == live.codes()
     shutil.rmtree(broken.prefix)
     opened = computer.gpuenv("check", "--from", saved, "--json")
     assert opened.code == 1
@@ -83,7 +85,8 @@ def test_python_and_all_choose_among_the_reports_environments(computer, broken, 
         environments = computer.gpuenv("check", "--from", saved, "--json", *options).json["environments"]
         return ["vision" in environment["python"] for environment in environments]
 
-    assert (chosen(), sorted(chosen("--all"))) == ([False], [False, True])
+    assert chosen() == [False]
+    assert sorted(chosen("--all")) == [False, True]
     assert chosen("--python", "Vision") == chosen("--python", "<home>/.virtualenvs/vision/") == [True]
     assert "1 more environment" in computer.gpuenv("check", "--from", saved).out
     for typed in ("<home>", "vis", ""):
@@ -109,7 +112,8 @@ def test_a_bad_request_is_refused_and_nothing_is_lost(computer, options, cause):
     refused = computer.gpuenv("report", "--json", *options)
     assert refused.code == 2
     assert cause in refused.json["error"]
-    assert ({*computer.home.iterdir()}, thesis.read_text()) == (before, "# Thesis")
+    assert {*computer.home.iterdir()} == before
+    assert thesis.read_text() == "# Thesis"
 
 
 @linux_only("devices")

@@ -24,9 +24,11 @@ def mend_and_undo(computer, environment, *options):
     """Holds a repair to all its promises, and returns its result."""
     before = environment.contents()
     fixed = computer.on(environment, "fix", "--yes", *options)
-    assert (fixed.code, fixed.codes()) == (0, []), fixed.out
+    assert fixed.code == 0, fixed.out
+    assert fixed.codes() == []
     checked = computer.on(environment, "check")
-    assert (checked.code, checked.codes()) == (0, [])
+    assert checked.code == 0
+    assert checked.codes() == []
     usable, cudnn, loaded = computer.ask_tensorflow(environment, "[tf.usable, tf.cudnn, tf.loaded]")
     assert usable
     assert cudnn >= (8905 if WINDOWS else 90300)
@@ -45,7 +47,8 @@ def others(wheels, *left_out):
 
 def test_plain_tensorflow_gets_the_wheels_of_its_own_metadata(computer, broken, index):
     checked = computer.on(broken, "check")
-    assert (checked.code, checked.codes()) == (1, ["cuda-library-missing", "cudnn-missing", "compiler-tools-missing"])
+    assert checked.code == 1
+    assert checked.codes() == ["cuda-library-missing", "cudnn-missing", "compiler-tools-missing"]
     fixed = mend_and_undo(computer, broken)
     assert fixed.json["requirements"] == ALL_PINS
     assert set(kinds(fixed)) == {"install", *HOOK}
@@ -55,14 +58,18 @@ def test_plain_tensorflow_gets_the_wheels_of_its_own_metadata(computer, broken, 
 def test_a_dry_run_downloads_and_changes_nothing(computer, broken, index):
     before = broken.contents()
     run = computer.on(broken, "fix", "--dry-run")
-    assert (run.code, run.json["requirements"]) == (0, ALL_PINS)
+    assert run.code == 0
+    assert run.json["requirements"] == ALL_PINS
     assert "cudnn-missing" in run.codes()
-    assert (index.downloads, broken.contents()) == ([], before)
+    assert index.downloads == []
+    assert broken.contents() == before
 
 
 def test_a_working_environment_is_left_alone_without_asking_an_index(computer, working):
     run = computer.on(working, "fix", "--offline")
-    assert (run.code, run.json["steps"], run.json["download_bytes"]) == (0, [], 0)
+    assert run.code == 0
+    assert run.json["steps"] == []
+    assert run.json["download_bytes"] == 0
 
 
 def test_a_second_repair_uses_the_downloads_of_the_first(computer, broken, index):
@@ -222,15 +229,20 @@ def test_a_described_gpu_stands_in_for_a_missing_one(computer, broken, index):
     computer.plug_in(0x8086, 0x9BC4)  # Intel's graphics
     computer.remove_driver()
     refused = computer.on(broken, "fix", "--yes")
-    assert (refused.code, refused.json["steps"], refused.codes()[0]) == (1, [], "no-nvidia-gpu")
+    assert refused.code == 1
+    assert refused.json["steps"] == []
+    assert refused.codes()[0] == "no-nvidia-gpu"
     fixed = computer.on(broken, "fix", "--yes", "--gpu", "rtx3090", "--driver", standin.VERSION)
-    assert (fixed.code, fixed.json["requirements"]) == (0, ALL_PINS)
+    assert fixed.code == 0
+    assert fixed.json["requirements"] == ALL_PINS
 
 
 def test_an_error_that_remains_gives_exit_code_1(computer, broken, index):
     computer.play(cuInit=803)
     fixed = computer.on(broken, "fix", "--yes")
-    assert (fixed.code, fixed.codes(), fixed.json["requirements"]) == (1, ["driver-library-mismatch"], ALL_PINS)
+    assert fixed.code == 1
+    assert fixed.codes() == ["driver-library-mismatch"]
+    assert fixed.json["requirements"] == ALL_PINS
 
 
 @linux_only("root and file owners")

@@ -5,9 +5,11 @@ import shutil
 import pytest
 from PySide6.QtWidgets import QMessageBox
 
-from gpuenv_gui import operations
+from gpuenv_gui.install import pipeline
 from gpuenv_gui.install.journals import Journals
 from gpuenv_gui.install.locks import lock_within
+from gpuenv_gui.model.plan import Plan
+from gpuenv_gui.operations.check import check
 from gpuenv_gui.operations.history import recover_interrupted
 from tests.support import interruptions
 from tests.support.interruptions import after_state, killed
@@ -32,16 +34,18 @@ def standings(computer):
 
 
 def put(computer, environment, name):
-    """A small repair."""
-    probed = operations.check(computer.host(), environment.python).snapshot.environments[0]
-    operations.put_files(computer.host(), probed, {name: b"new"})
+    """Make a small repair, which adds one file."""
+    probed = check(computer.host(), environment.python).snapshot.environments[0]
+    pipeline.carry_out(computer.host(), Plan(probed), lambda _: None, lambda: None, {name: b"new"})
     return probed
 
 
 def test_an_empty_history(computer):
     assert "No repair has been made yet." in computer.gpuenv("history").out
     cleared = history(computer, "--clear", "all")
-    assert (cleared.code, cleared.json["repairs"], cleared.json["cleared_bytes"]) == (0, [], 0)
+    assert cleared.code == 0
+    assert cleared.json["repairs"] == []
+    assert cleared.json["cleared_bytes"] == 0
 
 
 def test_sizes_are_listed_and_clearing_downloads_keeps_the_undo(computer, outdated, wheels):
@@ -53,7 +57,7 @@ def test_sizes_are_listed_and_clearing_downloads_keeps_the_undo(computer, outdat
     assert repair["can_undo"] is True
     assert repair["changes"][0] == REPLACED
     aside = (path for path in outdated.prefix.glob(".gpuenv/*/aside/**/*") if path.is_file())
-    assert listed["backup_bytes"] == sum(each.stat().st_size for each in aside) > 0
+    assert listed["backup_bytes"] == sum(path.stat().st_size for path in aside) > 0
     assert listed["download_bytes"] == wheels.cuda(CUDNN, CUDNN_VERSION).stat().st_size
     assert REPLACED in computer.gpuenv("history", "--python", outdated.python).out
 
@@ -62,7 +66,8 @@ def test_sizes_are_listed_and_clearing_downloads_keeps_the_undo(computer, outdat
     with lock_within(next(downloads.glob("*/*.whl")).parent):
         assert "is running" in history(computer, "--clear", "downloads", "--yes").json["error"]
     cleared = history(computer, "--clear", "downloads", "--yes").json
-    assert (cleared["cleared_bytes"], cleared["download_bytes"]) == (listed["download_bytes"], 0)
+    assert cleared["cleared_bytes"] == listed["download_bytes"]
+    assert cleared["download_bytes"] == 0
     assert [path for path in downloads.rglob("*") if path.is_file()] == [theirs]
     assert computer.on(outdated, "undo", "--yes").code == 0
     witness.assert_as_before()

@@ -55,13 +55,15 @@ def test_a_missing_path_is_named(tmp_path, line):
 )
 def test_a_conda_build_path_stands_for_the_indexs_package(tmp_path, path):
     found = read(tmp_path, f"numpy @ file:///{path}")
-    assert (found.requirements, found.hashed) == (("numpy",), ())
+    assert found.requirements == ("numpy",)
+    assert found.hashed == ()
 
 
 def test_a_conda_build_path_that_ends_in_a_wheel_gives_its_version(tmp_path):
     path = "croot/numpy_and_numpy_base_1708638617955/work/dist/numpy-1.26.4-cp310-cp310-linux_x86_64.whl#sha256=d8cd"
     found = read(tmp_path, f"numpy @ file:///{path}")
-    assert (found.requirements, found.hashed) == (("numpy==1.26.4",), ())
+    assert found.requirements == ("numpy==1.26.4",)
+    assert found.hashed == ()
 
 
 def test_a_folder_that_only_resembles_condas_is_missing(tmp_path):
@@ -91,7 +93,8 @@ def test_the_indexs_package_of_that_name_is_not_installed(computer, torch_index,
     torch_index.add(miniatures.plain("inhouse", "9.9"))
     for marker in ("", " ; python_version >= '3'"):
         run = set_up(computer, project(computer, "torch==2.7.1", f"inhouse @ file:///missing{marker}"))
-        assert (run.code, torch_index.downloads) == (2, [])
+        assert run.code == 2
+        assert torch_index.downloads == []
         assert "“inhouse @ file:///missing" in run.json["error"]
     for_others = planned(computer, "torch==2.7.1", "inhouse @ file:///missing ; sys_platform == 'darwin'")
     assert "inhouse==9.9" not in for_others["requirements"]

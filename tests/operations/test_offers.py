@@ -35,7 +35,8 @@ def assert_offers_a_new_environment(wizard):
     asked = []
     wizard.session.setup_asked.connect(asked.append)
     wizard.press(f"New environment for {TENSORFLOW}")
-    assert (wizard.session.page, asked) == ("setup", [WANTED])
+    assert wizard.session.page == "setup"
+    assert asked == [WANTED]
 
 
 def test_which_requirements_count_as_broken():
@@ -53,7 +54,7 @@ def test_which_requirements_count_as_broken():
     )
     environment = Environment("python", distributions=packages, markers={"sys_platform": "linux"})
     plan = Plan(environment, (Wheel("numpy", "1.26.4", "", ""),), removals=packages[1:2])
-    assert [(each.package, each.requirement, each.gets) for each in broken_by(plan)] == [
+    assert [(broken.package, broken.requirement, broken.gets) for broken in broken_by(plan)] == [
         ("pinned", "numpy>=2", "1.26.4"),
         ("pinned", "old", None),
         ("through", "numpy>=2.1", "1.26.4"),
@@ -99,13 +100,14 @@ def test_condas_package_is_left_to_the_exact_conda_command(computer, wheels, ind
     computer.write(environment.prefix / "conda-meta/history", "# cmd: micromamba create -n work\n")
     before = environment.contents()
     [command] = computer.on(environment, "fix", "--yes").json["commands"]
-    words = [each.strip("\"'") for each in shlex.split(command, posix=not WINDOWS)]
+    words = [word.strip("\"'") for word in shlex.split(command, posix=not WINDOWS)]
     assert words[:4] == ["micromamba", "install", "--prefix", str(environment.prefix)]
     assert [word[:5] for word in words[4:]] == ["cudnn"]
     wizard = plan_page(environment)
     assert command in wizard.text.splitlines()
     assert_offers_a_new_environment(wizard)
-    assert (environment.contents(), index.downloads) == (before, [])
+    assert environment.contents() == before
+    assert index.downloads == []
 
 
 @linux_only("frameworks that share NVIDIA's wheels")

@@ -9,7 +9,7 @@ import pytest
 
 from gpuenv_gui.model.pack import CONTENTS, REQUEST, PackContents
 from gpuenv_gui.model.record import decode
-from gpuenv_gui.operations import packs
+from gpuenv_gui.operations.pack import saved_request
 from tests.support.computer import FORMATS
 from tests.support.index import serving
 from tests.support.platforms import linux_only
@@ -69,14 +69,15 @@ def test_a_change_of_build_by_way_of_another_computer(computer, connected, minia
     environment = computer.environment(*miniatures.jax(cuda=False))
     assert "jax==0.5.3" in round_trip(computer, connected, environment, stick)
     fixed = offline(computer, environment, stick)
-    assert (fixed.code, fixed.codes()) == (0, [])
+    assert fixed.code == 0
+    assert fixed.codes() == []
 
 
 def test_a_pack_for_windows_holds_that_pythons_wheels_for_windows(computer, miniatures, broken, stick):
     def tagged(name, version, *requires):
         built, tags = miniatures.plain(name, version, *requires), ("win_amd64", "manylinux_2_28_x86_64")
         names = (f"{name}-{version}-cp{n}-cp{n}-{tag}.whl" for n in (311, 312) for tag in tags)
-        return [shutil.copy(built, computer.folder / each) for each in names]
+        return [shutil.copy(built, computer.folder / name) for name in names]
 
     needs = ("colorama; sys_platform == 'win32'", "triton; sys_platform == 'linux'")
     builds = [*tagged("torch", "2.7.1+cu126", *needs), *tagged("torchvision", "0.22.1+cu126")]
@@ -153,10 +154,8 @@ def test_a_request_can_name_no_server(computer, stick, change):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_of_format_1_open(computer, stick, encoding):
     computer.write(stick / REQUEST, (FORMATS / "request-1.json").read_text().replace("\n", "\r\n").encode(encoding))
-    request = packs.saved_request(stick)
-    assert (request.title, request.target.system, request.installed[0].name) == (
-        "TensorFlow 2.19.1",
-        "linux",
-        "tensorflow",
-    )
+    request = saved_request(stick)
+    assert request.title == "TensorFlow 2.19.1"
+    assert request.target.system == "linux"
+    assert request.installed[0].name == "tensorflow"
     assert decode((FORMATS / "pack-1.json").read_bytes(), PackContents).files[0].size == 577_163_502

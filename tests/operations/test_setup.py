@@ -40,7 +40,9 @@ def test_from_nothing_to_a_tested_environment_in_jupyter(computer, torch_index, 
     run = set_up(computer, "torch==2.7.1", "--yes", "--kernel", into="envs/new")
     [made], environment = run.json["environments"], Environment(computer.home / "envs/new")
     assert run.codes() == []
-    assert (made["python"], made["python_version"], made["conda"]) == (environment.python, PYTHON, [])
+    assert made["python"] == environment.python
+    assert made["python_version"] == PYTHON
+    assert made["conda"] == []
     assert {TORCH, f"torchvision==0.22.1{LABEL}", "pip==25.0"} <= set(run.json["requirements"])
     assert "RTX 3090" in made["reasons"][0]
     assert str(environment.scripts) in made["activate"][0]
@@ -52,14 +54,18 @@ def test_from_nothing_to_a_tested_environment_in_jupyter(computer, torch_index, 
     assert not (environment.prefix / folder.WORK).exists()
 
     spec = json.loads((taken.parent.with_name("gpuenv-new-2") / "kernel.json").read_text())
-    assert (spec["argv"][0], spec["display_name"]) == (environment.python, made["kernel"])
+    assert spec["argv"][0] == environment.python
+    assert spec["display_name"] == made["kernel"]
     assert taken.read_text() == '{"argv": ["R"]}'
     again = computer.on(environment, "kernel")
-    assert (again.code, again.json["steps"], again.json["kernel"]) == (0, [], made["kernel"])
+    assert again.code == 0
+    assert again.json["steps"] == []
+    assert again.json["kernel"] == made["kernel"]
     assert [repair["requirements"] for repair in computer.gpuenv("history", "--json").json["repairs"]] == [
         ["ipykernel==6.29"]
     ]
-    assert (set_up(computer).code, setup.waiting(computer.host())) == (2, None)
+    assert set_up(computer).code == 2
+    assert setup.waiting(computer.host()) is None
 
 
 def test_a_dry_run_and_a_lack_of_consent_change_nothing(computer, torch_index):
@@ -68,7 +74,8 @@ def test_a_dry_run_and_a_lack_of_consent_change_nothing(computer, torch_index):
     assert "Recommended: PyTorch 2.7.1 for CUDA 12.6" in run.out, run.err
     assert "is the newest that is to be had" in run.out
     assert set_up(computer, "torch==2.7.1", "--no-test").code == 2
-    assert (files_in(computer.folder), torch_index.downloads) == (before, [])
+    assert files_in(computer.folder) == before
+    assert torch_index.downloads == []
 
 
 @pytest.mark.parametrize(
@@ -91,7 +98,8 @@ def test_bad_input_names_its_cause(computer, arguments, words):
     computer.write(computer.home / "full/notes.txt", "mine")
     before = files_in(computer.folder)
     run = computer.gpuenv("setup", *arguments, "--yes", "--json")
-    assert (run.code, files_in(computer.folder)) == (2, before)
+    assert run.code == 2
+    assert files_in(computer.folder) == before
     assert words in run.json["error"]
 
 
@@ -99,7 +107,8 @@ def test_bad_input_names_its_cause(computer, arguments, words):
 def test_pypis_build_serves_when_pytorchs_server_is_out_of_reach(computer, torch_index):
     computer.play()
     run = set_up(computer, "torch==2.7.1", "--dry-run")
-    assert (run.code, run.json["environments"][0]["frameworks"][0]["cuda"]) == (0, "12.6")
+    assert run.code == 0
+    assert run.json["environments"][0]["frameworks"][0]["cuda"] == "12.6"
     assert "PyTorch 2.7.1+cu118 would fit best" in run.json["notes"][0]
 
 
@@ -108,16 +117,18 @@ def test_a_failed_download_leaves_no_folder(computer, torch_index):
     run = set_up(computer)
     assert run.code == 1
     assert "checksum" in run.json["error"]
-    assert (files_in(computer.home), setup.waiting(computer.host())) == (before, None)
+    assert files_in(computer.home) == before
+    assert setup.waiting(computer.host()) is None
 
 
 @pytest.mark.parametrize("phase", ["create", "commit"])
 def test_a_cancel_leaves_an_empty_folder_empty(computer, torch_index, phase):
     host, target = computer.host(), computer.home / "empty"
     target.mkdir()
-    plan = setup.make_plan(host, SetupRequest("torch==2.7.1", str(target)))
+    operation = setup.Setup(SetupRequest("torch==2.7.1", str(target)))
+    plan = operation.plan(host, IndexOptions()).details
     with pytest.raises(Cancelled):
-        setup.carry_out(host, plan, IndexOptions(), lambda now: now.phase == phase and host.cancel.set())
+        operation.apply(host, plan, IndexOptions(), lambda now: now.phase == phase and host.cancel.set())
     assert list(target.iterdir()) == []
 
 
@@ -135,7 +146,8 @@ def test_after_a_kill_it_goes_on_but_deletes_nothing_of_the_users(computer, torc
         assert path.exists()
         path.unlink()
     assert computer.gpuenv("setup", "--resume", "--yes", "--no-test").code == 0
-    assert (computer.on(environment, "check").codes(), setup.waiting(computer.host())) == ([], None)
+    assert computer.on(environment, "check").codes() == []
+    assert setup.waiting(computer.host()) is None
     assert not {folder.WORK, ".gpuenv"} & set(os.listdir(environment.prefix))
 
 
@@ -164,7 +176,9 @@ def test_the_driver_comes_first_and_the_set_up_waits_for_it(computer, torch_inde
     assert set_up(computer, "torch==2.7.1", "--dry-run").json["resume"] is None
     assert setup.waiting(computer.host()) is None
     run = set_up(computer, "torch==2.7.1", "--yes", "--index-url", url)
-    assert (run.code, run.codes()[0], run.json["resume"]) == (1, "driver-missing", "gpuenv setup --resume")
+    assert run.code == 1
+    assert run.codes()[0] == "driver-missing"
+    assert run.json["resume"] == "gpuenv setup --resume"
     assert "s3cret" not in (computer.folder / "state/setup.json").read_text()
     assert "--resume" in computer.gpuenv("setup").err
     assert not (computer.home / "envs").exists()
@@ -190,7 +204,9 @@ def test_an_old_driver_gets_guidance_and_a_build_that_fits_meanwhile(computer):
 
 def test_what_no_driver_would_mend_does_not_wait(computer):
     run = set_up(computer, "tensorflow==1.15")
-    assert (run.code, run.codes(), run.json["resume"]) == (1, ["gpu-too-new"], None)
+    assert run.code == 1
+    assert run.codes() == ["gpu-too-new"]
+    assert run.json["resume"] is None
     pinned = computer.gpuenv("setup", project(computer, "tensorflow-gpu==1.15.5"), "new", "--yes")
     assert "change that line" in pinned.out
     assert "gpuenv setup" not in pinned.out
@@ -230,7 +246,8 @@ def test_a_project_gets_the_cuda_build_and_its_source_packages(computer, torch_i
     assert planned(computer, *lines)["environments"][0]["from_source"] == ["gast"]
     assert not ran.exists()
     run = set_up(computer, computer.home / "project")
-    assert (run.code, run.codes()) == (0, []), run.out
+    assert run.code == 0, run.out
+    assert run.codes() == []
     installed = {path.name[:-10] for path in Environment(computer.home / "envs/new").site.glob("*.dist-info")}
     assert {f"torch-2.7.1{LABEL}", f"torchvision-0.22.1{LABEL}", "gast-0.2.2", "helper-1.0", "tool-1.0"} <= installed
     assert not any(name.startswith("torchaudio") for name in installed)
@@ -261,7 +278,8 @@ def test_old_pins_get_the_python_that_has_wheels_of_them(computer, torch_index, 
     )
     torch_index.add(source_archive(wheel), Path(for_39))
     [made] = planned(computer, "torch==2.7.1", "numpy==1.19.5")["environments"]
-    assert (made["conda"], made["from_source"]) == (["python=3.9"], [])
+    assert made["conda"] == ["python=3.9"]
+    assert made["from_source"] == []
     assert f"to be had for Python {PYTHON}" in " ".join(made["reasons"])
 
 
@@ -278,7 +296,9 @@ def test_frameworks_share_an_environment_unless_their_pins_clash(computer, torch
         computer, project(computer, *lines, "torch==2.6.0"), "--yes", "--no-test", "--torch-mirror", torch_index.root
     )
     first, second = run.json["environments"]
-    assert (run.code, Path(first["folder"]).name, Path(second["folder"]).name) == (0, "new", "new-torch"), run.out
+    assert run.code == 0, run.out
+    assert Path(first["folder"]).name == "new"
+    assert Path(second["folder"]).name == "new-torch"
     assert {"tensorflow==2.19.1", "nvidia-cudnn-cu12==9.3.0.75", "six==1.0"} <= set(first["requirements"])
     assert {"torch==2.6.0", "nvidia-cudnn-cu12==9.5.1.17", "six==1.0"} <= set(second["requirements"])
     assert not any(line.startswith("torch") for line in first["requirements"])
@@ -289,7 +309,9 @@ def test_frameworks_share_an_environment_unless_their_pins_clash(computer, torch
 def test_a_framework_that_overlooks_its_wheels_gets_the_hook(computer, index, miniatures):
     index.add(miniatures.onnxruntime(), *miniatures.cuda_12())
     run = set_up(computer, "onnxruntime==1.22.0", "--yes", "--gpu", "RTX 3090", "--driver", "550.54.14")
-    assert (run.code, run.json["steps"][-1]["kind"], run.json["environments"][0]["test"]) == (0, "hook", None), run.out
+    assert run.code == 0, run.out
+    assert run.json["steps"][-1]["kind"] == "hook"
+    assert run.json["environments"][0]["test"] is None
     assert_loads_what_was_predicted(computer, Environment(computer.home / "envs/new"), "onnxruntime")
 
 
@@ -319,7 +341,9 @@ def test_without_a_python_micromamba_is_fetched_from_the_mirror(computer, conda_
         "gpuenv_gui.install.setup.resolving._has_no_python", lambda ground: frozen and not ground.pythons
     )
     run = from_conda_forge(computer)
-    assert (run.code, run.codes(), run.json["download_bytes"]) == (0, [], None), run.out
+    assert run.code == 0, run.out
+    assert run.codes() == []
+    assert run.json["download_bytes"] is None
     mirror, prefix = (computer.folder / "mirror").as_uri(), computer.home / "my envs/new"
     assert conda_forge.calls[0][-4:] == ["--override-channels", "--channel", mirror, f"python={PYTHON}"]
     assert list(Environment(prefix).site.glob("torch-2.7.1.dist-info"))

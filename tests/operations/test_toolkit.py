@@ -9,10 +9,11 @@ import pytest
 from gpuenv_gui.cli import terminal
 from gpuenv_gui.install.toolkit.store import Store
 from gpuenv_gui.model.errors import Cancelled
+from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.record import decode
-from gpuenv_gui.model.toolkit import ArchiveOptions, Receipt, Tie
-from gpuenv_gui.operations import check
-from gpuenv_gui.operations import toolkit as calls
+from gpuenv_gui.model.toolkit import Receipt, Tie
+from gpuenv_gui.operations.check import check
+from gpuenv_gui.operations.toolkit import ProvideToolkit
 from tests.support.computer import FORMATS
 from tests.support.platforms import EXE, linux_only
 from tests.support.redist import Redist, miniature
@@ -45,7 +46,9 @@ def test_it_installs_ties_and_is_undone(computer, wheels, torch, redist):
 
     done = computer.on(torch, "toolkit", "--yes")
     root = Path(done.json["root"])
-    assert (done.code, done.json["release"], in_store(computer)) == (0, "12.4.1", ["cuda-12.4.1"])
+    assert done.code == 0
+    assert done.json["release"] == "12.4.1"
+    assert in_store(computer) == ["cuda-12.4.1"]
     assert "toolkit-mismatch" not in done.codes("info")
     assert toolkit_notes(computer, torch) == []
     assert [
@@ -59,7 +62,8 @@ def test_it_installs_ties_and_is_undone(computer, wheels, torch, redist):
     assert computer.on(torch, "toolkit", "--yes").json["verdict"] == "fits"
 
     redist.requests.clear()
-    assert (computer.on(other, "toolkit", "--yes").json["verdict"], redist.requests) == ("tie", [])
+    assert computer.on(other, "toolkit", "--yes").json["verdict"] == "tie"
+    assert redist.requests == []
     assert computer.on(torch, "undo", "--yes").code == 0
     assert torch.contents() == before
     assert toolkit_notes(computer, torch) == ["toolkit-mismatch"]
@@ -106,7 +110,8 @@ def test_a_new_pytorch_gets_a_new_toolkit_and_undo_goes_back_to_the_old(computer
 def test_nothing_happens_without_consent_to_the_licence(computer, torch, redist, monkeypatch):
     before = torch.contents()
     dry = computer.on(torch, "toolkit", "--dry-run")
-    assert (dry.code, [step["kind"] for step in dry.json["steps"]]) == (0, ["install", "tie"])
+    assert dry.code == 0
+    assert [step["kind"] for step in dry.json["steps"]] == ["install", "tie"]
     assert dry.json["download_bytes"] == sum(
         (redist.folder / archive["path"]).stat().st_size for archive in dry.json["archives"]
     )
@@ -117,7 +122,8 @@ def test_nothing_happens_without_consent_to_the_licence(computer, torch, redist,
     declined = computer.gpuenv("toolkit", "--python", torch.python)
     assert declined.code == 1
     assert "The miniature's terms" in declined.out
-    assert (torch.contents(), in_store(computer)) == (before, [])
+    assert torch.contents() == before
+    assert in_store(computer) == []
     assert not any("nvcc" in request for request in redist.requests)
 
 
@@ -137,7 +143,8 @@ def test_tensorflow_needs_none_and_is_told_how_to_have_one(computer, healthy, re
 def test_a_toolkit_that_fits_is_left_and_one_without_headers_is_not(computer, torch, redist):
     root = lay_out(computer, computer.folder / "mine", "12.1")
     computer.environ["CUDA_HOME"] = str(root)
-    assert (computer.on(torch, "toolkit").json["verdict"], redist.requests) == ("fits", [])
+    assert computer.on(torch, "toolkit").json["verdict"] == "fits"
+    assert redist.requests == []
     assert computer.on(torch, "toolkit", "--dry-run", "--cuda", "12.4").json["verdict"] == "install"
     (root / "include/cusparse.h").unlink()
     assert "finds no cusparse.h" in computer.on(torch, "toolkit", "--dry-run").json["notes"][-1]
@@ -147,11 +154,13 @@ def test_a_toolkit_that_fits_is_left_and_one_without_headers_is_not(computer, to
 def test_a_fitting_toolkit_that_builds_pass_over_is_tied_without_a_download(computer, torch, redist):
     lay_out(computer, computer.root / "usr/local/cuda", "11.8")
     mine = lay_out(computer, computer.root / "usr/local/cuda-12.4", "12.4")
-    assert (computer.on(torch, "toolkit", "--yes").json["verdict"], redist.requests) == ("tie", [])
+    assert computer.on(torch, "toolkit", "--yes").json["verdict"] == "tie"
+    assert redist.requests == []
     assert build_sees(computer, torch)[0] == str(mine)
     assert computer.gpuenv("toolkit", "--remove", "all", "--yes", "--json").json["removed"] == []
     computer.environ["GPUENV_NO_TOOLKIT"] = "1"
-    assert (build_sees(computer, torch)[0], toolkit_notes(computer, torch)) == (None, ["toolkit-mismatch"])
+    assert build_sees(computer, torch)[0] is None
+    assert toolkit_notes(computer, torch) == ["toolkit-mismatch"]
 
 
 @linux_only("links")
@@ -159,7 +168,8 @@ def test_a_mere_link_to_nvcc_does_not_lead_a_build_to_the_headers(computer, torc
     mine = lay_out(computer, computer.folder / "mine", "12.4")
     (computer.bin / "nvcc").symlink_to(mine / "bin/nvcc")
     planned = computer.on(torch, "toolkit", "--dry-run").json
-    assert (planned["verdict"], planned["root"]) == ("tie", str(mine))
+    assert planned["verdict"] == "tie"
+    assert planned["root"] == str(mine)
 
 
 @pytest.mark.parametrize(
@@ -187,7 +197,7 @@ def test_a_password_in_the_address_is_not_shown_or_saved(computer, torch, redist
     saved = [path.read_bytes() for path in (computer.folder / "state").rglob("*.json")]
     assert run.code == 0
     assert "secret" not in run.out + run.err
-    assert not any(b"secret" in each for each in saved)
+    assert not any(b"secret" in content for content in saved)
 
 
 def test_a_folder_of_downloaded_files_serves_and_a_missing_one_is_named(computer, torch, redist):
@@ -225,19 +235,22 @@ def test_bad_archives_leave_nothing(computer, torch, redist, fault, said):
     run = computer.on(torch, "toolkit", "--yes")
     assert run.code == 1
     assert said in run.json["error"]
-    assert (torch.contents(), in_store(computer), list(computer.folder.rglob("escaped"))) == (before, [], [])
+    assert torch.contents() == before
+    assert in_store(computer) == []
+    assert list(computer.folder.rglob("escaped")) == []
 
 
 @pytest.mark.parametrize("phase", ["stage", "verify"])
 def test_a_cancel_leaves_nothing(computer, torch, redist, phase):
     host, before = computer.host(), torch.contents()
-    diagnosis = check(host, torch.python)
-    plan = calls.look_up(
-        host, diagnosis, calls.assess(host, diagnosis, diagnosis.snapshot.environments[0]), ArchiveOptions()
-    )
+    operation = ProvideToolkit(check(host, torch.python), str(torch.python))
+    plan = operation.plan(host, IndexOptions()).details
     with pytest.raises(Cancelled):
-        calls.carry_out(host, diagnosis, plan, lambda progress: host.cancel.set() if progress.phase == phase else None)
-    assert (torch.contents(), in_store(computer)) == (before, [])
+        operation.apply(
+            host, plan, IndexOptions(), lambda progress: host.cancel.set() if progress.phase == phase else None
+        )
+    assert torch.contents() == before
+    assert in_store(computer) == []
 
 
 def test_a_kill_is_cleared_up_by_the_next_run(computer, torch, redist):
@@ -288,7 +301,8 @@ def test_the_check_shows_the_tied_toolkit_and_not_the_one_on_path(computer, torc
     computer.compiler(computer.bin / "nvcc", "11.8")
     root = computer.on(torch, "toolkit", "--yes").json["root"]
     [listed] = computer.on(torch, "check").json["environments"][0]["toolkits"]
-    assert (listed["root"], listed["origin"]) == (root, "gpuenv")
+    assert listed["root"] == root
+    assert listed["origin"] == "gpuenv"
     [stack] = check(computer.host(), torch.python).stacks
     assert stack.numbers.toolkit == "12.4"
     assert "tied to the environment" in str(stack.numbers.explanation[1])
