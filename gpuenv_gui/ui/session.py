@@ -3,23 +3,29 @@
 import contextlib
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Literal, TypeVar
 
 from msgspec.structs import replace
 from PySide6.QtCore import QTimer, Signal
 
-from gpuenv_gui import operations
+from gpuenv_gui.gputest.ladder import run_test
+from gpuenv_gui.gputest.steps import planned_steps
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.model import report_wording, wording
+from gpuenv_gui.model import report_wording
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.plan import IndexOptions, Plan
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.results import TestOptions, TestResult, TestStep
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.operations.history import recover_interrupted
+from gpuenv_gui.operations.check import check, include, recheck
+from gpuenv_gui.operations.fix import Fix, can_repair
+from gpuenv_gui.operations.history import recover_interrupted, undo
+from gpuenv_gui.operations.operation import recovered_notice
 from gpuenv_gui.operations.report import open_report
 from gpuenv_gui.ui.computer_state import ComputerState
+from gpuenv_gui.ui.flow import Flow
 from gpuenv_gui.ui.jobs import Jobs, Report
 from gpuenv_gui.ui.page_names import PAGES, PageName
 
@@ -33,7 +39,6 @@ _READ_ONLY = ("explain", "report")  # all that may run while a report is open
 class Session(ComputerState):
     """Signals:
     changed: the page, or anything that it shows, is different.
-    progressed: a repair has reported a Progress.
     setup_asked: another page wants a new environment, for the framework that it names.
     folder_given: a folder was named or dropped where a report could be.
     setup_resumed: the user goes on with the SetupRequest that was waiting.
@@ -42,7 +47,6 @@ class Session(ComputerState):
     """
 
     changed = Signal()
-    progressed = Signal(object)
     setup_asked = Signal(str)
     folder_given = Signal(str)
     setup_resumed = Signal(object)
@@ -52,10 +56,10 @@ class Session(ComputerState):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.jobs = Jobs(host, self)
-        self._soon = QTimer(self, singleShot=True, interval=50)  # draws a burst of changes once
-        self._soon.timeout.connect(self.changed)
-        self.changed.connect(self._soon.stop)
-        self._thinking = self.side_jobs()
+        self._redraw_timer = QTimer(self, singleShot=True, interval=50)  # draws a burst of changes once
+        self._redraw_timer.timeout.connect(self.changed)
+        self.changed.connect(self._redraw_timer.stop)
+        self._repairable_jobs = self.side_jobs()
         self.page: PageName = "start"
         self.options = IndexOptions()  # where packages come from
         self.activity: Activity | None = None
@@ -67,17 +71,29 @@ class Session(ComputerState):
         self._scan_owed = False  # other work has cut a scan short
         self._recovered: Text | None = None  # kept until a scan gets far enough to show it
         self._started: Activity | None = None  # the latest, also once it has ended
+        self.repair: Flow[Plan, Diagnosis] = Flow(
+            partial(self.start, "plan", "plan"),
+            lambda: self.options,
+            self.make_plan,
+            self._on_repaired,
+            start_applying=partial(self.start, "install", "install"),
+        )
+        self.computer_changed.connect(self.repair.clear)
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.repair.view.details if self.repair.view else None
 
     @property
     def can_leave(self) -> bool:
-        """Whether what is running may be dropped for something else."""
+        """Return whether what is running may be dropped for something else."""
         return self.activity in (None, "scan", "plan", "test", "report")
 
     def can_show(self, page: PageName) -> bool:
         return PAGES[page].scope in ("both", "report" if self.opened else "local")
 
     def tell(self, outcome: Text | Failure) -> None:
-        """Shows it at the top of the page."""
+        """Show a notice or a failure at the top of the page."""
         self.failure, self.notice = (outcome, None) if isinstance(outcome, Failure) else (None, outcome)
         self.changed.emit()
 
@@ -87,15 +103,15 @@ class Session(ComputerState):
         self.changed.emit()
 
     def side_jobs(self) -> Jobs:
-        """A queue for work that goes on beside the activity, and neither cancels it nor is cancelled by it."""
+        """Return a queue for work that goes on beside the activity, and neither cancels it nor is cancelled by it."""
         return Jobs(self.host, self)
 
     def think_ahead(self) -> None:
-        """Works out `can_repair` off the window's thread, before a page asks."""
+        """Work out `can_repair` off the window's thread, before a page asks."""
         diagnosis, environment = self.diagnosis, self.environment
         if diagnosis and environment and self.problems and not self.opened and self._known_repairable is None:
-            self._thinking.start(
-                lambda *_: operations.can_repair(diagnosis, environment),
+            self._repairable_jobs.start(
+                lambda *_: can_repair(diagnosis, environment),
                 lambda answer: self._keep_repairable(diagnosis, environment, answer),
                 lambda _: None,  # the page will ask again, and meet the error itself
             )
@@ -111,7 +127,7 @@ class Session(ComputerState):
             self.start("report", "start", lambda host, _: open_report(path), self.show_report)
 
     def show_report(self, opened: OpenedReport) -> None:
-        """From now on the pages show its computer."""
+        """Make the pages show the report's computer."""
         self._enter_report(opened)
         self.computer_changed.emit()
         self.page, self.failure, self.notice = "stack", None, report_wording.rediagnosed(opened)
@@ -140,12 +156,12 @@ class Session(ComputerState):
             self.changed.emit()
 
     def set_up(self, wanted: str = "") -> None:
-        """Opens the set-up page. `wanted` is NAME or NAME==VERSION, as `gpuenv setup` takes it."""
+        """Open the set-up page. `wanted` is NAME or NAME==VERSION, as `gpuenv setup` takes it."""
         self.setup_asked.emit(wanted)
         self.go("setup")
 
     def use_pack(self, folder: str | None) -> None:
-        """From now on packages come from that folder alone, or with None from the network again."""
+        """Take packages from that folder alone, or with None from the network again."""
         self.options = replace(self.options, find_links=(folder,) if folder else (), offline=folder is not None)
 
     def select(self, python: str) -> None:
@@ -153,19 +169,19 @@ class Session(ComputerState):
         self.changed.emit()
 
     def scan(self, python: str | None = None) -> None:
-        """Everything afresh. `python` is a path that the user gave: it is added to the list, and selected."""
+        """Check everything again. `python` is a path that the user gave: it is added to the list, and selected."""
         self._scan(python, "start" if self.page == "start" else "stack")
 
     def check_everything(self, host: Host) -> Diagnosis:
-        """For a job's thread. Environments that the user has picked are included."""
-        diagnosis = operations.check(host, everything=True)
+        """Check every environment, including those that the user has picked. This runs on a job's thread."""
+        diagnosis = check(host, everything=True)
         for earlier in tuple(self._picked):
             with contextlib.suppress(Failure):  # it may have been deleted since
-                diagnosis, _ = operations.include(host, diagnosis, earlier)
+                diagnosis, _ = include(host, diagnosis, earlier)
         return diagnosis
 
     def adopt(self, diagnosis: Diagnosis, python: str | None = None) -> None:
-        """Keeps a scan's result, and selects that environment in it."""
+        """Keep a scan's result, and select that environment in it."""
         self.diagnosis, self._scan_owed = diagnosis, False
         if python:
             self.python = python
@@ -181,7 +197,7 @@ class Session(ComputerState):
                 self._recovered = recover_interrupted(host) or self._recovered
             diagnosis = self.check_everything(host)
             try:
-                return (*operations.include(host, diagnosis, python), None) if python else (diagnosis, None, None)
+                return (*include(host, diagnosis, python), None) if python else (diagnosis, None, None)
             except Failure as failure:
                 return diagnosis, None, failure
 
@@ -194,45 +210,30 @@ class Session(ComputerState):
         self.start("scan", page, work, on_result)
 
     def make_plan(self, notice: Text | None = None) -> None:
-        (diagnosis, environment), options = self.current(), self.options
-        self.plan = None
+        diagnosis, environment = self.current()
 
-        def work(host: Host, report: Report) -> Plan:
-            fresh = operations.recheck(host, diagnosis, environment)
-            report(fresh)
-            return operations.make_plan(host, fresh, fresh.environment(environment.python), options)
+        def prepare(host: Host, report: Report) -> Fix:
+            report(fresh := recheck(host, diagnosis, environment))
+            return Fix(fresh, environment.python)
 
-        self.start("plan", "plan", work, self._keep_plan, self._keep_diagnosis, notice)
+        self.repair.plan(prepare, notice=notice, on_report=self._keep_diagnosis)
 
-    def install(self) -> None:
-        diagnosis, _ = self.current()
-        plan = self.plan
-        assert plan is not None
-
-        def on_result(after: Diagnosis) -> None:
-            self.diagnosis = after
-            if plan.recover:
-                self.make_plan(wording.recovered())
-            else:
-                self.test(msg("The repair is installed."))
-
-        self.start(
-            "install",
-            "install",
-            lambda host, report: operations.fix(host, diagnosis, plan, report),
-            on_result,
-            self.progressed.emit,
-        )
+    def _on_repaired(self, plan: Plan, after: Diagnosis) -> None:
+        self.diagnosis = after
+        if plan.recover:
+            self.make_plan(recovered_notice())
+        else:
+            self.test(msg("The repair is installed."))
 
     def test(self, notice: Text | None = None, options: TestOptions | None = None) -> None:
         diagnosis, environment = self.diagnosis, self.environment
         assert diagnosis is not None
-        self.result, self.steps = None, operations.planned_steps(environment, options)
+        self.result, self.steps = None, planned_steps(environment, options)
 
         def on_steps(steps: tuple[TestStep, ...]) -> None:
             self.steps = steps
-            if not self._soon.isActive():
-                self._soon.start()
+            if not self._redraw_timer.isActive():
+                self._redraw_timer.start()
 
         def on_result(result: TestResult) -> None:
             self.result, self.steps, self._tested = result, result.steps, (diagnosis, self.python)
@@ -240,27 +241,24 @@ class Session(ComputerState):
         self.start(
             "test",
             "test",
-            lambda host, report: operations.test(host, diagnosis, environment, report, options),
+            lambda host, report: run_test(host, diagnosis, environment, options or TestOptions(), report),
             on_result,
             on_steps,
             notice,
         )
 
     def undo(self, only: str | None = None) -> None:
-        """`only` is the id of the repair that the user was asked about."""
+        """Undo the latest repair. `only` is the id of the one that the user was asked about."""
         diagnosis, environment = self.current()
 
         def work(host: Host, _: Report) -> Diagnosis:
-            operations.undo(host, environment, only)
-            return operations.recheck(host, diagnosis, environment)
+            undo(host, environment, only)
+            return recheck(host, diagnosis, environment)
 
         def on_result(after: Diagnosis) -> None:
             self.diagnosis, self.notice = after, msg("The repair was undone.")
 
         self.start("undo", "stack", work, on_result)
-
-    def _keep_plan(self, plan: Plan) -> None:
-        self.plan = plan
 
     def _keep_diagnosis(self, diagnosis: Diagnosis) -> None:
         self.diagnosis = diagnosis
@@ -274,7 +272,7 @@ class Session(ComputerState):
         on_report: Report = lambda _: None,
         notice: Text | None = None,
     ) -> None:
-        """Shows the page, and does the work off the window's thread. Whatever was running is cancelled."""
+        """Show the page, and do the work off the window's thread. Whatever was running is cancelled."""
 
         def finish(result: T) -> None:
             self.activity = None

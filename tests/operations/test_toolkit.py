@@ -29,6 +29,11 @@ from tests.support.toolkits import (
 
 
 @pytest.fixture
+def torch(computer, wheels):
+    return with_torch(computer, wheels)
+
+
+@pytest.fixture
 def redist(computer):
     served = Redist(computer.folder / "redist")
     served.publish("12.4.1")

@@ -3,7 +3,7 @@
 import pytest
 
 from gpuenv_gui.model.pack import REQUEST
-from gpuenv_gui.operations import packs
+from gpuenv_gui.operations import pack
 from tests.support.computer import closed_port_url
 from tests.support.stack import CUDNN, TENSORFLOW
 from tests.support.witness import Witness
@@ -39,10 +39,10 @@ def test_the_page_repairs_by_way_of_another_computer(computer, connected, broken
     connected.environ["PIP_INDEX_URL"] = closed_port_url()
     there = open_page(connected)
     click_button(there, there.page, "Plan the download")
-    detour = there.page.download.detour
-    detour.choices.setCurrentIndex(detour.choices.count() - 1)
-    detour.address.setText(index.url)
-    there.click(detour.button)
+    box = there.page.download.mirror_box
+    box.choices.setCurrentIndex(box.choices.count() - 1)
+    box.address.setText(index.url)
+    there.click(box.button)
     there.settle()
     assert f"A pack to repair {TENSORFLOW}" in there.text
     assert index.downloads == []
@@ -90,6 +90,7 @@ def test_a_pack_for_a_new_environment_leads_to_the_set_up(computer, stick, open_
     click_button(wizard, wizard.page, "Save the request")
     computer.write(stick / "x-1-py3-none-any.whl", "")
     click_button(wizard, wizard.page, "Use the pack")
-    assert (wizard.session.page, asked) == ("setup", [packs.saved_request(stick).setup])
+    assert wizard.session.page == "setup"
+    assert asked == [pack.saved_request(stick).setup]
     assert asked[0].startswith("torch==")
     assert wizard.session.options.find_links == ((str(stick),))

@@ -39,7 +39,8 @@ def test_from_the_form_to_jupyter(open_wizard, computer, torch_index, miniatures
 
     wizard.press("Install")
     python = wizard.session.python
-    assert (wizard.session.page, Path(python).parent.parent) == ("test", folder)
+    assert wizard.session.page == "test"
+    assert Path(python).parent.parent == folder
     assert without_notes(wizard.session.diagnosis.findings) == []
     assert wizard.session.result.steps[0].status == "passed"
     wizard.press("Finish")
@@ -79,7 +80,7 @@ def test_a_build_that_does_not_fit_offers_one_that_does(open_wizard, computer):
     wizard.press(wizard.window.primary.text())
     assert wizard.page.form.version.text().startswith("2.")
     assert "could not be reached" in wizard.text
-    assert wizard.page.download.detour.isVisible()
+    assert wizard.page.download.mirror_box.isVisible()
 
 
 def test_after_the_driver_and_a_restart_it_goes_on(open_wizard, computer, torch_index, driver):
@@ -99,7 +100,8 @@ def test_after_the_driver_and_a_restart_it_goes_on(open_wizard, computer, torch_
     assert "PyTorch 2.7.1 for CUDA 12.6" in wizard.text
     wizard.press("Back", "Back")
     click(wizard, "Forget it")
-    assert (setup.waiting(computer.host()), wizard.window.primary.text()) == (None, "Check this computer")
+    assert setup.waiting(computer.host()) is None
+    assert wizard.window.primary.text() == "Check this computer"
 
 
 def test_a_cancelled_setup_leaves_nothing(open_wizard, computer, torch_index, miniatures):

@@ -7,8 +7,9 @@ import pytest
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFileDialog, QLabel, QMessageBox, QPushButton, QToolButton
 
-from gpuenv_gui import operations
 from gpuenv_gui.install import pipeline
+from gpuenv_gui.operations import fix
+from gpuenv_gui.ui import session
 from gpuenv_gui.ui.widgets import label
 from tests.support import stack, standin
 from tests.support.computer import closed_port_url, processes_with
@@ -122,9 +123,16 @@ def test_the_window_keeps_running_while_any_work_is_held_up(open_wizard, broken,
 
         return wrapper
 
-    calls = ("check", "make_plan", "fix", "test", "undo", "recheck")
-    for name in calls:
-        monkeypatch.setattr(operations, name, held_up(name, getattr(operations, name)))
+    calls = {
+        "check": session,
+        "make_plan": fix,
+        "carry_out": fix,
+        "run_test": session,
+        "undo": session,
+        "recheck": session,
+    }
+    for name, module in calls.items():
+        monkeypatch.setattr(module, name, held_up(name, getattr(module, name)))
     wizard = open_wizard()
     wizard.to_the_plan()
     wizard.press("Install")
@@ -193,10 +201,10 @@ def test_an_unreachable_index_offers_a_mirror(open_wizard, computer, broken, ind
     wizard = open_wizard()
     wizard.to_the_plan()
     assert "could not be reached" in wizard.text
-    detour = wizard.page.detour
-    detour.choices.setCurrentIndex(detour.choices.count() - 1)
-    wizard.qtbot.keyClicks(detour.address, index.url)
-    wizard.click(detour.button)
+    box = wizard.page.mirror_box
+    box.choices.setCurrentIndex(box.choices.count() - 1)
+    wizard.qtbot.keyClicks(box.address, index.url)
+    wizard.click(box.button)
     wizard.settle()
     assert f"comes from 127.0.0.1:{index.server_port}" in wizard.text
 
@@ -224,7 +232,7 @@ def test_a_picked_folder_is_added_and_its_name_stays_text(open_wizard, computer,
         assert words in wizard.text
     wizard.press("Check again")
     assert wizard.page.list.currentItem().text(0) == name
-    assert {each.textFormat() for each in wizard.window.findChildren(QLabel) if each.text()} == {
+    assert {widget.textFormat() for widget in wizard.window.findChildren(QLabel) if widget.text()} == {
         Qt.TextFormat.PlainText
     }
 
@@ -233,7 +241,7 @@ def test_a_low_window_cuts_off_no_step(open_wizard):
     wizard = open_wizard()
     wizard.window.resize(900, 450)
     wizard.settle()
-    steps = [each for each in wizard.window.findChildren(QLabel) if each.property("role") == "step"]
+    steps = [widget for widget in wizard.window.findChildren(QLabel) if widget.property("role") == "step"]
     assert {step.height() >= step.heightForWidth(step.width()) for step in steps} == {True}
 
 
@@ -275,7 +283,7 @@ def test_another_accounts_interrupted_repair_is_reversed_first(open_wizard, comp
 
 def test_a_fault_of_our_own_is_shown_and_survived(open_wizard, broken, monkeypatch):
     wizard = open_wizard()
-    monkeypatch.setattr(operations, "make_plan", lambda *_: 1 / 0)
+    monkeypatch.setattr(fix, "make_plan", lambda *_: 1 / 0)
     wizard.to_the_plan()
     assert "ZeroDivisionError" in wizard.text
     wizard.press("Back")

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from PySide6.QtWidgets import QWidget
 
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.model import setup_wording, wording
+from gpuenv_gui.install.setup.kernels import registered
+from gpuenv_gui.model import wording
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import tr
-from gpuenv_gui.operations import setup
+from gpuenv_gui.operations.kernel import AddKernel, kernel_added, kernel_offer
+from gpuenv_gui.ui.download_view import MirrorBox
 from gpuenv_gui.ui.jobs import Report
-from gpuenv_gui.ui.mirror_fallback import DetourBox
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import copyable
@@ -23,8 +24,8 @@ class DonePage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.detour = DetourBox(session, self._add_kernel)
-        self.kept.append(self.detour)
+        self.mirror_box = MirrorBox(session, self._add_kernel)
+        self.kept.append(self.mirror_box)
 
     @property
     def title(self) -> str:
@@ -33,7 +34,7 @@ class DonePage(Page):
 
     def content(self) -> Iterator[QWidget]:
         session, result = self.session, self.session.result
-        yield from self.detour.after_failure()
+        yield from self.mirror_box.after_failure()
         if result:
             yield banner("passed" if result.passed else "failed", result.verdict)
         if session.problems:
@@ -62,10 +63,10 @@ class DonePage(Page):
     def _jupyter(self, environment: Environment) -> Iterator[QWidget]:
         if self.session.activity:
             yield busy(tr("Adding it to Jupyter…"))
-        elif environment.distribution("ipykernel") and (name := setup.registered(self.session.host, environment)):
-            yield card(marked("ok", label(setup_wording.kernel_added(name))))
+        elif environment.distribution("ipykernel") and (name := registered(self.session.host, environment)):
+            yield card(marked("ok", label(kernel_added(name))))
         elif not environment.not_checked:
-            words = column(label(tr("Do you use notebooks?"), "strong"), label(setup_wording.kernel_offer()), spacing=2)
+            words = column(label(tr("Do you use notebooks?"), "strong"), label(kernel_offer()), spacing=2)
             yield offer(words, tr("Add to Jupyter"), self._add_kernel)
 
     def _add_kernel(self) -> None:
@@ -73,7 +74,9 @@ class DonePage(Page):
         diagnosis, environment = session.current()
 
         def work(host: Host, report: Report) -> Diagnosis:
-            return setup.add_kernel(host, diagnosis, setup.kernel_plan(host, environment, options), report)[0]
+            operation = AddKernel(diagnosis, environment.python)
+            operation.apply(host, operation.plan(host, options).details, options, report)
+            return operation.diagnosis
 
         session.start("setup", "done", work, session.adopt)
 
@@ -84,7 +87,7 @@ def _usage(environment: Environment, *, repaired: bool) -> QWidget:
         parts += [label(lead), copyable(command, tr("Activation command"))]
     parts.append(label(tr("In VS Code or PyCharm, choose this interpreter:")))
     parts.append(copyable(environment.python, tr("Interpreter")))
-    parts += [label(line, "muted") for line in setup_wording.editors()]
+    parts += [label(line, "muted") for line in wording.editor_steps()]
     if repaired:
         parts.append(label(tr("After a repair, restart any program or notebook that was already running."), "muted"))
     return card(*parts, spacing=8)

@@ -1,19 +1,19 @@
-"""Earlier repairs, the way back from each, and the space that backups and downloads take."""
+"""Earlier repairs, the way back from repair, and the space that backups and downloads take."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import groupby
 
 from PySide6.QtWidgets import QWidget
 
-from gpuenv_gui import operations
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.model import history_wording as words
 from gpuenv_gui.model import wording
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.history import History, Repair
 from gpuenv_gui.model.journal import Journal
 from gpuenv_gui.model.text import Text, msg, nmsg, size_text, tr
-from gpuenv_gui.operations import history as earlier
+from gpuenv_gui.operations import history as repairs
+from gpuenv_gui.operations.check import recheck
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.report_view import past_repairs
@@ -49,9 +49,9 @@ class HistoryPage(Page):
         elif history:
             yield self._space(history)
             yield from (banner("error", problem) for problem in history.unreadable)
-            for prefix, repairs in groupby(history.repairs, lambda each: each.journal.prefix):
+            for prefix, group in groupby(history.repairs, lambda repair: repair.journal.prefix):
                 yield label(prefix, "strong")
-                yield from map(self._repair, repairs)
+                yield from map(self._repair, group)
             if not (history.repairs or history.unreadable):
                 yield label(tr("No repair has been made yet."), "muted")
 
@@ -64,14 +64,16 @@ class HistoryPage(Page):
         backups.setEnabled(bool(history.backups))
         downloads.setEnabled(bool(history.download_bytes))
         return card(
-            row(label(words.backups_summary(history)), backups, stretch=0),
-            row(label(words.downloads_summary(history)), downloads, stretch=0),
+            row(label(repairs.backups_summary(history)), backups, stretch=0),
+            row(label(repairs.downloads_summary(history)), downloads, stretch=0),
         )
 
     def _repair(self, repair: Repair) -> QWidget:
         journal = repair.journal
-        parts: list[QWidget] = [label(f"{words.date_of(journal)} · {words.standing_name(repair.standing)}", "strong")]
-        changes = [label(change) for change in words.changes(journal)]
+        parts: list[QWidget] = [
+            label(f"{repairs.date_of(journal)} · {wording.standing_name(repair.standing)}", "strong")
+        ]
+        changes = [label(change) for change in repairs.changes(journal)]
         if len(changes) > _CHANGES_SHOWN:
             parts.append(folded(str(nmsg("{count} change", "{count} changes", len(changes))), column(*changes)))
         else:
@@ -83,50 +85,41 @@ class HistoryPage(Page):
         described = marked(_MARKS.get(repair.standing, "absent"), column(*parts, spacing=4))
         if not repair.can_undo:
             return card(described)
-        undo = button(tr("Undo…"), lambda: self._ask_to_take_back(journal))
+        undo = button(tr("Undo…"), lambda: self._ask_to_undo_repair(journal))
         undo.setAccessibleName(
-            tr("Undo the repair of {date} in {path}", date=words.date_of(journal), path=journal.prefix)
+            tr("Undo the repair of {date} in {path}", date=repairs.date_of(journal), path=journal.prefix)
         )
         return card(row(described, undo, stretch=0))
 
-    def _ask_to_take_back(self, journal: Journal) -> None:
+    def _ask_to_undo_repair(self, journal: Journal) -> None:
         diagnosis = self.session.diagnosis
 
         def work(host: Host) -> Diagnosis | None:
-            environment = earlier.environment_of(host, journal)
-            operations.undo(host, environment, journal.id)
+            environment = repairs.environment_of(host, journal)
+            repairs.undo(host, environment, journal.id)
             return _rechecked(host, diagnosis, environment.site)
 
-        self.ask(
-            [wording.undo_summary(journal)],
-            Action(
-                tr("Undo the repair"), lambda: self._run(tr("Undoing the repair…"), work, msg("The repair was undone."))
-            ),
-            tr("Keep it"),
-        )
+        undo = partial(self._run, tr("Undoing the repair…"), work, msg("The repair was undone."))
+        self.ask([repairs.undo_summary(journal)], Action(tr("Undo the repair"), undo), tr("Keep it"))
 
     def _ask_to_clear_backups(self, history: History) -> None:
-        self._ask_to_clear(
-            words.clearing_backups(history),
-            tr("Clear the backups"),
-            lambda host: earlier.clear_backups(host, history),
-            history.backup_bytes,
-        )
+        lines, clear = repairs.clearing_backups(history), partial(repairs.clear_backups, shown=history)
+        self._ask_to_clear(lines, tr("Clear the backups"), clear, history.backup_bytes)
 
     def _ask_to_clear_downloads(self, history: History) -> None:
-        lines = words.clearing_downloads(history)
-        self._ask_to_clear(lines, tr("Clear the downloads"), earlier.clear_downloads, history.download_bytes)
+        lines = repairs.clearing_downloads(history)
+        self._ask_to_clear(lines, tr("Clear the downloads"), repairs.clear_downloads, history.download_bytes)
 
     def _ask_to_clear(self, lines: Iterable[Text], button: str, work: Callable[[Host], None], size: int) -> None:
         notice = msg("{size} was cleared.", size=size_text(size))
         self.ask(lines, Action(button, lambda: self._run(tr("Clearing…"), work, notice)), tr("Keep them"))
 
     def _run(self, doing: str, change: Callable[[Host], Diagnosis | None], notice: Text | None) -> None:
-        """Makes the change, and reads the history again."""
+        """Make the change, and read the history again."""
         environments = self.session.environments
 
         def work(host: Host, _: Report) -> tuple[Diagnosis | None, History]:
-            return change(host), earlier.history(host, environments, everything=True)
+            return change(host), repairs.history(host, environments, everything=True)
 
         def on_result(result: tuple[Diagnosis | None, History]) -> None:
             diagnosis, self.history = result
@@ -137,10 +130,9 @@ class HistoryPage(Page):
 
 
 def _rechecked(host: Host, diagnosis: Diagnosis | None, site: str) -> Diagnosis | None:
-    """So that the other pages do not show the environment as it was."""
-    listed = (
-        [environment for environment in diagnosis.snapshot.environments if environment.site == site]
-        if diagnosis and site
-        else []
-    )
-    return operations.recheck(host, diagnosis, listed[0]) if diagnosis and listed else None
+    """Check the environment again if the window lists it, so that other pages do not show it as it was."""
+    if diagnosis and site:
+        for environment in diagnosis.snapshot.environments:
+            if environment.site == site:
+                return recheck(host, diagnosis, environment)
+    return None

@@ -2,25 +2,29 @@
 
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from gpuenv_gui import operations
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.pack import PackPlan, PackRequest
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
-from gpuenv_gui.model.text import Text, msg, size_text, tr
-from gpuenv_gui.operations import packs
-from gpuenv_gui.operations.downloads import rerouted_pack
+from gpuenv_gui.model.text import Text, msg, tr
+from gpuenv_gui.operations import pack
+from gpuenv_gui.operations.check import check
+from gpuenv_gui.operations.recommend import recommend
+from gpuenv_gui.plan.packs import environment_for
 from gpuenv_gui.ui.download_view import DownloadView
+from gpuenv_gui.ui.flow import Flow
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.messages import add_item
 from gpuenv_gui.ui.pages.page import Action, Page
+from gpuenv_gui.ui.plan_view import plan_widgets
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import banner, busy, button, card, choice_box, column, folded, label, line_edit, named, row
+from gpuenv_gui.ui.widgets import banner, busy, button, card, choice_box, column, label, line_edit, named, row
 
 
 class OfflinePage(Page):
@@ -48,13 +52,15 @@ class OfflinePage(Page):
             ),
             spacing=12,
         )
-        self.download = DownloadView(session, lambda: self._download() if self._plan else self._look_up())
+        self._flow: Flow[PackPlan, Path] = Flow(
+            partial(session.start, "pack", self.name), self._online, self._look_up, self._on_filled
+        )
+        self.download = DownloadView(session, self._flow)
         self.kept += [self._steps, *self.download.widgets]
-        self._plan: PackPlan | None = None
 
     def refresh(self, arrived: bool) -> None:
         if arrived:
-            self._plan = None
+            self._flow.clear()
         self._list_needs()
         super().refresh(arrived)
 
@@ -66,9 +72,9 @@ class OfflinePage(Page):
         if session.activity:
             yield busy(tr("Looking at this computer…"))
             return
-        yield from self.download.detour.after_failure()
-        if self._plan:
-            yield _plan_card(self._plan)
+        yield from self.download.mirror_box.after_failure()
+        if self._flow.view:
+            yield from plan_widgets(self._flow.view, self.cards)
             return
         if session.options.offline:
             folders = ", ".join(session.options.find_links)
@@ -77,7 +83,7 @@ class OfflinePage(Page):
         yield self._steps
 
     def primary(self) -> Action | None:
-        return Action(tr("Download"), self._download) if self._plan and not self.session.activity else None
+        return Action(tr("Download"), self._flow.apply) if self._flow.view and not self.session.activity else None
 
     def secondary(self) -> Action | None:
         if self.session.activity == "pack":
@@ -87,7 +93,7 @@ class OfflinePage(Page):
     def back(self) -> Action | None:
         if self.session.activity == "pack":
             return None
-        return Action(tr("Back"), self._drop_plan) if self._plan else self.back_to("start")
+        return Action(tr("Back"), self._drop_plan) if self._flow.view else self.back_to("start")
 
     def _step(self, heading: Text, about: QWidget, action: Text, run: Callable[[], None]) -> QWidget:
         starter = named(button(action, run), "choice")
@@ -96,10 +102,12 @@ class OfflinePage(Page):
     def _list_needs(self) -> None:
         session = self.session
         titles: dict[tuple[str | None, str], Text] = {}
-        for each in sorted(session.environments, key=lambda each: each.python != session.python):
-            if each.frameworks:
-                names = ", ".join(framework.title for framework in each.frameworks)
-                titles[each.python, names] = msg("Repair {names} in {path}", names=names, path=each.prefix)
+        for environment in sorted(session.environments, key=lambda environment: environment.python != session.python):
+            if environment.frameworks:
+                names = ", ".join(framework.title for framework in environment.frameworks)
+                titles[environment.python, names] = msg(
+                    "Repair {names} in {path}", names=names, path=environment.prefix
+                )
         titles |= {(None, name): msg("Set up {name} afresh", name=title) for name, title in FRAMEWORK_TITLES.items()}
         if list(titles) != self._needs:
             self._needs = list(titles)
@@ -112,7 +120,7 @@ class OfflinePage(Page):
             self.folder.setText(folder)
 
     def _drop_plan(self) -> None:
-        self._plan = None
+        self._flow.clear()
         self.session.go(self.name)
 
     def _go_online(self) -> None:
@@ -123,13 +131,13 @@ class OfflinePage(Page):
         typed, (python, framework) = self.folder.text(), self._needs[self.need.currentIndex()]
 
         def work(host: Host, _: Report) -> Text:
-            folder, offline = packs.pack_folder(typed), IndexOptions(offline=True)
+            folder, offline = pack.pack_folder(typed), IndexOptions(offline=True)
             if python is None:
-                request = packs.setup_request(host, operations.recommend(host, framework), offline)
+                request = pack.setup_request(host, recommend(host, framework), offline)
             else:
-                diagnosis = operations.check(host, python)
-                request = packs.repair_request(host, diagnosis, diagnosis.snapshot.environments[0], offline)
-            packs.save_request(request, folder)
+                diagnosis = check(host, python)
+                request = pack.repair_request(host, diagnosis, diagnosis.snapshot.environments[0], offline)
+            pack.save_request(request, folder)
             return msg(
                 "What {name} needs is saved in {path}. Take that folder to a computer that is online, for step 2.",
                 name=request.title,
@@ -140,39 +148,27 @@ class OfflinePage(Page):
         self.session.start("pack", self.name, work, self._say)
 
     def _look_up(self) -> None:
-        typed, options = self.folder.text(), self._online()
+        typed = self.folder.text()
 
-        def work(host: Host, _: Report) -> PackPlan:
-            return packs.plan_pack(host, packs.saved_request(packs.pack_folder(typed)), options)
+        def prepare(*_: object) -> pack.MakePack:
+            folder = pack.pack_folder(typed)
+            return pack.MakePack(pack.saved_request(folder), folder)
 
-        def on_result(plan: PackPlan) -> None:
-            self._plan = plan
+        self._flow.plan(prepare, msg("Finding the exact packages. With some mirrors this takes minutes…"))
 
-        self.download.reset(msg("Finding the exact packages. With some mirrors this takes minutes…"))
-        self.session.start("pack", self.name, work, on_result)
-
-    def _download(self) -> None:
-        typed, plan, options = self.folder.text(), self._plan, self._online()
-        assert plan is not None
-
-        def work(host: Host, report: Report) -> Text:
-            folder = packs.pack_folder(typed)
-            packs.make_pack(host, rerouted_pack(host, plan, options), folder, report)
-            return msg("The pack is ready in {path}. Take it back to the offline computer, for step 3.", path=folder)
-
-        self.download.reset()
-        self.session.start("pack", self.name, work, self._say, self.download.show)
+    def _on_filled(self, _: PackPlan, folder: Path) -> None:
+        self._say(msg("The pack is ready in {path}. Take it back to the offline computer, for step 3.", path=folder))
 
     def _use(self) -> None:
         session, typed, diagnosis = self.session, self.folder.text(), self.session.diagnosis
         python = self._needs[self.need.currentIndex()][0]
 
         def work(host: Host, _: Report) -> tuple[Path, PackRequest | None, str | None]:
-            folder = packs.pack_folder(typed)
-            request = packs.request_behind(folder)
+            folder = pack.pack_folder(typed)
+            request = pack.request_to_install(folder)
             if request and request.setup:
                 return folder, request, None
-            if not (found := packs.environment_for(request, diagnosis, python) if diagnosis else None):
+            if not (found := environment_for(request, diagnosis, python) if diagnosis else None):
                 raise BadInput(
                     msg("No environment here is the one that this pack is for: pick its folder on “Your stack” first.")
                 )
@@ -191,24 +187,11 @@ class OfflinePage(Page):
         session.start("pack", self.name, work, on_result)
 
     def _online(self) -> IndexOptions:
-        """Filling a pack is a download, even in a window that has been told to install from one."""
+        """Return options that use the network, even in a window that has been told to install from a pack."""
         if self.session.options.offline:
             self.session.use_pack(None)
         return self.session.options
 
     def _say(self, notice: Text) -> None:
-        self._plan, self.session.notice = None, notice
-
-
-def _plan_card(plan: PackPlan) -> QWidget:
-    files = (
-        row(
-            label(f"{wheel.name} {wheel.version}"),
-            label(size_text(wheel.size) if wheel.size else "", "muted", wrap=False),
-            stretch=0,
-        )
-        for wheel in plan.wheels
-    )
-    return card(
-        label(plan.title, "heading"), *map(label, plan.notes), folded(tr("The files"), column(*files, spacing=2))
-    )
+        self._flow.clear()
+        self.session.notice = notice

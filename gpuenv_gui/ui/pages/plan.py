@@ -5,18 +5,17 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from gpuenv_gui import operations
-from gpuenv_gui.model import wording
 from gpuenv_gui.model.offers import NewEnvironment, RepairBlocked
 from gpuenv_gui.model.plan import Plan
-from gpuenv_gui.model.text import paragraph, tr
+from gpuenv_gui.model.text import tr
+from gpuenv_gui.operations.fix import pip_command, separate_environments
 from gpuenv_gui.ui.advice import new_environment_title
-from gpuenv_gui.ui.mirror_fallback import DetourBox
+from gpuenv_gui.ui.download_view import MirrorBox
 from gpuenv_gui.ui.pages.page import Action, Page
+from gpuenv_gui.ui.plan_view import plan_widgets
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.step_list import step_list
 from gpuenv_gui.ui.text_boxes import copyable
-from gpuenv_gui.ui.widgets import banner, busy, card, column, folded, label, marked
+from gpuenv_gui.ui.widgets import busy, column, folded, label
 
 
 class PlanPage(Page):
@@ -24,36 +23,24 @@ class PlanPage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.detour = DetourBox(session, session.make_plan)
-        self.kept.append(self.detour)
+        self.mirror_box = MirrorBox(session, session.make_plan)
+        self.kept.append(self.mirror_box)
 
     def content(self) -> Iterator[QWidget]:
-        plan = self.session.plan
+        view = self.session.repair.view
         if self.session.activity:
             yield busy(tr("Finding the exact packages. With some mirrors this takes minutes…"))
-        elif plan is None:
-            yield from self.detour.after_failure()
-        elif plan.steps:
-            yield label(tr("If you go ahead, these changes are made in {path}", path=plan.environment.prefix))
-            if plan.notes:
-                yield banner("warning", paragraph(plan.notes))
-            if broken := [label(line) for line in wording.breakages(plan)]:
-                heading = label(tr("These requirements would no longer be met:"), "strong")
-                yield card(marked("warning", column(heading, *broken)), status="warning")
-            yield card(step_list(plan.steps))
-            yield column(*map(label, wording.plan_notes(plan)), spacing=4)
-            if plan.wheels and not plan.notes:  # pip alone would not remove the old build
-                yield folded(tr("The same packages with pip"), _by_hand(plan))
-            if plan.obstacles:
-                yield label(tr("What this plan does not mend"), "heading")
-                yield from self.cards(plan.obstacles)
+        elif view is None:
+            yield from self.mirror_box.after_failure()
+        elif view.details.wheels and not view.details.notes:  # pip alone would not remove an old build
+            yield from plan_widgets(view, self.cards, folded(tr("The same packages with pip"), _pip_box(view.details)))
+        elif view.sections:
+            yield from plan_widgets(view, self.cards)
+        elif view.details.obstacles:
+            yield label(tr("A repair can't mend this. Nothing was changed."))
+            yield from self.cards(view.details.obstacles)
         else:
-            yield label(
-                tr("A repair can't mend this. Nothing was changed.")
-                if plan.obstacles
-                else tr("There is nothing to do.")
-            )
-            yield from self.cards(plan.obstacles)
+            yield label(tr("There is nothing to do."))
 
     def primary(self) -> Action:
         return Action(tr("Install"), None) if self.session.activity else self._actions()[0]
@@ -62,7 +49,7 @@ class PlanPage(Page):
         return None if self.session.activity else next(iter(self._actions()[1:]), None)
 
     def _actions(self) -> list[Action]:
-        """The best first."""
+        """Return what can be done next, with the best first."""
         session, plan, failure = self.session, self.session.plan, self.session.failure
         if plan is None:
             again = Action(tr("Try again"), session.make_plan)
@@ -70,24 +57,24 @@ class PlanPage(Page):
                 return [again, Action(tr("Use the network"), self._go_online)] if session.options.offline else [again]
             offers = self._offers(failure.instead)
             return [again, *offers] if failure.commands else [*offers, again]
-        offers = self._offers(operations.separate_environments(session.diagnosis, plan) if session.diagnosis else ())
+        offers = self._offers(separate_environments(session.diagnosis, plan) if session.diagnosis else ())
         if not plan.steps:
             return [*offers, Action(tr("Check again"), session.scan)]
-        return [Action(tr("Reverse it") if plan.recover else tr("Install"), session.install), *offers]
+        return [Action(tr("Reverse it") if plan.recover else tr("Install"), session.repair.apply), *offers]
 
     def _go_online(self) -> None:
         self.session.use_pack(None)
         self.session.make_plan()
 
     def _offers(self, offers: Sequence[NewEnvironment]) -> list[Action]:
-        return [Action(new_environment_title(each), partial(self.session.set_up, each.wanted)) for each in offers]
+        return [Action(new_environment_title(offer), partial(self.session.set_up, offer.wanted)) for offer in offers]
 
     def back(self) -> Action:
         return self.back_to("problems")
 
 
-def _by_hand(plan: Plan) -> QWidget:
-    command = wording.pip_command(plan)
+def _pip_box(plan: Plan) -> QWidget:
+    command = pip_command(plan)
     box = copyable(command, tr("pip command"))
     if plan.environment.on_windows and command.startswith(('"', "'")):
         return column(box, label(tr("In PowerShell, type & and a space before it."), "muted"))

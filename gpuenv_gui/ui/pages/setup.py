@@ -6,22 +6,25 @@ from functools import partial
 from msgspec.structs import replace
 from PySide6.QtWidgets import QWidget
 
-from gpuenv_gui import operations
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.builds import Build
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.finding import Diagnosis, without_notes
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.setup import SetupRequest
-from gpuenv_gui.model.text import msg, nmsg, tr
-from gpuenv_gui.operations import setup as calls
+from gpuenv_gui.model.text import msg, tr
+from gpuenv_gui.operations.check import include
+from gpuenv_gui.operations.setup import Setup
+from gpuenv_gui.plan.setup.obstacles import Blocked
+from gpuenv_gui.plan.setup.plans import SetupPlan
 from gpuenv_gui.ui.download_view import DownloadView
+from gpuenv_gui.ui.flow import Flow
 from gpuenv_gui.ui.jobs import Report
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.pages.setup_form import SetupForm
+from gpuenv_gui.ui.plan_view import plan_widgets
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.step_list import step_list
-from gpuenv_gui.ui.widgets import banner, busy, card, column, folded, label, marked
+from gpuenv_gui.ui.widgets import banner, busy, label
 
 
 class SetupPage(Page):
@@ -29,11 +32,12 @@ class SetupPage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.form, self.download = SetupForm(session.host), DownloadView(session, self._try_again)
+        self._flow: Flow[SetupPlan, Diagnosis] = Flow(
+            partial(session.start, "setup", self.name), lambda: session.options, self._make_plan, self._on_made
+        )
+        self.form, self.download = SetupForm(session.host), DownloadView(session, self._flow)
         self.kept += [self.form, *self.download.widgets]
-        self._plan: calls.SetupPlan | None = None
-        self._blocked: calls.Blocked | None = None
-        self._installing = False
+        self._blocked: Blocked | None = None
 
     @property
     def title(self) -> str:
@@ -56,18 +60,20 @@ class SetupPage(Page):
         if arrived and not self._busy:
             self._clear()
             self.form.follow_choice()
+        if isinstance(self.session.failure, Blocked):  # it is drawn as advice, and not as an error
+            self._blocked, self.session.failure = self.session.failure, None
         super().refresh(arrived)
 
     def content(self) -> Iterator[QWidget]:
-        yield from self.download.detour.after_failure()
-        if self._installing:
+        yield from self.download.mirror_box.after_failure()
+        if self._flow.applying:
             yield from self._progress()
         elif self._busy:
             yield busy(tr("Choosing what fits this computer, and finding the packages…"))
         elif self._blocked:
             yield from self._obstacles(self._blocked)
-        elif self._plan:
-            yield from self._proposal(self._plan)
+        elif self._flow.view:
+            yield from plan_widgets(self._flow.view, self.cards)
         else:
             if self.session.options.offline:
                 folders = ", ".join(self.session.options.find_links)
@@ -76,14 +82,16 @@ class SetupPage(Page):
 
     def primary(self) -> Action:
         if self._busy:
-            return Action(tr("Install") if self._installing else tr("See the plan"), None)
-        if self._installing:
-            return Action(tr("Try again"), self._try_again)
+            return Action(tr("Install") if self._flow.applying else tr("See the plan"), None)
+        if self._flow.applying:
+            return Action(tr("Try again"), self._flow.retry)
         if self._blocked and self._blocked.driver_first:
             return Action(tr("Check the driver again"), self._make_plan)
         if self._blocked:
             return self._instead() or Action(tr("Choose again"), self._to_form)
-        return Action(tr("Install"), self._install) if self._plan else Action(tr("See the plan"), self._make_plan)
+        return (
+            Action(tr("Install"), self._flow.apply) if self._flow.view else Action(tr("See the plan"), self._make_plan)
+        )
 
     def secondary(self) -> Action | None:
         if self._busy:
@@ -93,7 +101,7 @@ class SetupPage(Page):
     def back(self) -> Action | None:
         if self._busy:
             return None
-        return Action(tr("Back"), self._to_form) if self._plan or self._blocked else self.back_to("start")
+        return Action(tr("Back"), self._to_form) if self._flow.view or self._blocked else self.back_to("start")
 
     def _instead(self) -> Action | None:
         if not (self._blocked and self._blocked.instead):
@@ -101,7 +109,7 @@ class SetupPage(Page):
         build = self._blocked.instead[0]
         return Action(tr("Set up {build} instead", build=build.title), partial(self._take, build))
 
-    def _obstacles(self, blocked: calls.Blocked) -> Iterator[QWidget]:
+    def _obstacles(self, blocked: Blocked) -> Iterator[QWidget]:
         if blocked.driver_first:
             steps = tr(
                 "Follow the advice below, and restart the computer. Then open this program again: it remembers what "
@@ -112,18 +120,6 @@ class SetupPage(Page):
             yield label(blocked.text)
         yield from self.cards(without_notes(blocked.findings))
 
-    def _proposal(self, plan: calls.SetupPlan) -> Iterator[QWidget]:
-        if warnings := [label(warning) for warning in plan.warnings]:
-            yield card(marked("warning", column(*warnings)), status="warning")
-        for environment in plan.environments:
-            reasons = column(*(label(f"•  {reason}") for reason in environment.reasons(plan.machine)), spacing=3)
-            count = len(list(environment.steps))
-            steps = folded(str(nmsg("The {count} step", "The {count} steps", count)), step_list(environment.steps))
-            where = label(tr("In the new folder {path}", path=environment.folder), "strong")
-            yield card(label(tr("Recommended"), "muted"), label(environment.title, "heading"), reasons, where, steps)
-        yield from self.cards(without_notes(plan.findings))
-        yield column(*map(label, plan.notes), spacing=4)
-
     def _progress(self) -> Iterator[QWidget]:
         if self._busy:
             yield from self.download.running()
@@ -131,8 +127,8 @@ class SetupPage(Page):
         yield self.download.log
 
     def _clear(self) -> None:
-        self._plan = self._blocked = None
-        self._installing = False
+        self._flow.clear()
+        self._blocked = None
 
     def _to_form(self) -> None:
         self._clear()
@@ -142,40 +138,24 @@ class SetupPage(Page):
         self.form.fill(replace(self.form.request, wanted=f"{build.framework}=={build.version}"))
         self._make_plan()
 
-    def _try_again(self) -> None:
-        (self._install if self._installing else self._make_plan)()
-
     def _make_plan(self) -> None:
         self._clear()
         try:
-            request = replace(self.form.request, options=self.session.options)
+            request = self.form.request
         except BadInput as bad:
             self.session.tell(bad)
-            return
+        else:
+            self._flow.plan(lambda *_: Setup(request))
 
-        def work(host: Host, _: Report) -> calls.SetupPlan | calls.Blocked:
-            try:
-                return calls.make_plan(host, request)
-            except calls.Blocked as blocked:
-                if blocked.driver_first:
-                    calls.remember(host, calls.checked(host, request))
-                return blocked
+    def _on_made(self, _: SetupPlan, made: Diagnosis) -> None:
+        """Add the new environments to the window's list, and test the first."""
+        session = self.session
 
-        def on_result(result: calls.SetupPlan | calls.Blocked) -> None:
-            self._plan, self._blocked = (None, result) if isinstance(result, calls.Blocked) else (result, None)
-
-        self.session.start("setup", "setup", work, on_result)
-
-    def _install(self) -> None:
-        session, plan, options = self.session, self._plan, self.session.options
-        assert plan is not None
-
-        def work(host: Host, report: Report) -> tuple[Diagnosis, list[str]]:
-            made = calls.carry_out(host, plan, options, report).snapshot.environments
+        def work(host: Host, _: Report) -> tuple[Diagnosis, list[str]]:
             host = host.afresh()  # it is too late to cancel
             diagnosis, pythons = session.check_everything(host), []
-            for each in made:
-                diagnosis, python = operations.include(host, diagnosis, each.python)
+            for environment in made.snapshot.environments:
+                diagnosis, python = include(host, diagnosis, environment.python)
                 pythons.append(python)
             return diagnosis, pythons
 
@@ -190,6 +170,4 @@ class SetupPage(Page):
             )
             session.test(several if pythons[1:] else msg("The environment is made."))
 
-        self._installing = True
-        self.download.reset()
-        session.start("setup", "setup", work, on_result, self.download.show)
+        session.start("setup", self.name, work, on_result)

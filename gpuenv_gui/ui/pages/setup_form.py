@@ -59,14 +59,15 @@ class SetupForm(QWidget):
         chosen, version = self._chosen, self.version.text().strip().lstrip("=")
         if chosen == PROJECT and not self.file.text().strip():
             raise BadInput(msg("Choose the project's requirements.txt."))
-        wanted = self._file if chosen == PROJECT else f"{chosen}=={version}" if version else chosen
+        framework = f"{chosen}=={version}" if version else chosen
+        wanted = self._file if chosen == PROJECT else framework
         folder = self.folder.text().strip().strip('"')
         # A window has no working folder that its user would know of.
         folder = folder and str(self._host.expanded(folder))
         return replace(self._saved, wanted=wanted, folder=folder, python_version=self.python.currentData())
 
     def fill(self, request: SetupRequest) -> None:
-        """Without a folder, a free one is suggested."""
+        """Show the request in the form. If it has no folder, a free one is suggested."""
         self._saved = request
         try:
             wanted = parse_wanted(request.wanted)
@@ -81,7 +82,7 @@ class SetupForm(QWidget):
         self.follow_choice()
 
     def follow_choice(self) -> None:
-        """The folder follows too, until the user names one."""
+        """Show the fields that the choice needs, and suggest a folder until the user names one."""
         project = self._chosen == PROJECT
         self._version_row.setVisible(not project)
         self._file_row.setVisible(project)
@@ -127,7 +128,7 @@ class SetupForm(QWidget):
             self.file.setText(os.path.normpath(path))
 
     def _choose_folder(self) -> None:
-        """One that holds something becomes the place for a new one."""
+        """Ask for a folder. If it is not empty, the environment goes into a new folder inside it."""
         if chosen := QFileDialog.getExistingDirectory(self, tr("Choose where the environment goes")):
             name = ".venv" if self._chosen == PROJECT else f"{self._chosen}-env"
             self.folder.setText(os.path.normpath(os.path.join(chosen, name) if children(chosen) else chosen))

@@ -6,12 +6,13 @@ from functools import partial
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
 
 from gpuenv_gui.knowledge.toolkits import NVIDIA_IN_CHINA
-from gpuenv_gui.model import toolkit_wording as wording
+from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.progress import Progress
-from gpuenv_gui.model.text import msg, size_text, tr
-from gpuenv_gui.model.toolkit import ArchiveOptions, StoredToolkit, ToolkitPlan, ToolkitResult
+from gpuenv_gui.model.text import Text, msg, size_text, tr
+from gpuenv_gui.model.toolkit import StoredToolkit, ToolkitPlan, ToolkitResult
+from gpuenv_gui.operations.toolkit import build_command, done_notice
+from gpuenv_gui.ui.download_view import Meter
 from gpuenv_gui.ui.messages import set_words
-from gpuenv_gui.ui.meter import Meter
 from gpuenv_gui.ui.pages.page import Page
 from gpuenv_gui.ui.text_boxes import copyable
 from gpuenv_gui.ui.widgets import banner, button, card, column, fill, from_left, label, line_edit, row
@@ -26,9 +27,8 @@ class SourceCard(QWidget):
         buttons = from_left(china, button(msg("Choose a folder…"), self._choose))
         fill(self, card(label(msg("Download from"), "strong"), self.address, buttons, self.direct, spacing=10))
 
-    @property
-    def options(self) -> ArchiveOptions:
-        return ArchiveOptions(self.address.text().strip() or None, self.direct.isChecked())
+    def options(self) -> IndexOptions:
+        return IndexOptions(no_proxy=self.direct.isChecked())
 
     def _choose(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, tr("Choose the folder that holds NVIDIA's archives")):
@@ -36,13 +36,13 @@ class SourceCard(QWidget):
 
 
 class ArchiveMeter(Meter):
-    """NVIDIA's archives have no list of mirrors to offer, so it only says when they are slow."""
+    """Only says when a download is slow, since NVIDIA's archives have no list of mirrors to offer."""
 
     def __init__(self) -> None:
         self._slow = label(msg("This is slow. Cancel to choose another server or no proxy: what has arrived is kept."))
         super().__init__(self._slow)
 
-    def reset(self, title: object = None) -> None:
+    def reset(self, title: Text | None = None) -> None:
         super().reset(title)
         self._slow.hide()
 
@@ -51,17 +51,12 @@ class ArchiveMeter(Meter):
         self._slow.setVisible(progress.slow is not None)
 
 
-def plan_card(plan: ToolkitPlan) -> QWidget:
-    titles = (label(title, "strong") for _, title in wording.steps(plan))
-    return card(*titles, *map(label, wording.notes(plan)))
-
-
 def result_cards(plan: ToolkitPlan, result: ToolkitResult, page: Page) -> Iterator[QWidget]:
-    yield banner("ok", wording.done(plan))
+    yield banner("ok", done_notice(plan))
     if trial := result.trial:
         yield banner({"passed": "ok", "failed": "error"}.get(trial.status, "warning"), trial.detail)
     yield from page.cards(result.obstacles(plan.environment.python))
-    command = copyable(wording.build_command(plan.environment), tr("pip command"))
+    command = copyable(build_command(plan.environment), tr("pip command"))
     yield column(label(tr("To build an extension, put its name in place of PACKAGE:")), command)
 
 
