@@ -1,4 +1,4 @@
-"""Earlier repairs, the way back from repair, and the space that backups and downloads take."""
+"""Earlier repairs, the way back from each, and the space that backups and downloads take."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
