@@ -9,7 +9,6 @@ from gpuenv_gui.i18n.language import current_language
 from gpuenv_gui.model import report_wording, wording
 from gpuenv_gui.model.explanation import Explanation, fact_name, role_name
 from gpuenv_gui.model.finding import Diagnosis, Finding, Stack, with_consequences
-from gpuenv_gui.model.history_wording import standing_name
 from gpuenv_gui.model.report import OpenedReport, PastRepair
 from gpuenv_gui.model.results import TestResult
 from gpuenv_gui.model.snapshot import Environment, Machine
@@ -154,7 +153,7 @@ def _test(result: TestResult, findings: Iterable[Finding]) -> Iterator[Html]:
 
 
 def _repair(repair: PastRepair) -> Html:
-    title = f"{report_wording.local_time(repair.created)} · {standing_name(repair.standing)} · {repair.prefix}"
+    title = f"{report_wording.local_time(repair.created)} · {wording.standing_name(repair.standing)} · {repair.prefix}"
     return folded(title, bullets(repair.changes))
 
 

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QObject
 
-from gpuenv_gui import operations
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.install.undo import last_repair
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis, Finding, without_notes
 from gpuenv_gui.model.journal import Journal
-from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.report import OpenedReport, SavedLog, SavedTest
 from gpuenv_gui.model.results import TestResult, TestStep
 from gpuenv_gui.model.snapshot import Environment
+from gpuenv_gui.operations.fix import can_repair
 
 
 class _Shown(NamedTuple):
@@ -32,7 +32,6 @@ class ComputerState(QObject):
         self._repairable: tuple[Diagnosis | None, Environment | None, bool] = None, None, False
         self.diagnosis: Diagnosis | None = None
         self.python: str | None = None
-        self.plan: Plan | None = None
         self.steps: tuple[TestStep, ...] = ()
         self.result: TestResult | None = None
         self._tested: tuple[Diagnosis | None, str | None] = None, None
@@ -67,7 +66,7 @@ class ComputerState(QObject):
         if self.opened or self.environment is None:
             return False
         if self._known_repairable is None:
-            self._keep_repairable(*self.current(), operations.can_repair(*self.current()))
+            self._keep_repairable(*self.current(), can_repair(*self.current()))
         return bool(self._known_repairable)
 
     @property
@@ -82,7 +81,7 @@ class ComputerState(QObject):
     def last_repair(self) -> Journal | None:
         with contextlib.suppress(Failure):
             if self.environment and self.environment.prefix and not self.opened:
-                return operations.last_repair(self.host, self.environment)
+                return last_repair(self.host, self.environment)
         return None
 
     @property
@@ -110,5 +109,5 @@ class ComputerState(QObject):
         self._own = None
 
     def _switch(self, opened: OpenedReport | None, shown: _Shown) -> None:
-        self.opened, self.plan, self.steps = opened, None, shown.result.steps if shown.result else ()
+        self.opened, self.steps = opened, shown.result.steps if shown.result else ()
         self.diagnosis, self.python, self.result, self._tested, self.log = shown

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from gpuenv_gui.model import report_wording
-from gpuenv_gui.model.history_wording import standing_name
 from gpuenv_gui.model.report import OpenedReport, Report
 from gpuenv_gui.model.text import printable, tr
+from gpuenv_gui.model.wording import standing_name
 from gpuenv_gui.ui.text_boxes import text_box
 from gpuenv_gui.ui.widgets import banner, card, column, folded, label
 

@@ -6,7 +6,7 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QHideEvent, QPainter, QPaintEvent, QPen, QPolygonF, QShowEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
-from gpuenv_gui import operations
+from gpuenv_gui.gputest.watching import watch
 from gpuenv_gui.model import sensors
 from gpuenv_gui.model.sensors import Gauge, Reading
 from gpuenv_gui.model.text import msg, nmsg, printable, tr
@@ -70,7 +70,7 @@ class SensorPanel(QFrame):
         if not self._watching:
             self._watching = True
             self._history.clear()
-            self._jobs.start(operations.watch_sensors, self._on_ended, self._on_ended, self._on_readings)
+            self._jobs.start(watch, self._on_ended, self._on_ended, self._on_readings)
             self.redraw()
 
     def stop(self) -> None:

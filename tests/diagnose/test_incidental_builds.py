@@ -2,7 +2,8 @@
 
 import pytest
 
-from gpuenv_gui import operations
+from gpuenv_gui.gputest.steps import planned_steps
+from gpuenv_gui.operations.check import check
 from tests.support.platforms import linux_only
 
 pytestmark = linux_only("the miniatures are ELF")
@@ -32,8 +33,8 @@ def test_a_repair_leaves_it_alone(computer, pulled_in, index):
 
 
 def test_the_gpu_test_has_no_step_for_it(computer, pulled_in):
-    (environment,) = operations.check(computer.host(), pulled_in.python).snapshot.environments
-    assert [step.name for step in operations.planned_steps(environment)][-2:] == ["cudnn", "tensorflow"]
+    (environment,) = check(computer.host(), pulled_in.python).snapshot.environments
+    assert [step.name for step in planned_steps(environment)][-2:] == ["cudnn", "tensorflow"]
 
 
 def test_beside_a_framework_that_needs_a_repair_only_that_is_repaired(computer, broken, miniatures, index):

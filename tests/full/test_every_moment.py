@@ -10,11 +10,12 @@ import time
 
 import pytest
 
-from gpuenv_gui import operations
 from gpuenv_gui.install import preflight
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.plan import IndexOptions
-from gpuenv_gui.operations.history import recover_interrupted
+from gpuenv_gui.operations.check import check
+from gpuenv_gui.operations.fix import carry_out, make_plan
+from gpuenv_gui.operations.history import recover_interrupted, undo
 from tests.support import interruptions
 from tests.support.computer import processes_with
 from tests.support.interruptions import assert_recovers, at_operation, disk_full_at, fill, killed, mounted
@@ -59,7 +60,7 @@ def test_kills_at_random_moments(computer, outdated):
                 child.kill()
         if chance.random() < 0.3:
             recover_interrupted(computer.host())
-            assert not operations.check(computer.host(), outdated.python).snapshot.environments[0].unfinished_repair
+            assert not check(computer.host(), outdated.python).snapshot.environments[0].unfinished_repair
         reports += assert_recovers(computer, outdated, witness, chance.choice(RECOVERIES))
     assert processes_with(computer) == []
     witness.assert_as_before()
@@ -85,13 +86,13 @@ def test_repairs_that_start_together(computer, outdated):
 @pytest.mark.parametrize("lasting", [False, True])
 def test_no_space_at_every_write(computer, outdated, lasting):
     witness = Witness(computer, outdated)
-    diagnosis = operations.check(computer.host(), outdated.python)
-    plan = operations.make_plan(computer.host(), diagnosis, diagnosis.environment(outdated.python), IndexOptions())
+    diagnosis = check(computer.host(), outdated.python)
+    plan = make_plan(computer.host(), diagnosis, diagnosis.environment(outdated.python), IndexOptions())
     for number in itertools.count(1):
         with contextlib.suppress(Failure), disk_full_at(number, lasting=lasting) as failures:
-            operations.fix(computer.host(), diagnosis, plan, lambda _: None)
+            carry_out(computer.host(), diagnosis, plan, lambda _: None)
         if witness.assert_as_before_or_repaired():
-            operations.undo(computer.host(), plan.environment)
+            undo(computer.host(), plan.environment)
             witness.assert_as_before()
         if not failures:
             break

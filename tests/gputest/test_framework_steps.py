@@ -4,12 +4,13 @@ import os
 
 import pytest
 
-from gpuenv_gui import operations
 from gpuenv_gui.bundled import resource
 from gpuenv_gui.gputest import ladder, loaded
 from gpuenv_gui.gputest.script_options import script_options
 from gpuenv_gui.host.worker import answers
+from gpuenv_gui.model import results
 from gpuenv_gui.model.snapshot import CompilerTools, Environment, Framework, Library
+from gpuenv_gui.operations.check import check
 from tests.support import standin
 from tests.support.ladder import failure, statuses, step
 from tests.support.platforms import WINDOWS, linux_only
@@ -175,11 +176,12 @@ def test_a_long_compilation_of_ptx_is_explained(computer, wheels, monkeypatch):
     monkeypatch.setattr(ladder, "PTX_TIME_LIMIT", 10 if WINDOWS else 3)
     computer.environ["WRONG"] = "hang"
     host, said = computer.host(), set()
-    diagnosis = operations.check(host, environment.python)
-    result = operations.test(
+    diagnosis = check(host, environment.python)
+    result = ladder.run_test(
         host,
         diagnosis,
         diagnosis.snapshot.environments[0],
+        results.TestOptions(),
         lambda steps: said.update(str(each.detail) for each in steps),
     )
     assert any("is not a hang" in each for each in said)

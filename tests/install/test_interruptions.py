@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from gpuenv_gui import operations
 from gpuenv_gui.install import pipeline
 from gpuenv_gui.install.pipeline import carry_out
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.plan import Plan
+from gpuenv_gui.operations.file_errors import file_errors
+from gpuenv_gui.operations.history import undo
 from gpuenv_gui.probe.environment import probe_packages
 from tests.support import interruptions, stack
 from tests.support.interruptions import after_state, assert_recovers, at_operation, disk_full_at, fill, killed, mounted
@@ -61,7 +62,7 @@ def small_repair(computer, wheels, monkeypatch):
 
     def run():
         plan = Plan(probed, removals=probed.distributions)
-        with operations.file_errors():
+        with file_errors():
             carry_out(computer.host(), plan, lambda _: None, lambda: None, {"loose.py": b"new", "new/b.py": b"new"})
 
     return environment, probed, run
@@ -80,7 +81,7 @@ def test_a_disk_that_fills_at_any_write(computer, small_repair, lasting):
         else:  # only the copy for the history was lost
             assert [(environment.site / name).read_text() for name in ("loose.py", "new/b.py")] == ["new", "new"]
             with disk_full_at(0, lasting=True):
-                operations.undo(computer.host(), probed)
+                undo(computer.host(), probed)
         witness.assert_as_before()
         if not failures:
             break

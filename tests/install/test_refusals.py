@@ -8,10 +8,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from gpuenv_gui import operations
 from gpuenv_gui.install.journals import Journals
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.plan import IndexOptions
+from gpuenv_gui.operations.check import check
+from gpuenv_gui.operations.fix import carry_out, make_plan
 from tests.support import stack
 from tests.support.computer import closed_port_url, without_privileges
 from tests.support.environments import standalone
@@ -208,17 +209,17 @@ def test_a_full_disk(computer, broken, index, monkeypatch):
 
 
 def test_a_second_repair_at_the_same_time(computer, broken, index):
-    environment = operations.check(computer.host(), broken.python).environment(broken.python)
+    environment = check(computer.host(), broken.python).environment(broken.python)
     with Journals(computer.host(), environment).locked():
         refusal(computer, broken, 1, "Another repair")
 
 
 def test_a_plan_that_has_gone_stale(computer, broken, wheels, index):
-    diagnosis = operations.check(computer.host(), broken.python)
-    plan = operations.make_plan(computer.host(), diagnosis, diagnosis.environment(broken.python), IndexOptions())
+    diagnosis = check(computer.host(), broken.python)
+    plan = make_plan(computer.host(), diagnosis, diagnosis.environment(broken.python), IndexOptions())
     before = broken.install(wheels.cuda("nvidia-cudnn-cu13", "9.24.0.43")).contents()
     with pytest.raises(Failure) as raised:
-        operations.fix(computer.host(), diagnosis, plan, lambda _: None)
+        carry_out(computer.host(), diagnosis, plan, lambda _: None)
     assert "has changed since this plan" in str(raised.value.text)
     assert broken.contents() == before
 

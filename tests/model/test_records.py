@@ -3,10 +3,10 @@
 import ast
 import string
 
-from gpuenv_gui import operations
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.record import decode, encode
 from gpuenv_gui.model.snapshot import Hook
+from gpuenv_gui.operations.check import check
 from tests.support import stack
 from tests.support.computer import FORMATS, PROJECT
 
@@ -30,7 +30,7 @@ def test_messages_are_literals_whose_placeholders_are_all_given():
 
 
 def test_a_saved_diagnosis_opens_whole_and_in_another_language(computer, broken):
-    diagnosis = operations.check(computer.host(), broken.python)
+    diagnosis = check(computer.host(), broken.python)
     reopened = decode(encode(diagnosis), Diagnosis)
     assert reopened == diagnosis
     for language, title in (

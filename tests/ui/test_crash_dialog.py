@@ -6,7 +6,6 @@ import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QMessageBox
 
-from gpuenv_gui import operations
 from gpuenv_gui.cli.main import main
 from gpuenv_gui.host.own_log import log, log_file, start_logging
 from gpuenv_gui.ui.crash_dialog import showing_errors
@@ -26,7 +25,7 @@ def fail(*_, **__):
 
 
 def test_a_command_names_the_error_and_the_log(computer, monkeypatch, capsys):
-    monkeypatch.setattr(operations, "check", fail)
+    monkeypatch.setattr("gpuenv_gui.cli.check.check", fail)
     assert main(["check", "--json"], computer.host()) == 1
     error = json.loads(capsys.readouterr().out)["error"]
     assert all(words in error for words in ("KeyError", "test_crash_dialog.py:", str(log_file(computer.host()))))

@@ -5,11 +5,11 @@ from typing import ClassVar, NamedTuple
 
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
-from gpuenv_gui.model import wording
 from gpuenv_gui.model.errors import Cancelled
 from gpuenv_gui.model.finding import Finding, with_consequences
 from gpuenv_gui.model.offers import RepairBlocked
 from gpuenv_gui.model.text import tr
+from gpuenv_gui.operations.history import undo_summary
 from gpuenv_gui.ui.advice import Call, Command
 from gpuenv_gui.ui.finding_view import finding_card
 from gpuenv_gui.ui.messages import set_words
@@ -117,4 +117,4 @@ class Page(QScrollArea):
     def _ask_to_undo(self) -> None:
         if journal := self.session.last_repair:
             undo = Action(tr("Undo the repair"), lambda: self.session.undo(journal.id))
-            self.ask([wording.undo_summary(journal)], undo, tr("Keep it"))
+            self.ask([undo_summary(journal)], undo, tr("Keep it"))
