@@ -4,11 +4,12 @@ import os
 
 import pytest
 
-from gpuenv_gui import operations
 from gpuenv_gui.gputest import loaded, runner
 from gpuenv_gui.gputest.steps import script_files, script_options
 from gpuenv_gui.host.worker import answers
+from gpuenv_gui.model import results
 from gpuenv_gui.model.snapshot import CompilerTools, Environment, Framework, Library
+from gpuenv_gui.operations.check import check
 from tests.support import standin
 from tests.support.ladder import failure, statuses, step
 from tests.support.platforms import WINDOWS, linux_only
@@ -178,11 +179,12 @@ def test_a_long_compilation_of_ptx_is_explained(computer, wheels, monkeypatch):
     monkeypatch.setattr(runner, "PTX_TIME_LIMIT", 10 if WINDOWS else 3)
     computer.environ["WRONG"] = "hang"
     host, said = computer.host(), set()
-    diagnosis = operations.check(host, environment.python)
-    result = operations.test(
+    diagnosis = check(host, environment.python)
+    result = runner.run_test(
         host,
         diagnosis,
         diagnosis.snapshot.environments[0],
+        results.TestOptions(),
         lambda steps: said.update(str(entry.detail) for entry in steps),
     )
     assert any("is not a hang" in detail for detail in said)

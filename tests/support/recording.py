@@ -10,7 +10,8 @@ _VARYING = {
     r"(?<=127\.0\.0\.1:)\d+|(?<=localhost:)\d+": "PORT",
     r"\d{4}-?\d\d-?\d\d[T _-]\d\d:?\d\d[\d:.+Z]*(-[0-9a-f]+)?": "TIME",
     r"\b[0-9a-f]{12,}\b": "HASH",
-    r'(?<=seconds": )[\d.e-]+': "SECONDS",
+    r'(?<=seconds": )[\d.e-]+|(?<=seconds_ago": )\d+': "SECONDS",
+    r'[\d.]+ [kMG]B/s|(?<=per_second": )[\d.e+]+': "SPEED",
 }
 
 
