@@ -6,9 +6,9 @@ from bisect import bisect_left
 
 import pefile
 
-from gpuenv_gui.loader.elf import mapped, sections
+from gpuenv_gui.loader.binary import mapped
+from gpuenv_gui.loader.elf import MAGIC, SHT_DYNSYM, sections
 
-_SHT_DYNSYM = 11
 _SYMBOL = struct.Struct("<I2xHQQ")  # where its name is, its section, its address and its size
 
 
@@ -19,7 +19,7 @@ def exported_bytes(path: str, name: str, most: int) -> bytes:
     """
     try:
         with mapped(path) as data:
-            read = _from_elf if data[:4] == b"\x7fELF" else _from_pe
+            read = _from_elf if data[:4] == MAGIC else _from_pe
             return read(data, name.encode(), most)
     except (OSError, ValueError, LookupError, OverflowError, AttributeError, TypeError, struct.error):
         return b""
@@ -27,16 +27,13 @@ def exported_bytes(path: str, name: str, most: int) -> bytes:
 
 def _from_elf(data: mmap.mmap, name: bytes, most: int) -> bytes:
     table = sections(data)
-    headers, header_size = struct.unpack_from("<40xQ10xH", data)
-    for symbols in (section for section in table if section.kind == _SHT_DYNSYM):
-        names = table[symbols.link]
-        texts = data[names.start : names.start + names.size]
-        if name + b"\0" not in texts:
+    for symbols in (section for section in table if section.kind == SHT_DYNSYM):
+        names = table[symbols.link].read(data)
+        if name + b"\0" not in names:
             continue
-        for at, home, address, size in _SYMBOL.iter_unpack(data[symbols.start : symbols.start + symbols.size]):
-            if home and texts.startswith(name + b"\0", at):
-                home_address, home_start = struct.unpack_from("<16xQQ", data, headers + home * header_size)
-                start = home_start + address - home_address
+        for at, section_number, address, size in _SYMBOL.iter_unpack(symbols.read(data)):
+            if section_number and names.startswith(name + b"\0", at):
+                start = table[section_number].start + address - table[section_number].address
                 return data[start : start + min(size, most)]
     return b""
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.loader import pe
-from gpuenv_gui.loader.elf import mapped, sections
+from gpuenv_gui.loader.binary import DamagedBinary, mapped
+from gpuenv_gui.loader.elf import sections
 
 _MAGIC = 0xBA55ED50
 _KINDS = {1: "compute", 2: "sm"}
@@ -16,18 +17,17 @@ _CONTAINER, _ENTRY = struct.Struct("<I2xHQ"), struct.Struct("<H2xIQ12xI8xQ")
 
 
 def architectures(path: str) -> tuple[str, ...]:
-    """Those that most of its kernels were compiled for: a few are always made for one GPU alone."""
+    """Return the targets that most of the kernels were compiled for. A few are always made for one GPU alone."""
     try:
         found = pe.sections_named(path, b".nv_fatb") if path.lower().endswith((".dll", ".pyd")) else _elf_sections(path)
         # Read piece by piece: paging in a mapping would add hundreds of megabytes to this process.
         with disk.open_binary(path, buffering=0) as file:
-            counts = Counter(each for start, size in found for each in _targets(file.fileno(), start, size))
-    except (OSError, ValueError, IndexError, OverflowError, pe.DamagedPe, struct.error):
+            counts = Counter(target for start, size in found for target in _targets(file.fileno(), start, size))
+    except (OSError, ValueError, IndexError, OverflowError, DamagedBinary, struct.error):
         return ()
     most = max(counts.values(), default=0)
-    common = sorted(
-        (target for target, count in counts.items() if count * 3 >= most), key=lambda each: (each[0] != "sm", each)
-    )
+    common = [target for target, count in counts.items() if count * 3 >= most]
+    common.sort(key=lambda target: (target[0] != "sm", target))
     return tuple(f"{kind}_{number}{suffix}" for kind, number, suffix in common)
 
 

@@ -1,7 +1,7 @@
 """Fitting copies of a library that the user has already, and that the framework does not load."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,52 +10,49 @@ from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children
 from gpuenv_gui.knowledge.components import component_of_library, cudnn_parts_of, dll_name, soname
 from gpuenv_gui.knowledge.cuda import cudnn_satisfies
-from gpuenv_gui.loader.linux_search import tidy
+from gpuenv_gui.loader.search import Search, resolve_folders
 from gpuenv_gui.model.snapshot import Environment, Framework, Library
 from gpuenv_gui.model.versions import major
 from gpuenv_gui.probe.libraries import cudnn_version_of
 from gpuenv_gui.probe.xla import windows_toolkit
 
-Linked = Callable[[str], Sequence[str] | None]  # the names that a file links to; None if it can't be loaded
 
-
-def with_spares(host: Host, environment: Environment, framework: Framework, linked: Linked) -> Framework:
+def with_alternative_copies(host: Host, environment: Environment, framework: Framework, search: Search) -> Framework:
     prefix = os.path.join(disk.realpath(environment.prefix), "")
     libraries = []
     for library in framework.libraries:
-        files, version = _spare(host, environment, framework, library, linked)
-        libraries.append(
-            replace(
-                library, spare=files, spare_version=version, spare_is_own=all(path.startswith(prefix) for path in files)
-            )
-        )
+        folders = _folders(host, environment, library) if _needs_alternative(framework, library) else ()
+        files, version = _first_fitting(framework, library, folders, search)
+        is_own = all(path.startswith(prefix) for path in files)
+        libraries.append(replace(library, spare=files, spare_version=version, spare_is_own=is_own))
     return replace(framework, libraries=tuple(libraries))
 
 
-def _spare(
-    host: Host, environment: Environment, framework: Framework, library: Library, linked: Linked
+def _needs_alternative(framework: Framework, library: Library) -> bool:
+    if library is not framework.cudnn_library:
+        return library.state != "found" and not library.is_part
+    family = (file for file in framework.libraries if file.component == "cudnn")
+    if any(file.state != "found" or file.lacks_symbols_for for file in family):
+        return True
+    return library.version is not None and not _cudnn_fits(framework, library.version, library.built_for_cuda)
+
+
+def _first_fitting(
+    framework: Framework, library: Library, folders: Iterable[str], search: Search
 ) -> tuple[tuple[str, ...], str | None]:
-    is_cudnn = library is framework.cudnn_library
-    family = [file for file in framework.libraries if file.component == library.component]
-    whole = all(file.state == "found" and not file.lacks_symbols_for for file in family)
-    if (
-        is_cudnn
-        and whole
-        and (library.version is None or _cudnn_fits(framework, library.version, library.built_for_cuda))
-    ):
-        return (), None
-    if not is_cudnn and (library.state == "found" or library.is_part):
-        return (), None
-    for folder in dict.fromkeys(_folders(host, environment, library)):
-        path = tidy(os.path.join(folder, library.name))
-        if linked(path) is None or not _is_for(folder, framework.cuda or ""):
+    """Return the files of the first copy that would do, in loading order, and its version if it is a cuDNN."""
+    for folder in dict.fromkeys(folders):
+        path = resolve_folders(os.path.join(folder, library.name))
+        if search.needed(path) is None or not _is_for(folder, framework.cuda or ""):
             continue
-        if not is_cudnn:
-            return _with_linked([path], linked), None
+        if library is not framework.cudnn_library:
+            return _with_linked([path], search), None
         parts = cudnn_parts_of(f"libcudnn.so.{major(framework.cudnn or '')}" if path.endswith(".so") else library.name)
-        files = _with_linked([*(os.path.join(os.path.dirname(path), part) for part in parts), path], linked)
-        own = [file for file in files if "cudnn" in os.path.basename(file)]
-        version, cuda = cudnn_version_of([*own[:-1][:1], path]) if len(own) > 1 or not parts else (None, None)
+        files = _with_linked([*(os.path.join(os.path.dirname(path), part) for part in parts), path], search)
+        found_parts = [file for file in files if "cudnn" in os.path.basename(file)][:-1]
+        if parts and not found_parts:
+            continue
+        version, cuda = cudnn_version_of([*found_parts[:1], path])
         if _cudnn_fits(framework, version, cuda):
             return files, version
     return (), None
@@ -85,24 +82,24 @@ def _folders(host: Host, environment: Environment, library: Library) -> Iterator
 
 
 def _is_for(folder: str, cuda: str) -> bool:
-    """Several libraries keep one name across CUDA's majors, so the runtime beside them has to tell."""
+    """Judge a folder by the CUDA runtime in it, since several libraries keep one name across CUDA's majors."""
     runtimes = {child.name for child in children(folder, r"(libcudart\.so\.|cudart64_).*")}
     ours = soname("cudart", cuda) or ""
     return not runtimes or not runtimes.isdisjoint({ours, dll_name(ours)})
 
 
-def _with_linked(paths: list[str], linked: Linked) -> tuple[str, ...]:
-    """Each after the libraries in its folder that it links to, which it may have no way to find."""
+def _with_linked(paths: list[str], search: Search) -> tuple[str, ...]:
+    """Return each file after the libraries in its folder that it links to, which it may have no way to find."""
     ordered: list[str] = []
     seen: set[str] = set()
 
     def add(path: str) -> None:
-        if os.path.normcase(path) not in seen and (names := linked(path)) is not None:
+        if os.path.normcase(path) not in seen and (names := search.needed(path)) is not None:
             seen.add(os.path.normcase(path))
             for name in names:
                 if component_of_library(name) or name == "zlibwapi.dll":
                     add(os.path.join(os.path.dirname(path), name))
-            ordered.append(tidy(path))
+            ordered.append(resolve_folders(path))
 
     for path in paths:
         add(path)

@@ -5,8 +5,10 @@ From cuDNN 8 the main file only passes the question on to its first part, so the
 
 import os
 import re
+from pathlib import Path
 
 from gpuenv_gui.host import disk
+from gpuenv_gui.host.system import read_text
 from gpuenv_gui.knowledge.components import cudnn_parts_of
 from gpuenv_gui.loader.exports import exported_bytes
 from gpuenv_gui.model.versions import cuda_from_number, cudnn_from_number
@@ -40,8 +42,18 @@ def version_of_copy(main: str) -> str | None:
     return version_in_binary(os.path.join(os.path.dirname(main), *first) if first else main)
 
 
+def header_version(include: str | Path) -> str | None:
+    """Return the version that the headers in this folder define."""
+    for name in ("cudnn_version.h", "cudnn.h"):
+        header = read_text(Path(include, name)) or ""
+        numbers = re.findall(r"#define\s+CUDNN_(?:MAJOR|MINOR|PATCHLEVEL)\s+(\d+)", header)
+        if len(numbers) == 3:
+            return ".".join(numbers)
+    return None
+
+
 def _version_numbers(path: str) -> range:
-    """Return those that fit the major version in the file's name. Without one, any from cuDNN 7 and 8 does."""
+    """Return the numbers that fit the major version in the file's name. Without one, any from cuDNN 7 and 8 does."""
     named = re.search(r"(?:\.so\.|64_)(\d{1,2})\b", os.path.basename(disk.realpath(path)))
     if named is None:
         return range(7000, 9000)

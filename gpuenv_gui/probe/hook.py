@@ -10,6 +10,7 @@ from gpuenv_gui.host.system import children, read_text
 from gpuenv_gui.model.hook import Hook, IdleHook
 from gpuenv_gui.model.record import UnreadableRecord, decode
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES
+from gpuenv_gui.probe.package_probe import probe_of
 
 HOOK_PREFIX = "_gpuenv_hook"
 HOOK_MODULES = ("__init__.py", "preload.py", "rivals.py", "binaries.py")
@@ -17,19 +18,19 @@ _SAMPLE = 65536
 
 
 def hook_package(framework: str) -> str:
-    """Its folder in site-packages. The .pth file beside it has the same name."""
-    return HOOK_PREFIX if framework == "tensorflow" else f"{HOOK_PREFIX}_{framework}"
+    """Return the name of the hook's folder in site-packages, and of the .pth file beside it."""
+    return probe_of(framework).hook_package or f"{HOOK_PREFIX}_{framework}"
 
 
 def hook_files(framework: str) -> tuple[str, ...]:
-    """Its starter, settings and modules, relative to site-packages."""
+    """Return the hook's .pth file, settings and modules, relative to site-packages."""
     package = hook_package(framework)
     return f"{package}.pth", *(f"{package}/{name}" for name in ("settings.json", *HOOK_MODULES))
 
 
 def read_hooks(site: str) -> tuple[tuple[Hook, ...], tuple[IdleHook, ...]]:
     """Return the hooks that run, and those that are damaged or step aside."""
-    installed = _installed(site)
+    installed = [_read(site, framework) for framework in FRAMEWORK_TITLES if _has_files(site, framework)]
     running = tuple(hook for hook in installed if isinstance(hook, Hook))
     return running, tuple(hook for hook in installed if isinstance(hook, IdleHook))
 
@@ -48,16 +49,13 @@ def fingerprint(path: str | Path) -> str:
         return ""
 
 
-def _installed(site: str) -> list[Hook | IdleHook]:
-    def is_there(framework: str) -> bool:
-        folder = Path(site, hook_package(framework))
-        return disk.isfile(f"{folder}.pth") or any(map(disk.isfile, children(folder)))
-
-    return [_read(site, framework) for framework in filter(is_there, FRAMEWORK_TITLES)]
+def _has_files(site: str, framework: str) -> bool:
+    folder = Path(site, hook_package(framework))
+    return disk.isfile(f"{folder}.pth") or any(map(disk.isfile, children(folder)))
 
 
 def _read(site: str, framework: str) -> Hook | IdleHook:
-    starter, settings, code, *_ = (os.path.join(site, name) for name in hook_files(framework))
+    pth_file, settings, code, *_ = (os.path.join(site, name) for name in hook_files(framework))
     try:
         hook = decode(Path(settings).read_bytes().decode("ascii").encode(), Hook)  # the hook reads only ASCII
     except (OSError, UnicodeError, UnreadableRecord):
@@ -69,17 +67,17 @@ def _read(site: str, framework: str) -> Hook | IdleHook:
         if fingerprint(path) != stamp.fingerprint:
             return IdleHook(framework, "damaged" if stamp.path in hook_files(framework) else "changed", path, hook)
     if not hook.stamps:
-        if not _is_whole(starter, f".watch({hook.trigger!r}"):
-            return IdleHook(framework, "damaged", starter, hook)
+        if not _is_whole(pth_file, f".watch({hook.trigger!r}"):
+            return IdleHook(framework, "damaged", pth_file, hook)
         if not _is_whole(code, "sys.meta_path.insert("):
             return IdleHook(framework, "damaged", code, hook)
     return hook
 
 
-def _is_whole(path: str, last_words: str) -> bool:
+def _is_whole(path: str, last_statement: str) -> bool:
     source = read_text(path) or ""
     try:
         ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):
         return False
-    return last_words in source
+    return last_statement in source

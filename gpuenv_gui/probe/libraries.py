@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -14,23 +14,23 @@ from gpuenv_gui.loader.pe import file_version
 from gpuenv_gui.model.setting import Setting
 from gpuenv_gui.model.snapshot import Distribution, Environment, Library
 from gpuenv_gui.model.versions import major, parts
-from gpuenv_gui.probe.cudnn_copies import header_version
-from gpuenv_gui.probe.cudnn_version import cuda_in_binary, version_in_binary, version_of_copy
+from gpuenv_gui.probe.cudnn_version import cuda_in_binary, header_version, version_in_binary, version_of_copy
 from gpuenv_gui.probe.packages import has_size, installed_cuda_binaries, package_records, recorded_files
 
 # The libraries that others link to, and how their functions' names begin. Later releases add functions.
 _SYMBOL_PREFIXES = {"nvjitlink": b"__nvJitLink", "cublas": b"cublas", "cusparse": b"cusparse"}
+_FIRST_CUDNN_PART = re.compile(r"_(graph|ops_infer)(\.|64)")
 
 
 def identify(host: Host, environment: Environment, found: Sequence[Library]) -> tuple[Library, ...]:
     # Of two wheels that record one file, the one that is whole wrote it.
-    wheels = sorted(installed_cuda_binaries(environment), key=lambda each: each[0].damaged)
+    wheels = sorted(installed_cuda_binaries(environment), key=lambda binary: binary[0].damaged)
     libraries = [replace(_with_origin(library, wheels), setting=_setting(host, library)) for library in found]
     return tuple(_with_link_check(library, libraries) for library in _with_cudnn_version(libraries))
 
 
 def cudnn_version_of(paths: Sequence[str]) -> tuple[str | None, str | None]:
-    """Its version, and the CUDA that it was made for. `paths` are its first part, if any, then its main file."""
+    """Return a cuDNN's version, and the CUDA that it is for. `paths` are its first part, if any, then its main file."""
     cuda = next(filter(None, map(cuda_in_binary, paths)), None)
     if version := next(filter(None, map(version_in_binary, paths)), None):
         return version, cuda
@@ -39,18 +39,20 @@ def cudnn_version_of(paths: Sequence[str]) -> tuple[str | None, str | None]:
     return next(filter(None, stated), None) or header_version(os.path.join(folder, os.pardir, "include")), cuda
 
 
+def first_unserved_caller(libraries: Iterable[Library], callers: Iterable[str], prefix: bytes) -> str | None:
+    """Return the first of the callers that needs a function with this prefix which none of these ELF files has."""
+    offered = {name for library in libraries if library.path for name in symbols(library.path, prefix, defined=True)}
+    return next((path for path in callers if symbols(path, prefix, defined=False) - offered), None)
+
+
 def _setting(host: Host, library: Library) -> Setting | None:
     if library.path is None or not library.set_by_user:
         return None
     place = library.path if library.found_by == "LD_PRELOAD" else os.path.dirname(library.path)
-    return next(
-        (
-            setting
-            for setting in reversed(host.settings)
-            if setting.understood and setting.variable == library.found_by and _is_same(setting.value, place)
-        ),
-        None,
-    )
+    for setting in reversed(host.settings):
+        if setting.understood and setting.variable == library.found_by and _is_same(setting.value, place):
+            return setting
+    return None
 
 
 def _with_origin(library: Library, wheels: list[tuple[Distribution, str, int | None]]) -> Library:
@@ -74,7 +76,7 @@ def _is_same(path: str, other: str) -> bool:
 
 
 def _stated_version(path: str) -> str | None:
-    """In the file's name, or a DLL's resource. NVIDIA numbers most DLLs 6.14.11 whatever they are, cuDNN 7 included."""
+    """Return the version in the file's name or a DLL's resource. NVIDIA numbers most DLLs 6.14.11, cuDNN 7 included."""
     if path.lower().endswith(".dll"):
         stated = file_version(path)
         in_product = re.search(r"CUDA (\d+\.\d+\.\d+)", stated.product) if stated else None
@@ -86,7 +88,7 @@ def _stated_version(path: str) -> str | None:
 
 
 def _version_of_foreign_wheel(library: Library, path: str) -> str | None:
-    """For a file that is lent from another environment's site-packages."""
+    """Return the version of a file that lies in another environment's site-packages."""
     site, nvidia, _ = path.rpartition(f"{os.sep}nvidia{os.sep}")
     for info in package_records(site) if nvidia else ():
         name, _, version = info.stem.partition("-")
@@ -97,30 +99,25 @@ def _version_of_foreign_wheel(library: Library, path: str) -> str | None:
 
 
 def _with_cudnn_version(libraries: list[Library]) -> list[Library]:
-    cudnn = sorted((library for library in libraries if library.component == "cudnn"), key=lambda each: each.is_part)
+    cudnn = sorted((library for library in libraries if library.component == "cudnn"), key=lambda file: file.is_part)
     if not cudnn or cudnn[0].path is None or cudnn[0].state != "found":
         return libraries
+    main = cudnn[0]
     # The part that the others link to is the one that answers, and it may lie in another folder than the main file.
-    first = next(
-        (each for each in cudnn if re.search(r"_(graph|ops_infer)(\.|64)", each.name) and each.state == "found"),
-        cudnn[0],
-    )
-    paths = list(dict.fromkeys(each.path for each in (first, cudnn[0]) if each.path))
+    first = next((file for file in cudnn if _FIRST_CUDNN_PART.search(file.name) and file.state == "found"), main)
+    paths = list(dict.fromkeys(file.path for file in (first, main) if file.path))
     version, cuda = cudnn_version_of(paths)
     # A main file aborts the program when its part lacks a function. Parts that are newer than it have them all.
-    newer_main = cudnn[0].path if _is_newer_than_part(cudnn[0], first) else None
-    return [
-        replace(
-            library,
-            version=version or first.version,
-            built_for_cuda=cuda,
-            lacks_symbols_for=newer_main if library is first else None,
-        )
-        if library is cudnn[0]
-        or (library in cudnn and os.path.dirname(library.path or "") == os.path.dirname(paths[0]))
-        else library
-        for library in libraries
-    ]
+    newer_main = main.path if _is_newer_than_part(main, first) else None
+
+    def with_version(library: Library) -> Library:
+        is_beside_first = library in cudnn and os.path.dirname(library.path or "") == os.path.dirname(paths[0])
+        if library is not main and not is_beside_first:
+            return library
+        caller = newer_main if library is first else None
+        return replace(library, version=version or first.version, built_for_cuda=cuda, lacks_symbols_for=caller)
+
+    return list(map(with_version, libraries))
 
 
 def _is_newer_than_part(main: Library, part: Library) -> bool:
@@ -135,18 +132,12 @@ def _is_newer_than_part(main: Library, part: Library) -> bool:
 
 def _with_link_check(library: Library, libraries: list[Library]) -> Library:
     prefix = _SYMBOL_PREFIXES.get(library.component)
-    family = [each for each in libraries if each.component == library.component]  # cuBLAS comes as two files
-    # One of them speaks for both: the likelier intruder, else the main one.
-    speaker = min(family, key=lambda each: (not each.set_by_user, len(each.name)))
-    if (
-        prefix is None
-        or library.name.endswith(".dll")
-        or library is not speaker
-        or any(each.state != "found" for each in family)
-    ):
+    family = [file for file in libraries if file.component == library.component]  # cuBLAS comes as two files
+    if prefix is None or library.name.endswith(".dll") or any(file.state != "found" for file in family):
         return library
-    offered = {name for each in family if each.path for name in symbols(each.path, prefix, defined=True)}
-    loaded = [each.path for each in libraries if each.path and each.state == "found"]
-    users = (path for path in loaded if any(each.name in read_elf(path).needed for each in family))
-    unserved = (path for path in users if symbols(path, prefix, defined=False) - offered)
-    return replace(library, lacks_symbols_for=next(unserved, None))
+    # The fault is noted on one of them: the likelier intruder, else the main one.
+    if library is not min(family, key=lambda file: (not file.set_by_user, len(file.name))):
+        return library
+    loaded = [file.path for file in libraries if file.path and file.state == "found"]
+    callers = (path for path in loaded if any(file.name in read_elf(path).needed for file in family))
+    return replace(library, lacks_symbols_for=first_unserved_caller(family, callers, prefix))

@@ -14,9 +14,9 @@ def user_folders(host: Host) -> list[str]:
 
 
 def system_folders(host: Host, prefix: str) -> list[str]:
-    """Where ld.so.cache has a library whose name starts so, and then the default folders."""
+    """Return the folders where ld.so.cache has a library whose name starts so, and then the default ones."""
     if host.system == "windows":
         return [str(host.windows_folder / "System32"), str(host.windows_folder)]
     cached = [path for soname, paths in host.linker_cache.items() if soname.startswith(prefix) for path in paths]
     defaults = (f"/usr/lib/{platform.machine()}-linux-gnu", "/usr/lib64", "/usr/lib")
-    return list(dict.fromkeys([*map(os.path.dirname, cached), *(str(host.system_path(each)) for each in defaults)]))
+    return list(dict.fromkeys([*map(os.path.dirname, cached), *(str(host.system_path(path)) for path in defaults)]))

@@ -1,4 +1,4 @@
-"""Where NVIDIA's cuda-pathfinder finds a library. CuPy uses it from 14, and PyTorch on Windows from 2.16."""
+"""Follows NVIDIA's cuda-pathfinder, which some frameworks use to find and load their libraries."""
 
 import os
 import re
@@ -6,38 +6,45 @@ from collections.abc import Iterable, Iterator
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children, real_key
-from gpuenv_gui.knowledge.components import component_of_library, wheel_libraries
-from gpuenv_gui.loader.linux_search import Place
+from gpuenv_gui.knowledge.components import Component, component_of_library, wheel_libraries
+from gpuenv_gui.loader.process import Loader
+from gpuenv_gui.loader.search import Place
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.versions import major, parts
 from gpuenv_gui.probe.packages import wheel_sites
 
 _NEWEST_CUDA = "13.0"
+# These open companions by name, so on Windows pathfinder adds their folders to those that are searched.
+_WITH_COMPANIONS = ("nvrtc", "cudnn")
 
 
-def is_installed(environment: Environment) -> bool:
-    return environment.distribution("cuda-pathfinder") is not None
+def cuda_names(host: Host, framework: Framework, without: str | None = None) -> list[str]:
+    """Return the names of the libraries of the framework's CUDA, in loading order. `without` is a component."""
+    libraries = wheel_libraries(framework.cuda or "", None, host.system)
+    return [os.path.basename(path) for component, paths in libraries.items() if component != without for path in paths]
 
 
-def find(
-    host: Host, environment: Environment, framework: Framework, name: str, system_copies: Iterable[Place]
-) -> Place | None:
-    """Return the copy that it opens. `system_copies` are those that the system's loader finds by the bare name."""
-    component = component_of_library(name)
-    if component is None:
-        return None
-    for path in taken_from_newer_cuda(host, environment, framework).get(component.name, ()):
-        if _stem(os.path.basename(path)) == _stem(name):
-            return path, "framework"
-    wheel_folder = component.library_folder(framework.cuda or "", host.system)
-    early = [os.path.join(site, wheel_folder) for site in _sites(host, environment, framework)]
-    if conda := host.environ.get("CONDA_PREFIX"):
-        root = os.path.join(conda, "Library") if host.system == "windows" else conda
-        early += _library_folders(host, root, component.name)
-    late = (
-        folder for root in _late_roots(host, component.name) for folder in _library_folders(host, root, component.name)
-    )
-    return _first(early, name) or next(iter(system_copies), None) or _first(late, name)
+def preload(host: Host, environment: Environment, framework: Framework, loader: Loader, names: Iterable[str]) -> None:
+    """Load those of the names that are NVIDIA's libraries, if pathfinder is installed."""
+    if environment.distribution("cuda-pathfinder") is None:
+        return
+    newer = taken_from_newer_cuda(host, environment, framework)
+    sites = _sites(host, environment, framework)
+    for name in dict.fromkeys(names):
+        component = component_of_library(name)
+        if component is None:
+            continue
+        early = [path for path in newer.get(component.name, ()) if _stem(path) == _stem(name)]
+        early += [os.path.join(folder, name) for folder in _early_folders(host, framework, sites, component)]
+        late = (os.path.join(folder, name) for folder in _late_folders(host, component.name))
+        place = _first_file(early) or next(loader.search.copies(name), None) or _first_file(late)
+        if place is None:
+            continue
+        path, found_by = place
+        loader.preload(path, found_by, "safe" if found_by == "framework" else "plain")
+        if found_by == "framework" and component.name in _WITH_COMPANIONS:
+            loader.search.added_folders.append(os.path.dirname(path))
+            loader.search.path_folders.append(os.path.dirname(path))
 
 
 def taken_from_newer_cuda(host: Host, environment: Environment, framework: Framework) -> dict[str, list[str]]:
@@ -55,8 +62,8 @@ def taken_from_newer_cuda(host: Host, environment: Environment, framework: Frame
     return {component: paths for component, paths in found.items() if paths}
 
 
-def _stem(name: str) -> str:
-    return re.split(r"\.so|64_|_\d", name)[0].lower()
+def _stem(path: str) -> str:
+    return re.split(r"\.so|64_|_\d", os.path.basename(path))[0].lower()
 
 
 def _sites(host: Host, environment: Environment, framework: Framework) -> list[str]:
@@ -67,14 +74,24 @@ def _sites(host: Host, environment: Environment, framework: Framework) -> list[s
     ]
 
 
-def _late_roots(host: Host, component: str) -> Iterator[str]:
+def _early_folders(host: Host, framework: Framework, sites: list[str], component: Component) -> Iterator[str]:
+    """Yield the folders that it tries before the system's own search."""
+    yield from (os.path.join(site, component.library_folder(framework.cuda or "", host.system)) for site in sites)
+    if conda := host.environ.get("CONDA_PREFIX"):
+        root = os.path.join(conda, "Library") if host.system == "windows" else conda
+        yield from _library_folders(host, root, component.name)
+
+
+def _late_folders(host: Host, component: str) -> Iterator[str]:
+    """Yield the folders that it tries after the system's own search."""
     if component == "cudnn" and (cudnn := host.environ.get("CUDNN_PATH")):
-        yield cudnn
+        yield from _library_folders(host, cudnn, component)
     if toolkit := host.environ.get("CUDA_PATH") or host.environ.get("CUDA_HOME"):
-        yield toolkit
+        yield from _library_folders(host, toolkit, component)
     if component == "cudnn" and host.system == "windows":
         installed = children(os.path.join(host.program_files, "NVIDIA", "CUDNN"), r"v9\..*")
-        yield from map(str, sorted(installed, key=lambda folder: parts(folder.name[1:]), reverse=True))
+        for root in sorted(installed, key=lambda folder: parts(folder.name[1:]), reverse=True):
+            yield from _library_folders(host, str(root), component)
 
 
 def _library_folders(host: Host, root: str, component: str) -> list[str]:
@@ -87,6 +104,5 @@ def _library_folders(host: Host, root: str, component: str) -> list[str]:
     return [os.path.join(root, folder) for folder in folders]
 
 
-def _first(folders: Iterable[str], name: str) -> Place | None:
-    paths = (os.path.join(folder, name) for folder in folders)
+def _first_file(paths: Iterable[str]) -> Place | None:
     return next(((path, "framework") for path in paths if disk.isfile(path)), None)

@@ -2,7 +2,8 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -10,17 +11,18 @@ from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, real_key
 from gpuenv_gui.knowledge.components import component_of_library, dll_name, soname
 from gpuenv_gui.knowledge.cuda import cudnn_satisfies
-from gpuenv_gui.loader.elf import elf_or_none, symbols
-from gpuenv_gui.loader.linux_search import Place, Search, tidy
-from gpuenv_gui.loader.pe import X64, pe_or_none
+from gpuenv_gui.loader.binary import DamagedBinary
+from gpuenv_gui.loader.elf import symbols
+from gpuenv_gui.loader.process import search_for
+from gpuenv_gui.loader.search import resolve_folders
 from gpuenv_gui.model.hook import Hook, Rival
-from gpuenv_gui.model.snapshot import Environment, FoundBy, Framework, Library
+from gpuenv_gui.model.snapshot import Environment, Framework, Library
 from gpuenv_gui.model.versions import major, parts
 from gpuenv_gui.probe.hook import fingerprint
 from gpuenv_gui.probe.libraries import identify
+from gpuenv_gui.probe.package_probe import Resolve
 
 Copy = Sequence[Library]  # the files of one component in one folder, the main one last
-Resolve = Callable[[Host, Environment, Framework], Framework]
 
 
 def rivals_of(host: Host, environment: Environment, files: Sequence[str]) -> tuple[Rival, ...]:
@@ -28,42 +30,44 @@ def rivals_of(host: Host, environment: Environment, files: Sequence[str]) -> tup
 
     A newer one is left alone, because a package that loads it may need it.
     """
-    rivals = []
+    conflicts = []
     for own_files, copy in _outside_copies(host, environment, files, every=True):
         ours, theirs = identify(host, environment, own_files), identify(host, environment, copy)
         other_cuda = _other_cuda(theirs[-1], ours[-1].built_for_cuda)
         if other_cuda or _is_damaged(theirs) or _is_older(theirs, ours):
-            spared_for = _runtime_names(host, other_cuda) if other_cuda else ()
+            allowed_for = _runtime_names(host, other_cuda) if other_cuda else ()
             paths = {library.name: disk.realpath(library.path or "") for library in theirs}
-            rivals += [Rival(name, path, fingerprint(path), spared_for) for name, path in paths.items()]
-    return tuple(dict.fromkeys(rivals))
+            conflicts += [Rival(name, path, fingerprint(path), allowed_for) for name, path in paths.items()]
+    return tuple(dict.fromkeys(conflicts))
 
 
-def with_hooks(host: Host, environment: Environment, framework: Framework, resolve: Resolve) -> Framework:
+def resolve_with_hooks(host: Host, environment: Environment, framework: Framework, resolve: Resolve) -> Framework:
     """Follow a framework's start, with what the other frameworks' hooks do to it, and what its own can't prevent."""
     resolved = resolve(host, environment, framework)
     own = environment.hook_for(framework.name)
-    lent = [path for hook in environment.hooks if hook is not own for path in _loaded_early(hook, resolved)]
-    if lent:
+    early = [path for hook in environment.hooks if hook is not own for path in _loaded_early(hook, resolved)]
+    if early:
         base = own or Hook(framework.name, "")
-        joined = replace(base, preload=(*lent, *base.preload))
+        joined = replace(base, preload=(*early, *base.preload))
         resolved = resolve(host, replace(environment, hooks=(joined,)), framework)
-    return replace(resolved, rivals=tuple(_unguarded(host, environment, resolved, own))) if own else resolved
+    if own is None:
+        return resolved
+    return replace(resolved, rivals=tuple(_unknown_conflicts(host, environment, resolved, own)))
 
 
 def _loaded_early(hook: Hook, other: Framework) -> list[str]:
-    """Return what a hook loads when it sees that another framework is about to load a rival."""
+    """Return what a hook loads when it sees that another framework is about to load a conflicting copy."""
     names = {library.name.lower() for library in other.libraries}
-    rivals = [rival for rival in hook.rivals if names.isdisjoint(rival.spared_for)]
-    threatened = {library.component for library in other.libraries if _is_among(library, rivals)}
+    conflicts = [conflict for conflict in hook.rivals if names.isdisjoint(conflict.spared_for)]
+    threatened = {library.component for library in other.libraries if _is_among(library, conflicts)}
     for library in other.libraries:
-        is_hooks = any(os.path.normpath(library.path or "").endswith(os.path.normpath(path)) for path in hook.preload)
-        if library.path and not is_hooks and not _is_among(library, rivals):
+        is_hooked = any(os.path.normpath(library.path or "").endswith(os.path.normpath(path)) for path in hook.preload)
+        if library.path and not is_hooked and not _is_among(library, conflicts):
             threatened.discard(library.component)  # it has a copy of its own
     return [path for path in hook.preload if _component(path) in threatened]
 
 
-def _unguarded(host: Host, environment: Environment, framework: Framework, hook: Hook) -> Iterator[Library]:
+def _unknown_conflicts(host: Host, environment: Environment, framework: Framework, hook: Hook) -> Iterator[Library]:
     """Yield the main file of each copy that would not do for the framework, and that the hook does not know."""
     hooked = {library.component for library in framework.libraries if library.found_by == "hook"}
     files = [os.path.join(environment.site, path) for path in hook.preload if _component(path) in hooked]
@@ -87,39 +91,23 @@ def _outside_copies(
 ) -> Iterator[tuple[Copy, Copy]]:
     """Yield pairs of the hook's copy and another. Without `every`, only what a search by name finds first counts."""
     ours: dict[str, list[Library]] = defaultdict(list)
-    theirs: dict[tuple[str, str], list[Library]] = defaultdict(list)
+    theirs: dict[tuple[str, str], dict[str, Library]] = defaultdict(dict)  # by component and folder, then by name
     site = os.path.join(real_key(environment.site), "")
     for file in filter(disk.isfile, files):
         if not (component := _component(file)):
             continue
         name = os.path.basename(file)
-        ours[component].append(Library(name, component, "found", tidy(file), "hook"))
-        for path, found_by in list(_found_by_name(host, environment, file))[: None if every else 1]:
+        ours[component].append(Library(name, component, "found", resolve_folders(file), "hook"))
+        try:
+            search = search_for(host, environment, file)
+        except DamagedBinary:
+            continue
+        search.path_folders = host.dll_path()  # even for a Python that searches no PATH: a package can add its folders
+        for path, found_by in islice(search.copies(name), None if every else 1):
             if real_key(path) != real_key(file) and not real_key(path).startswith(site):
-                is_whole = (pe_or_none if host.system == "windows" else elf_or_none)(path)
-                library = Library(name, component, "found" if is_whole else "damaged", path, found_by)
-                if all(known.name != name for known in theirs[component, os.path.dirname(path)]):
-                    theirs[component, os.path.dirname(path)].append(library)
-    return ((ours[component], copy) for (component, _), copy in theirs.items())
-
-
-def _found_by_name(host: Host, environment: Environment, file: str) -> Iterator[Place]:
-    name = os.path.basename(file)
-    if host.system != "windows":
-        if elf := elf_or_none(file):
-            yield from Search(host, environment.python, elf.machine, environment.markers["platform_machine"]).copies(
-                name, ()
-            )
-        return
-    folders: list[tuple[str, FoundBy]] = [
-        (os.path.dirname(environment.markers.get("base_executable") or environment.python), "program"),
-        (str(host.windows_folder / "System32"), "system"),
-        (str(host.windows_folder), "system"),
-    ]
-    folders += [(folder, "PATH") for folder in host.dll_path()]
-    for folder, found_by in folders:
-        if disk.isfile(path := os.path.join(folder, name)) and ((pe := pe_or_none(path)) is None or pe.machine == X64):
-            yield tidy(path), found_by
+                library = Library(name, component, "found" if search.binary(path) else "damaged", path, found_by)
+                theirs[component, os.path.dirname(path)].setdefault(name, library)
+    return ((ours[component], list(copy.values())) for (component, _), copy in theirs.items())
 
 
 def _component(path: str) -> str | None:
@@ -127,11 +115,10 @@ def _component(path: str) -> str | None:
     return component.name if component else None
 
 
-def _is_among(library: Library, rivals: Sequence[Rival]) -> bool:
-    path = library.path or ""
-    return any(
-        real_key(path) == real_key(rival.path) and fingerprint(path) == rival.fingerprint for rival in rivals if path
-    )
+def _is_among(library: Library, conflicts: Sequence[Rival]) -> bool:
+    if not (path := library.path):
+        return False
+    return any(real_key(path) == real_key(known.path) and fingerprint(path) == known.fingerprint for known in conflicts)
 
 
 def _is_damaged(copy: Copy) -> bool:

@@ -15,7 +15,7 @@ from gpuenv_gui.probe.toolkit_files import tool_version
 def find_tools(
     host: Host, preferred: str | None, roots: Sequence[str], wheel: str, oldest_ptxas: tuple[int, int] = (0, 0)
 ) -> tuple[CompilerTools, bool]:
-    """Also says whether the ptxas under `wheel` would be the one chosen, if it were there."""
+    """Return the tools, and whether the ptxas under `wheel` would be the one chosen, if it were there."""
     first = [preferred] if preferred else []
     folders = [*(os.path.join(root, "bin") for root in first), *host.search_path()]
     folders += [os.path.join(root, "bin") for root in roots]
@@ -32,7 +32,7 @@ def find_tools(
 
 
 def windows_toolkit(host: Host, cuda: str | None) -> str:
-    """Where NVIDIA's installer puts this release."""
+    """Return the folder where NVIDIA's installer puts this release."""
     return os.path.join(host.program_files, "NVIDIA GPU Computing Toolkit", "CUDA", f"v{cuda}")
 
 
@@ -52,7 +52,7 @@ def linux_roots(host: Host, environment: Environment, framework: Framework, own:
 
 
 def data_dir_flag(host: Host) -> str | None:
-    """XLA takes a backslash for an escape only inside double quotes, so a bare Windows path keeps its own."""
+    """Return the folder that XLA_FLAGS names. A backslash is an escape only inside double quotes."""
     found = re.search(
         r"""--xla_gpu_cuda_data_dir=(?:"((?:\\.|[^"])*)"|'([^']*)'|(\S+))""", host.environ.get("XLA_FLAGS", "")
     )

@@ -7,26 +7,27 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children, read_text
+from gpuenv_gui.host.system import Host, read_text
 from gpuenv_gui.knowledge import frameworks
 from gpuenv_gui.knowledge.components import components
-from gpuenv_gui.loader import fatbin
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major, release, short
 from gpuenv_gui.probe import loading, xla
-from gpuenv_gui.probe.cudnn_copies import header_version
+from gpuenv_gui.probe.cudnn_version import header_version
+from gpuenv_gui.probe.package_probe import PackageProbe
 from gpuenv_gui.probe.packages import required_text
 
 
 def read_build(framework: Framework, environment: Environment) -> Framework:
-    package = package_folder(framework)
+    package = _package_folder(framework)
     info = required_text(package / "python/platform/build_info.py")
     config = read_text(package / "include/third_party/gpus/cuda/cuda_config.h") or ""
     known = frameworks.tensorflow_release(framework.version)
     cuda = _setting(info, "cuda_version") or _setting(config, "TF_CUDA_VERSION")
     declared = re.search(r"is_cuda_build\W+(True|False)", info)
-    if not (declared[1] == "True" if declared else cuda or framework.distribution.endswith("-gpu")):
+    cuda_build = declared[1] == "True" if declared else bool(cuda) or framework.distribution.endswith("-gpu")
+    if not cuda_build:
         return replace(framework, cuda_build=False)
     # Windows builds write "64_112"; cuDNN's minor is only in the header.
     cuda = cuda if cuda and "." in cuda else known.get("cuda")
@@ -40,24 +41,30 @@ def read_build(framework: Framework, environment: Environment) -> Framework:
 
 
 def resolve(host: Host, environment: Environment, framework: Framework) -> Framework:
-    if framework.cudnn is None:
+    if framework.cudnn is None and host.system != "windows":
         return replace(framework, not_checked=msg("this release is newer than our tables"))
-    package = package_folder(framework)
-    opener = next(map(str, children(package, r"libtensorflow_framework\.so.*")), None)
-    if opener is None:
-        raise FileNotFoundError(package / "libtensorflow_framework.so.2")
-    loader = loading.start(host, environment, framework, opener)
-    binaries = [opener, *package.glob("libtensorflow_cc.so*"), *package.glob("python/_pywrap_tensorflow_internal.so")]
+    binaries = _binaries(host, _package_folder(framework))
+    loader = loading.start(host, environment, framework, binaries[0])
     for binary in binaries:
-        loader.use_file(str(binary))
+        loader.use_file(binary)
     opened = (*frameworks.tensorflow_components(framework.version), "cudnn")
-    for name in loading.sonames(framework, opened):
-        loader.load(name)
-    framework = replace(framework, architectures=framework.architectures or fatbin.architectures(str(binaries[-1])))
-    return loading.finish(host, environment, with_compiler(host, environment, framework), loader, opened)
+    loading.load_components(host, framework, loader, opened)
+    framework = _with_compiler(host, environment, loading.with_architectures(framework, binaries[-1]))
+    return loading.finish(host, environment, framework, loader, opened)
 
 
-def package_folder(framework: Framework) -> Path:
+def _binaries(host: Host, package: Path) -> list[str]:
+    """Return the files that the import loads. The first opens CUDA's libraries, and the last holds the kernels."""
+    if host.system == "windows":
+        return [str(package / "python/_pywrap_tensorflow_internal.pyd")]
+    openers = loading.files_matching(package / "libtensorflow_framework.so.*")
+    if not openers:
+        raise FileNotFoundError(package / "libtensorflow_framework.so.2")
+    patterns = (package / "libtensorflow_cc.so*", package / "python/_pywrap_tensorflow_internal.so")
+    return [openers[0], *(path for pattern in patterns for path in loading.files_matching(pattern))]
+
+
+def _package_folder(framework: Framework) -> Path:
     core = Path(framework.site, "tensorflow_core")  # 1.15 to 2.1
     return core if release(framework.version) <= (2, 1) and disk.isdir(core) else core.with_name("tensorflow")
 
@@ -68,15 +75,15 @@ def _setting(text: str, name: str) -> str | None:
 
 
 def _architectures(info: str, config: str) -> tuple[str, ...]:
-    """In TensorFlow's notation compute_XY stands for machine code as well as PTX."""
+    """Return the targets of the build. In TensorFlow's notation compute_XY stands for machine code as well as PTX."""
     targets = re.findall(r"""['"]((?:sm|compute)_\d+[af]?)['"]""", info)
     if not targets and (listed := re.search(r"TF_CUDA_COMPUTE_CAPABILITIES +([\d, ]+)", config)):
         numbers = re.findall(r"\d+", listed[1])
         targets = [f"sm_{number}" for number in numbers[:-1]] + [f"compute_{number}" for number in numbers[-1:]]
-    return tuple(dict.fromkeys(each for target in targets for each in (target.replace("compute", "sm"), target)))
+    return tuple(dict.fromkeys(name for target in targets for name in (target.replace("compute", "sm"), target)))
 
 
-def with_compiler(host: Host, environment: Environment, framework: Framework) -> Framework:
+def _with_compiler(host: Host, environment: Environment, framework: Framework) -> Framework:
     wheel = os.path.join(framework.site, components()["nvcc"].root_for(framework.cuda or ""))
     flag, hook = xla.data_dir_flag(host), environment.hook_for(framework.name)
     hooked = os.path.join(environment.site, hook.cuda_data_dir) if hook and hook.cuda_data_dir else None
@@ -92,3 +99,6 @@ def with_compiler(host: Host, environment: Environment, framework: Framework) ->
     tools, wheel_comes_first = xla.find_tools(host, flag or hooked, roots, wheel, oldest)
     unsearched = () if wheel_comes_first or flag else ("nvcc",)
     return replace(framework, compiler=replace(tools, flagged=flag is not None), unsearched=unsearched)
+
+
+PROBE = PackageProbe(read_build, resolve, hook_package="_gpuenv_hook")

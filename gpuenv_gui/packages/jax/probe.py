@@ -9,16 +9,17 @@ from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, read_text
 from gpuenv_gui.knowledge.components import components
 from gpuenv_gui.knowledge.frameworks import JAX_PARTS, declared_cudnn
-from gpuenv_gui.loader import fatbin
 from gpuenv_gui.model.snapshot import Companion, Environment, Framework
+from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major
 from gpuenv_gui.probe import loading, xla
+from gpuenv_gui.probe.package_probe import PackageProbe
 
 _OPENED = ("cudart", "cudnn", "cufft", "cublas", "cusparse", "cusolver")
 
 
 def read_build(framework: Framework, environment: Environment) -> Framework:
-    """CUDA comes in a plugin, or up to 0.4.29 in a variant of jaxlib."""
+    """Read the CUDA from the plugin, or up to 0.4.29 from the variant of jaxlib."""
     parts = [distribution for distribution in environment.distributions if re.fullmatch(JAX_PARTS, distribution.name)]
     companions = tuple(Companion(part.name, part.version, _cuda_of(part.name, part.version)) for part in parts)
     cuda = max((companion.cuda for companion in companions if companion.cuda), default=None)
@@ -28,28 +29,28 @@ def read_build(framework: Framework, environment: Environment) -> Framework:
 
 
 def resolve(host: Host, environment: Environment, framework: Framework) -> Framework:
+    if host.system == "windows":
+        return replace(framework, not_checked=msg("it has no official GPU build for Windows"))
     cuda = major(framework.cuda or "")
-    plugin = environment.distribution(f"jax-cuda{cuda}-plugin")
-    site = Path(plugin.site if plugin else framework.site)
-    core = (
-        site / "jax_plugins" / f"xla_cuda{cuda}" / "xla_cuda_plugin.so" if plugin else site / "jaxlib/xla_extension.so"
-    )
-    # This one opens each library first, to check its version.
-    checker = site / (f"jax_cuda{cuda}_plugin" if plugin else "jaxlib/cuda") / "_versions.so"
-    loader = loading.start(host, environment, framework, checker if checker.is_file() else core)
+    # The checker opens each library first, to check its version.
+    if plugin := environment.distribution(f"jax-cuda{cuda}-plugin"):
+        site = Path(plugin.site)
+        core = site / f"jax_plugins/xla_cuda{cuda}/xla_cuda_plugin.so"
+        checker = site / f"jax_cuda{cuda}_plugin/_versions.so"
+    else:
+        site = Path(framework.site)
+        core, checker = site / "jaxlib/xla_extension.so", site / "jaxlib/cuda/_versions.so"
+    loader = loading.start(host, environment, framework, checker if disk.isfile(checker) else core)
     preloads = re.findall(r"""_load\("(\w+)", \[(.*?)\]\)""", read_text(core.with_name("__init__.py")) or "")
     for folder, names in preloads:
         for name in re.findall(r'"(.+?)"', names):
             loader.preload(str(site / "nvidia" / folder / "lib" / name), "framework")
     loader.use_file(loader.opener)
-    # cuPTI is not for profiling only: JAX refuses to start without it.
-    for name in (*loading.sonames(framework, _OPENED), f"libcupti.so.{cuda}" if cuda >= 12 else None):
-        if name:
-            loader.load(name)
+    loading.load_components(host, framework, loader, _OPENED)
+    if cuda >= 12:  # cuPTI is not for profiling only: JAX refuses to start without it
+        loader.load(f"libcupti.so.{cuda}")
     loader.use_file(str(core))
-    framework = replace(
-        _with_compiler(host, environment, framework, site), architectures=fatbin.architectures(str(core))
-    )
+    framework = loading.with_architectures(_with_compiler(host, environment, framework, site), core)
     return loading.finish(host, environment, framework, loader, () if preloads else _OPENED)
 
 
@@ -64,3 +65,6 @@ def _with_compiler(host: Host, environment: Environment, framework: Framework, s
     preferred = root or (wheel if disk.isdir(wheel) else xla.data_dir_flag(host))
     tools, _ = xla.find_tools(host, preferred, xla.linux_roots(host, environment, framework, [wheel]), wheel)
     return replace(framework, compiler=replace(tools, flagged=bool(root), variable="CUDA_ROOT"))
+
+
+PROBE = PackageProbe(read_build, resolve, needs_companions=True)

@@ -1,1 +1,0 @@
-"""Which DLLs each framework will load on Windows."""
