@@ -31,7 +31,8 @@ def library(wheels, folder, source):
 
 def test_cudnn_7_has_its_versions_only_in_its_code(wheels, tmp_path):
     path = str(library(wheels, tmp_path, CUDNN_7))
-    assert (version_in_binary(path), cuda_in_binary(path)) == ("7.6.5", "10.2")
+    assert version_in_binary(path) == "7.6.5"
+    assert cuda_in_binary(path) == "10.2"
 
 
 def test_a_later_cudnns_first_part_has_a_byte_for_each_number(wheels, tmp_path):

@@ -62,10 +62,8 @@ def test_an_rpath_protects_cudnn_but_not_its_parts(computer, miniatures, wheels)
     computer.search_first(stale := computer.folder / "stale/nvidia/cudnn/lib")
     run = computer.on(environment, "check")
     paths = {name: os.path.dirname(library["path"]) for name, library in run.libraries("jax").items()}
-    assert (paths["libcudnn.so.9"], paths["libcudnn_graph.so.9"]) == (
-        f"{environment.site}/nvidia/cudnn/lib",
-        str(stale),
-    )
+    assert paths["libcudnn.so.9"] == f"{environment.site}/nvidia/cudnn/lib"
+    assert paths["libcudnn_graph.so.9"] == str(stale)
     assert f"{stale}/libcudnn_graph.so.9 is loaded" in " ".join(run.finding("cudnn-version-mismatch")["evidence"])
     assert kinds(mend_and_undo(computer, environment, "jax")) == ["hook"]
 
@@ -119,7 +117,8 @@ def test_a_cudnn_overwritten_by_its_twin_is_restored(computer, torch, wheels, in
     assert text.count("Problem:") == 1
     assert "Following from this: PyTorch 2.14.1 loads cuDNN 9.3.0" in text
     fixed = computer.on(torch, "fix", "--yes")
-    assert (fixed.codes(), steps(fixed)) == ([], ["Reinstall nvidia-cudnn-cu13 9.24.0.43", f"Remove {CUDNN} 9.3.0.75"])
+    assert fixed.codes() == []
+    assert steps(fixed) == ["Reinstall nvidia-cudnn-cu13 9.24.0.43", f"Remove {CUDNN} 9.3.0.75"]
     computer.on(torch, "undo", "--yes")
     assert torch.contents() == before
 
@@ -128,7 +127,8 @@ def test_a_twin_that_another_framework_uses_is_not_taken_away(computer, torch, w
     torch.install(wheels.tensorflow(), *(wheels.cuda(*pin) for pin in TENSORFLOW_PINS.items()))
     overwrite_cudnn(torch, wheels)
     run = computer.on(torch, "fix", "--yes")
-    assert (run.code, steps(run)) == (1, [])
+    assert run.code == 1
+    assert steps(run) == []
     assert run.json["findings"][0]["title"] == "PyTorch 2.14.1 and tensorflow need different CUDA files"
 
 
@@ -161,7 +161,8 @@ def test_a_mismatched_torchvision_is_replaced_and_torch_is_not(computer, torch, 
     torch.install(wheels.wheel("torchvision", "0.20.1", {}, ["torch==2.5.1"]))
     index.add(wheels.wheel("torchvision", "0.29.2", {}, ["torch>=2.14"]))
     fixed = computer.on(torch, "fix", "--yes")
-    assert (fixed.codes(), steps(fixed)) == ([], ["Replace torchvision 0.20.1 with 0.29.2"])
+    assert fixed.codes() == []
+    assert steps(fixed) == ["Replace torchvision 0.20.1 with 0.29.2"]
 
 
 @pytest.mark.parametrize("harm", [lambda path: os.truncate(path, 3000), os.unlink])
@@ -185,5 +186,6 @@ def test_a_second_gpu_that_cudnn_has_dropped(computer, miniatures, wheels):
     computer.play(gpus=[("NVIDIA GeForce RTX 3090", "8.6", 1), ("NVIDIA GeForce GTX 1080 Ti", "6.1", 1)])
     environment = computer.environment(*miniatures.jax(), *miniatures.cuda_12()[4:], *miniatures.cuda_12()[:3])
     run = computer.on(environment.install(wheels.cuda(CUDNN, "9.24.0.43")), "check")
-    assert (run.code, run.codes()) == (0, ["gpu-too-old"])
+    assert run.code == 0
+    assert run.codes() == ["gpu-too-old"]
     assert "GTX 1080 Ti" in run.finding("gpu-too-old")["title"]

@@ -194,7 +194,8 @@ def test_a_hook_that_can_be_bypassed_is_named_and_renewed(computer, repaired, wh
     first = f"{BY_NAME}; cudnn.cudnnGetVersion()"
     assert cudnn_after(computer, repaired, first) <= OLD_VERSION
     checked = computer.on(repaired, "check")
-    assert (checked.code, checked.codes()) == (0, ["hook-bypassed"])
+    assert checked.code == 0
+    assert checked.codes() == ["hook-bypassed"]
     assert str(stale / CUDNN_NAME) in checked.finding("hook-bypassed")["evidence"][0]
     assert computer.on(repaired, "fix", "--yes", "--offline").codes() == []
     assert cudnn_after(computer, repaired, first) == GOOD_VERSION

@@ -35,7 +35,8 @@ def test_a_main_file_that_is_newer_than_its_parts_is_an_error(computer, jax, whe
     if outside == "only parts":
         (stale / "libcudnn.so.9").unlink()
     checked = computer.on(jax, "check")
-    assert (checked.code, checked.codes()) == (1, ["cudnn-version-mismatch"])
+    assert checked.code == 1
+    assert checked.codes() == ["cudnn-version-mismatch"]
     finding, main = checked.finding("cudnn-version-mismatch"), jax.site / "nvidia/cudnn/lib/libcudnn.so.9"
     assert finding["title"] == "JAX 0.5.3 mixes files from different cuDNN releases"
     assert f"{stale}/libcudnn_graph.so.9 is loaded. It is version 9.3.0." in finding["evidence"]

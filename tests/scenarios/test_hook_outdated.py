@@ -82,7 +82,8 @@ def test_it_is_renewed_for_an_upgraded_wheel(computer, hooked, wheels):
     assert "cudnn" in cause["evidence"][0]
     assert {finding["follows"] for finding in others} == {"hook-outdated"}
     fixed = computer.on(hooked, "fix", "--yes", "--offline")
-    assert (steps(fixed), fixed.codes()) == ([ADDITION], [])
+    assert steps(fixed) == [ADDITION]
+    assert fixed.codes() == []
     assert cudnn_after(computer, hooked) == NEWER_VERSION
 
 
@@ -90,7 +91,8 @@ def test_it_is_renewed_for_an_upgraded_wheel(computer, hooked, wheels):
 def test_one_that_nothing_needs_is_only_a_note(computer, hooked, wheels):
     replace_wheel(hooked, CUDNN, wheels.cuda(CUDNN, NEWER_CUDNN))
     checked = computer.on(hooked, "check")
-    assert (checked.codes(), checked.finding("hook-outdated")["severity"]) == ([], "info")
+    assert checked.codes() == []
+    assert checked.finding("hook-outdated")["severity"] == "info"
     assert_fix_removes_it(computer, hooked)
 
 

@@ -31,7 +31,8 @@ def test_the_installed_version_stays_where_a_variant_of_it_fits(computer, too_ne
     before = environment.contents()
     assert computer.on(environment, "check").codes() == ["driver-too-old"]
     fixed = computer.on(environment, "fix", "--yes")
-    assert (fixed.code, fixed.codes()) == (0, [])
+    assert fixed.code == 0
+    assert fixed.codes() == []
     assert {"Replace torch 2.14.1 with 2.14.1+cu126", "Remove nvidia-cudnn-cu13 9.24.0.43"} <= set(steps(fixed))
     assert computer.on(environment, "check").libraries("torch")["libcudnn.so.9"]["version"] == "9.10.2"
     computer.on(environment, "undo", "--yes")
@@ -42,7 +43,9 @@ def test_the_installed_version_stays_where_a_variant_of_it_fits(computer, too_ne
 def test_a_twin_that_another_package_requires_stops_the_swap(computer, too_new_for_the_driver, miniatures):
     environment = too_new_for_the_driver.install(miniatures.plain("engine", "1.0", CU13[0]))
     run = computer.on(environment, "fix", "--yes")
-    assert (run.code, steps(run), run.codes()[0]) == (1, [], "package-conflict")
+    assert run.code == 1
+    assert steps(run) == []
+    assert run.codes()[0] == "package-conflict"
 
 
 def test_the_makers_index_is_asked_only_for_what_the_users_lacks(computer, too_new_for_the_driver, index):
@@ -56,7 +59,8 @@ def test_a_new_version_is_refused_while_an_extension_needs_the_old(computer, whe
     extension = miniatures.plain("xformers", "0.0.28", "torch==2.5.1")
     environment = computer.environment(wheels.torch("2.5.1", "12.4", (CU12,)), extension)
     run = computer.on(environment, "fix", "--yes")
-    assert (run.code, steps(run)) == (1, [])
+    assert run.code == 1
+    assert steps(run) == []
     assert run.json["findings"][0]["title"] == "Repairing PyTorch 2.5.1 would break xformers"
 
 
@@ -94,7 +98,8 @@ def test_a_cpu_onnx_runtime_becomes_the_gpu_one(computer, miniatures, index, ove
 def test_a_gpu_build_that_overwrote_the_cpu_one_is_left_alone(computer, miniatures):
     environment = computer.environment(miniatures.onnxruntime(gpu=False), miniatures.onnxruntime())
     fixed = computer.on(environment, "fix", "--yes")
-    assert (fixed.code, fixed.codes("warning")) == (0, ["package-conflict"])
+    assert fixed.code == 0
+    assert fixed.codes("warning") == ["package-conflict"]
     assert not any("onnxruntime" in step for step in steps(fixed))
 
 
@@ -134,7 +139,8 @@ def test_numpy_2_is_taken_back_for_a_framework_built_against_1(computer, with_nu
 
 def test_numpy_stays_if_another_package_needs_it(computer, with_numpy_2, miniatures):
     run = computer.on(with_numpy_2.install(miniatures.plain("opencv-python", "4.12", "numpy>=2")), "fix", "--yes")
-    assert (run.code, steps(run)) == (1, [])
+    assert run.code == 1
+    assert steps(run) == []
     assert run.json["findings"][0]["title"] == f"Repairing TensorFlow {BUILT_FOR_NUMPY_1} would break opencv-python"
 
 
@@ -144,13 +150,16 @@ def test_a_cpu_wheel_that_is_on_offer_does_not_win(computer, wheels, index):
     cpu = wheels.wheel("torch", "2.14.1+cpu", {"torch/version.py": "cuda = None"})
     index.add(cpu, wheels.torch("2.14.1", "13.0", (CU13,)), wheels.cuda(*CU13))
     fixed = computer.on(computer.environment(cpu), "fix", "--yes")
-    assert (fixed.codes(), fixed.json["requirements"][-1]) == ([], "torch==2.14.1")
+    assert fixed.codes() == []
+    assert fixed.json["requirements"][-1] == "torch==2.14.1"
 
 
 def test_a_cpu_release_newer_than_the_tables_is_not_taken_back(computer, wheels):
     cpu = wheels.wheel("torch", "3.1.0+cpu", {"torch/version.py": "cuda = None"})
     run = computer.on(computer.environment(cpu), "fix", "--yes")
-    assert (run.code, steps(run), run.codes()) == (1, [], ["not-checked", "cpu-only-build"])
+    assert run.code == 1
+    assert steps(run) == []
+    assert run.codes() == ["not-checked", "cpu-only-build"]
 
 
 @linux_only("ELF miniatures")
@@ -171,7 +180,8 @@ def test_a_new_build_that_a_neighbour_rules_out_is_explained(computer, wheels, m
     torch = wheels.torch("2.5.1", "12.4", tuple(pins.items()))
     environment = computer.environment(torch, *cpu, *(wheels.cuda(*pin) for pin in pins.items()))
     run = computer.on(environment, "fix", "--yes")
-    assert (run.code, steps(run)) == (1, [])
+    assert run.code == 1
+    assert steps(run) == []
     assert title in run.json["findings"][0]["title"]
 
 

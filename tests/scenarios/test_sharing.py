@@ -13,7 +13,9 @@ def test_libraries_that_fit_both_are_shared(computer, wheels, index):
     environment = with_torch(computer, wheels, "12.6", cuda_set(6, "9.5.1.17"))
     before, torch_before = environment.contents(), computer.on(environment, "check").libraries("torch")
     fixed = computer.on(environment, "fix", "--yes")
-    assert (fixed.code, fixed.codes(), fixed.json["requirements"]) == (0, [], [f"{NVCC}==12.5.82"])
+    assert fixed.code == 0
+    assert fixed.codes() == []
+    assert fixed.json["requirements"] == [f"{NVCC}==12.5.82"]
     assert before.items() <= environment.contents().items()
     assert computer.on(environment, "check").libraries("torch") == torch_before != {}
 
@@ -22,7 +24,8 @@ def test_a_missing_wheel_comes_in_the_version_that_torch_pins(computer, wheels, 
     environment = with_torch(computer, wheels, "12.6", cuda_set(6, "9.5.1.17"), missing=[CUDNN])
     index.add(wheels.cuda(CUDNN, "9.5.1.17"), wheels.cuda(CUDNN, "9.24.0.43"))
     fixed = computer.on(environment, "fix", "--yes")
-    assert (fixed.code, fixed.json["requirements"]) == (0, [f"{NVCC}==12.5.82", f"{CUDNN}==9.5.1.17"])
+    assert fixed.code == 0
+    assert fixed.json["requirements"] == [f"{NVCC}==12.5.82", f"{CUDNN}==9.5.1.17"]
 
 
 @pytest.mark.parametrize(
@@ -38,11 +41,14 @@ def test_a_clash_is_explained_and_nothing_changes(computer, wheels, index, cuda,
     environment = with_torch(computer, wheels, cuda, pins)
     before = environment.contents()
     run = computer.on(environment, "fix", "--yes")
-    assert (run.code, run.codes()[0], run.json["steps"]) == (1, "package-conflict", [])
+    assert run.code == 1
+    assert run.codes()[0] == "package-conflict"
+    assert run.json["steps"] == []
     clash = run.finding("package-conflict")
     assert clash["title"] == "TensorFlow 2.19.1 and torch need different CUDA files"
     assert words in clash["evidence"][0]
-    assert (environment.contents(), index.downloads) == (before, [])
+    assert environment.contents() == before
+    assert index.downloads == []
 
 
 def test_pins_made_through_another_packages_extras_count(computer, wheels, index):
@@ -64,7 +70,8 @@ def test_a_newer_wheel_stays_and_gets_a_dependency_to_match(computer, wheels, in
     environment = computer.environment(wheels.tensorflow(), wheels.cuda("nvidia-cusparse-cu12", "12.8.1"))
     index.add(wheels.cuda(NVJITLINK, "12.9.86"))
     fixed = computer.on(environment, "fix", "--yes")
-    assert (fixed.code, {step["kind"] for step in fixed.json["steps"]}) == (0, {"install"})
+    assert fixed.code == 0
+    assert {step["kind"] for step in fixed.json["steps"]} == {"install"}
     assert f"{NVJITLINK}==12.9.86" in fixed.json["requirements"]
     assert computer.ask_tensorflow(environment, "tf.usable")
 
@@ -103,7 +110,8 @@ def test_an_old_gpu_gets_a_cudnn_that_still_supports_it(computer, broken, wheels
     computer.play(gpus=[("NVIDIA GeForce GTX 1080", "6.1", 8192)])
     assert computer.on(broken, "check").codes() == ["gpu-too-old"]
     fixed = computer.on(broken, "fix", "--yes")
-    assert (fixed.code, fixed.json["requirements"]) == (0, [f"{CUDNN}==9.10.2.21"])
+    assert fixed.code == 0
+    assert fixed.json["requirements"] == [f"{CUDNN}==9.10.2.21"]
 
 
 @pytest.mark.parametrize("has_other_error", [True, False])

@@ -27,7 +27,8 @@ def test_tensorflow_1_on_an_rtx_3090(computer, miniatures, cuda_10):
     computer.play(driver="470.86", cuda=11040)
     computer.search_first(cuda_10)
     run = computer.on(computer.environment(miniatures.old_tensorflow("1.15.5")), "check")
-    assert (run.code, run.codes()) == (1, ["gpu-too-new"])
+    assert run.code == 1
+    assert run.codes() == ["gpu-too-new"]
     assert "TensorFlow 1 must be ported" in run.finding("gpu-too-new")["advice"]
 
 
@@ -50,7 +51,8 @@ def test_a_stale_cudnn_that_bashrc_puts_first(computer, miniatures, cuda_10):
     computer.write(computer.home / ".bashrc", lines)
     environment = computer.environment(miniatures.old_tensorflow("2.0.0"))
     run = computer.on(environment, "check")
-    assert (run.codes(), run.codes("info")[-1]) == (["cudnn-version-mismatch"], "cuda-versions-explained")
+    assert run.codes() == ["cudnn-version-mismatch"]
+    assert run.codes("info")[-1] == "cuda-versions-explained"
     assert run.finding("cudnn-version-mismatch")["evidence"] == [
         f"{stale}/libcudnn.so.7 is loaded. It is version 7.4.1.",
         f"It is chosen because of the setting LD_LIBRARY_PATH (line 2 of {computer.home}/.bashrc).",
@@ -80,7 +82,8 @@ def test_healthy_torch(computer, wheels, gpu, version, reported, cuda):
     computer.play(gpus=[(*gpu, 24576)], driver=version, cuda=reported)
     torch = wheels.torch(f"2.7.1+cu{cuda.replace('.', '')}", cuda, () if WINDOWS else tuple(TENSORFLOW_PINS.items()))
     run = computer.on(computer.environment(torch, *([] if WINDOWS else wheels.pinned())), "check")
-    assert (run.code, run.codes()) == (0, [])
+    assert run.code == 0
+    assert run.codes() == []
 
 
 @linux_only("ELF miniatures")
@@ -188,7 +191,9 @@ def test_what_cannot_be_read_costs_one_finding(computer, healthy, pattern, harm,
     causes = [
         finding["code"] for finding in run.json["findings"] if finding["severity"] != "info" and not finding["follows"]
     ]
-    assert (causes, run.json["machine"]["driver"], run.err) == ([code], "535.183.01", "")
+    assert causes == [code]
+    assert run.json["machine"]["driver"] == "535.183.01"
+    assert run.err == ""
 
 
 @linux_only("ELF miniatures")

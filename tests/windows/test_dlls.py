@@ -25,13 +25,15 @@ def assert_loads_what_was_predicted(computer, environment):
     libraries = computer.on(environment, "check").libraries()
     loaded = {os.path.basename(path): path for path in computer.ask_tensorflow(environment, "tf.loaded")}
     assert len(libraries) > 8
-    assert {name: each["path"] for name, each in libraries.items()}.items() <= loaded.items()
+    assert {name: library["path"] for name, library in libraries.items()}.items() <= loaded.items()
 
 
-def mend_and_undo(computer, environment):
+def fix_and_undo(computer, environment):
     before, path = environment.contents(), computer.environ["PATH"]
     fixed = computer.on(environment, "fix", "--yes")
-    assert (fixed.code, fixed.codes(), computer.environ["PATH"]) == (0, [], path), fixed.out
+    assert fixed.code == 0, fixed.out
+    assert fixed.codes() == [], fixed.out
+    assert computer.environ["PATH"] == path, fixed.out
     assert computer.ask_tensorflow(environment, "[tf.usable, tf.cudnn]") == [True, 8905]
     assert_loads_what_was_predicted(computer, environment)
     assert computer.on(environment, "undo", "--yes").code == 0
@@ -59,7 +61,7 @@ def cudnn_folder(computer, wheels, version, package=CUDNN):
 
 def test_plain_tensorflow_gets_wheels_and_a_hook(computer, broken, wheels, index):
     assert computer.on(broken, "check").codes() == ["cuda-library-missing", "cudnn-missing", "compiler-tools-missing"]
-    fixed = mend_and_undo(computer, broken)
+    fixed = fix_and_undo(computer, broken)
     assert fixed.json["requirements"] == [f"{name}=={version}" for name, version in wheels.pins.items()]
 
 
@@ -70,8 +72,10 @@ def test_of_two_cudnns_on_path_the_first_is_named(computer, broken, wheels, tool
     computer.search_first(f"{first};{second}")
     run = computer.on(broken, "check")
     found = run.libraries()["cudnn64_8.dll"]
-    assert (found["path"], found["hides"]) == (str(first / "cudnn64_8.dll"), [str(second / "cudnn64_8.dll")])
-    assert (found["version"], run.codes()) == (("8.0.5", ["cudnn-version-mismatch"]) if stale_first else ("8.9.5", []))
+    assert found["path"] == str(first / "cudnn64_8.dll")
+    assert found["hides"] == [str(second / "cudnn64_8.dll")]
+    assert found["version"] == ("8.0.5" if stale_first else "8.9.5")
+    assert run.codes() == (["cudnn-version-mismatch"] if stale_first else [])
     assert_loads_what_was_predicted(computer, broken)
 
 
@@ -82,26 +86,27 @@ def test_the_hook_wins_over_a_stale_copy_in_system32(computer, broken, wheels, t
         f"{computer.system32 / 'cudnn64_8.dll'} is loaded. It is version 8.0.5.",
         "It is chosen because Windows looks in its own folders before PATH.",
     ]
-    assert f"{CUDNN}==8.9.5.29" in mend_and_undo(computer, broken).json["requirements"]
+    assert f"{CUDNN}==8.9.5.29" in fix_and_undo(computer, broken).json["requirements"]
 
 
 def test_a_cudnn_made_for_cuda_12(computer, broken, wheels, toolkit, index):
     computer.search_first(cudnn_folder(computer, wheels, "8.9.7.29", "nvidia-cudnn-cu12"))
     assert "made for CUDA 12" in computer.on(broken, "check").finding("cudnn-version-mismatch")["title"]
-    mend_and_undo(computer, broken)
+    fix_and_undo(computer, broken)
 
 
 def test_only_the_main_dll_of_cudnn_was_copied(computer, broken, wheels, toolkit):
     shutil.copy(cudnn_folder(computer, wheels, "8.9.5.29") / "cudnn64_8.dll", toolkit)
     run = computer.on(broken, "check")
-    assert (run.codes(), run.libraries()["cudnn64_8.dll"]["version"]) == (["cudnn-missing"], "8.9.5")
+    assert run.codes() == ["cudnn-missing"]
+    assert run.libraries()["cudnn64_8.dll"]["version"] == "8.9.5"
 
 
 def test_a_cudnn_that_needs_zlibwapi_is_replaced_by_one_that_does_not(computer, broken, wheels, toolkit, index):
     computer.search_first(folder := cudnn_folder(computer, wheels, "8.4.1.50"))
     computer.write(folder / "cudnn_ops_infer64_8.dll", mingw.dll("cudnn_ops_infer64_8.dll", imports=["zlibwapi.dll"]))
     assert computer.on(broken, "check").codes() == ["system-dependency-missing"]
-    mend_and_undo(computer, broken)
+    fix_and_undo(computer, broken)
 
 
 def test_a_truncated_dll(computer, broken, wheels, toolkit):
@@ -134,7 +139,9 @@ def test_a_stale_cudnn_7_is_named_and_the_users_own_copy_put_first(computer, whe
     ]
     assert computer.ask_tensorflow(environment, "tf.cudnn") == 7401
     fixed = computer.on(environment, "fix", "--yes", "--offline")
-    assert (fixed.codes(), len(steps(fixed)), computer.ask_tensorflow(environment, "tf.cudnn")) == ([], 1, 7600)
+    assert fixed.codes() == []
+    assert len(steps(fixed)) == 1
+    assert computer.ask_tensorflow(environment, "tf.cudnn") == 7600
 
 
 def torch(wheels, version, cuda=None, linker=(14, 29)):
@@ -156,17 +163,15 @@ def test_a_cpu_torch_is_swapped_with_its_companions(computer, wheels, index):
         return wheels.wheel(name, version + variant, files, ["torch==2.5.1"])
 
     companions = {"torchvision": "0.20.1", "torchaudio": "2.5.1"}
-    environment = computer.environment(torch(wheels, "2.5.1"), *(companion(*each) for each in companions.items()))
+    environment = computer.environment(torch(wheels, "2.5.1"), *(companion(*pin) for pin in companions.items()))
     index.add(torch(wheels, "2.5.1"), torch(wheels, "2.5.1+cu121", "12.1"))
-    index.add(*(companion(*each, "+cu121") for each in companions.items()))
+    index.add(*(companion(*pin, "+cu121") for pin in companions.items()))
     before = environment.contents()
     assert computer.on(environment, "check").codes() == ["cpu-only-build"]
     fixed = computer.on(environment, "fix", "--yes")
-    assert (fixed.json.get("error"), fixed.codes(), fixed.json["requirements"]) == (
-        None,
-        [],
-        ["torch==2.5.1+cu121", "torchaudio==2.5.1+cu121", "torchvision==0.20.1+cu121"],
-    )
+    assert fixed.json.get("error") is None
+    assert fixed.codes() == []
+    assert fixed.json["requirements"] == ["torch==2.5.1+cu121", "torchaudio==2.5.1+cu121", "torchvision==0.20.1+cu121"]
     computer.on(environment, "undo", "--yes")
     assert environment.contents() == before
 
@@ -176,7 +181,8 @@ def test_path_does_not_displace_torchs_own_dlls(computer, wheels):
     other = computer.write(computer.bin / "cublas64_12.dll", mingw.dll("cublas64_12.dll"))
     run = computer.on(environment, "check")
     found = run.libraries("torch")["cublas64_12.dll"]
-    assert (run.codes(), found["hides"]) == ([], [str(other)])
+    assert run.codes() == []
+    assert found["hides"] == [str(other)]
     assert found["path"] == str(environment.site / "torch/lib/cublas64_12.dll")
 
 
@@ -191,7 +197,7 @@ def test_an_old_visual_cpp_runtime(computer, wheels, linker, old_copy_in, words)
     run = computer.on(environment, "check")
     if words is None or old_copy_in == "lib":
         assert run.codes() == (["system-dependency-missing"] if words else [])
-    for finding in (each for each in run.json["findings"] if each["code"] == "system-dependency-missing"):
+    for finding in (found for found in run.json["findings"] if found["code"] == "system-dependency-missing"):
         assert words in " ".join(finding["evidence"])
 
 
@@ -204,7 +210,9 @@ def test_later_tensorflow_is_offered_2_10_or_wsl(computer, wheels):
         wheels.wheel("tensorflow-intel", "2.18.0", files), wheels.wheel("tensorflow", "2.18.0", {})
     )
     run = computer.on(environment, "fix", "--yes")
-    assert (run.code, run.codes(), steps(run)) == (1, ["platform-unsupported"], [])
+    assert run.code == 1
+    assert run.codes() == ["platform-unsupported"]
+    assert steps(run) == []
     offer = run.finding("platform-unsupported")
     assert "wsl --install" in offer["advice"]
     assert offer["commands"][1] == r'tf210\Scripts\python -m pip install "tensorflow==2.10.1" "numpy<2"'
