@@ -18,13 +18,7 @@ from gpuenv_gui.probe.package_probe import PackageProbe
 from gpuenv_gui.probe.packages import required_text
 
 _OPENED = ("cublas", "curand", "cusparse", "cusolver", "cudnn")
-_ELF_FILES = (
-    "libs/libphi_gpu.so",
-    "libs/libphi.so",
-    "base/libpaddle.so",
-    "fluid/libpaddle.so",
-    "fluid/core_avx.so",
-)
+_ELF_FILES = ("libs/libphi_gpu.so", "libs/libphi.so", "base/libpaddle.so", "fluid/libpaddle.so", "fluid/core_avx.so")
 _PE_FILES = ("base/libpaddle.pyd", "fluid/libpaddle.pyd", "fluid/core_avx.pyd")
 
 
