@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children, read_text, real_key
-from gpuenv_gui.loader.elf import mapped
+from gpuenv_gui.loader.binary import mapped
 from gpuenv_gui.loader.pe import file_version
 from gpuenv_gui.model.machine import Origin, Toolkit
 from gpuenv_gui.model.toolkit import RECEIPT

@@ -8,7 +8,8 @@ from elftools.elf.elffile import ELFFile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuenv_gui.loader.elf import DamagedElf, read_elf
+from gpuenv_gui.loader.binary import DamagedBinary
+from gpuenv_gui.loader.elf import read_elf
 from tests.support import stack
 from tests.support.platforms import WINDOWS, linux_only
 from tests.support.wheels import unpack
@@ -173,7 +174,7 @@ def test_no_damage_makes_the_elf_reader_fail_in_another_way(wheels, tmp_path):
             path.write_bytes(content)
             try:
                 elf = read_elf(str(path))
-            except DamagedElf:
+            except DamagedBinary:
                 continue
             assert all(isinstance(name, str) for name in elf.needed)
 

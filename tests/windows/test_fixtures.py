@@ -13,7 +13,7 @@ def test_a_made_dll_has_its_imports_version_and_code(tmp_path):
     made = tmp_path / "made.dll"
     details = {"imports": ["other.dll"], "version": "1.2.3", "product": "Made", "linker": (14, 29)}
     made.write_bytes(mingw.dll(made.name, "int seven(void) { return 7; }", **details))
-    assert "other.dll" in read_pe(str(made)).imports
+    assert "other.dll" in read_pe(str(made)).needed
     assert read_pe(str(made)).linker == ((14, 29))
     assert file_version(str(made)) == FileVersion("1.2.3.0", "Made")
     with pytest.raises(FileNotFoundError):

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.loader.elf import mapped, section_or_all
+from gpuenv_gui.loader.binary import mapped
+from gpuenv_gui.loader.elf import section_or_all
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import release

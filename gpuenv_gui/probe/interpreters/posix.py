@@ -11,7 +11,7 @@ from pathlib import Path
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host, children
 from gpuenv_gui.loader.elf import Elf, elf_or_none, section_or_all
-from gpuenv_gui.loader.linux_search import Search
+from gpuenv_gui.loader.linux import LinuxSearch
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.probe.interpreters.facts import (
@@ -121,7 +121,7 @@ def _runtime(host: Host, program: Path, elf: Elf) -> Path:
     if "/" in needed:  # as python-build-standalone links it
         copies = [needed.replace("$ORIGIN", str(program.parent))]
     else:
-        copies = [path for path, _ in Search(host, str(program), elf.machine, platform.machine()).copies(name, ())]
+        copies = [path for path, _ in LinuxSearch(host, str(program), elf.machine, platform.machine()).copies(name)]
     # Without ld.so.cache, as on NixOS, libraries are found in ways that are not followed here.
     if not host.linker_cache or program.parent == Path("/usr/bin"):
         folders = ("lib", "lib64", f"lib/{platform.machine()}-linux-gnu")

@@ -105,7 +105,7 @@ def _linked_to_runtime(host: Host, program: Path, home: Path | None) -> _Install
     header = pe_or_none(str(program))
     if header is None or header.machine not in _PROCESSORS:
         raise damaged()
-    named = next(filter(None, map(_RUNTIME.fullmatch, header.imports)), None)
+    named = next(filter(None, map(_RUNTIME.fullmatch, header.needed)), None)
     if named is None:
         raise Unrecognized
     require_supported(f"{named[1]}.{named[2]}")
