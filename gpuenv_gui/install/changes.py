@@ -14,10 +14,9 @@ from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.host.durable import flush, side_by_side
 from gpuenv_gui.host.files import entry_sha256, files_under, is_file_or_link, nearest_existing
 from gpuenv_gui.host.system import Host, read_text
-from gpuenv_gui.install.conda_files import refusal_of_files
-from gpuenv_gui.install.guards import require_writable
 from gpuenv_gui.install.hooks import files_of_old_hooks
 from gpuenv_gui.install.ownership import Ownership
+from gpuenv_gui.install.preflight import require_writable
 from gpuenv_gui.install.stage import staged_site
 from gpuenv_gui.install.transaction import compiled_from, stage_folder
 from gpuenv_gui.model.errors import Failure
@@ -72,8 +71,9 @@ def work_out_changes(host: Host, plan: Plan, journal: Journal) -> Journal:
 
 def require_ours(host: Host, plan: Plan, paths: Collection[Path], owners: Ownership) -> None:
     prefix = Path(os.path.realpath(plan.environment.prefix))
-    if condas := {path: owners.conda[path] for path in paths if path in owners.conda}:
-        raise refusal_of_files(host, plan.environment, condas)
+    for manager, owned in owners.managed.items():
+        if touched := {path: owned[path] for path in paths if path in owned}:
+            manager.check_files(host, plan.environment, touched)
     for folder in set(map(nearest_existing, {path.parent for path in paths})):
         if not folder.is_relative_to(prefix) or folder.stat().st_dev != prefix.stat().st_dev:
             raise Failure(

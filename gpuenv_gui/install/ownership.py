@@ -1,6 +1,5 @@
 """Which package each file of an environment belongs to."""
 
-import json
 import os
 from collections import defaultdict
 from functools import cache
@@ -9,10 +8,8 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from gpuenv_gui.host.files import files_under, is_file_or_link
-from gpuenv_gui.host.system import children, read_text
-from gpuenv_gui.model.errors import Failure
+from gpuenv_gui.install.managers import managers_of
 from gpuenv_gui.model.snapshot import Environment
-from gpuenv_gui.model.text import msg
 from gpuenv_gui.probe.packages import package_records, recorded_files
 
 
@@ -26,11 +23,7 @@ class Ownership:
             package = canonicalize_name(info.stem.partition("-")[0])
             for path in [path for path, _ in recorded_files(info)] + [str(path) for path in files_under(info)]:
                 self.pip[self.real(path)].add(package)
-        self.conda: dict[Path, str] = {}
-        for record in children(Path(environment.prefix, "conda-meta")):
-            if record.suffix == ".json":
-                for name in _conda_files(record):
-                    self.conda[self.real(os.path.join(environment.prefix, name))] = record.stem
+        self.managed = {manager: manager.owned_files(environment) for manager in managers_of(environment)}
 
     def only_of(self, packages: set[str]) -> set[Path]:
         """The files that would go with them."""
@@ -39,10 +32,3 @@ class Ownership:
     def real(self, path: str | Path) -> Path:
         folder, name = os.path.split(path)
         return Path(self._real_folder(folder), name)
-
-
-def _conda_files(record: Path) -> list[str]:
-    try:
-        return [str(name) for name in json.loads(read_text(record) or "").get("files", ())]
-    except (ValueError, AttributeError, TypeError):
-        raise Failure(msg("conda's record {path} can't be read, so nothing was changed.", path=record)) from None

@@ -9,7 +9,7 @@ from gpuenv_gui.download.indexes import sources_for
 from gpuenv_gui.host.files import CHUNK, rename, sha256_of
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install import pack_files
-from gpuenv_gui.install.space import require_space
+from gpuenv_gui.install.preflight import require_space
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.pack import CONTENTS, PackContents, PackedFile, PackPlan
 from gpuenv_gui.model.progress import OnProgress, Progress

@@ -6,14 +6,14 @@ from pathlib import Path
 from gpuenv_gui.download.downloader import download
 from gpuenv_gui.download.indexes import sources_for
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.install import guards, preflight, verification
+from gpuenv_gui.install import preflight, verification
 from gpuenv_gui.install.changes import require_ours, work_out_changes
 from gpuenv_gui.install.hooks import stage_hooks
 from gpuenv_gui.install.journals import Journals
+from gpuenv_gui.install.managers import require_changeable
 from gpuenv_gui.install.ownership import Ownership
 from gpuenv_gui.install.stage import stage, staged_site
 from gpuenv_gui.install.transaction import aside_folder, commit, reverse, stage_folder
-from gpuenv_gui.install.windows_guards import limits_paths, require_short
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.journal import Journal
 from gpuenv_gui.model.plan import Plan
@@ -37,7 +37,7 @@ def carry_out(
     environment, files = plan.environment, files or {}
     journals = Journals(host, environment)
     with journals.locked():
-        guards.require_changeable(environment)
+        require_changeable(environment)
         _require_current(host, plan, journals)
         for leftover in journals.unfinished():
             reverse(journals, leftover)
@@ -50,9 +50,9 @@ def carry_out(
         preflight.require_room_to_unpack(Path(environment.prefix), entries)
         journal = journals.upcoming()
         site = staged_site(plan, stage_folder(journal))
-        if limits_paths(host):
+        if preflight.limits_paths(host):
             hooks = [name for hook in plan.hooks for name in hook_files(hook.framework)]
-            require_short(site / name for name in (*(entry.filename for entry in entries), *hooks, *files))
+            preflight.require_short(site / name for name in (*(entry.filename for entry in entries), *hooks, *files))
         try:
             journals.save(journal)
             on_progress(Progress("stage"))
@@ -95,10 +95,12 @@ def _check_first(host: Host, plan: Plan, journal: Journal) -> None:
         leaving = owners.only_of(plan.changed_packages)
         require_ours(host, plan, leaving, owners)
         preflight.require_unused(host, leaving)
-    if limits_paths(host):
+    if preflight.limits_paths(host):
         site = staged_site(plan, stage_folder(journal))
         records = (site / f"{wheel.name}-{wheel.version}.dist-info/METADATA" for wheel in plan.wheels)
-        require_short([*(aside_folder(journal) / path.relative_to(journal.prefix) for path in leaving), *records])
+        preflight.require_short(
+            [*(aside_folder(journal) / path.relative_to(journal.prefix) for path in leaving), *records]
+        )
 
 
 def _require_current(host: Host, plan: Plan, journals: Journals) -> None:

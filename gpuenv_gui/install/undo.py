@@ -6,10 +6,9 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from gpuenv_gui.host.system import Host, children
-from gpuenv_gui.install.guards import require_writable
 from gpuenv_gui.install.journals import WORK_FOLDERS, Journals, work_folder
 from gpuenv_gui.install.ownership import Ownership
-from gpuenv_gui.install.preflight import require_unused
+from gpuenv_gui.install.preflight import require_unused, require_writable
 from gpuenv_gui.install.transaction import (
     aside_folder,
     awaiting_removal,

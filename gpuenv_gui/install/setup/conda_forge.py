@@ -16,8 +16,8 @@ from gpuenv_gui.download.indexes import Sources, authorities, without_credential
 from gpuenv_gui.download.proxies import child_variables
 from gpuenv_gui.host.process import Outcome
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.install.preflight import require_space
 from gpuenv_gui.install.setup.conda_programs import fetch_micromamba, platform_of
-from gpuenv_gui.install.space import require_space
 from gpuenv_gui.knowledge.mirrors import CONDA_FORGE
 from gpuenv_gui.model.download import Download
 from gpuenv_gui.model.errors import Failure, IndexFailure

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gpuenv_gui.download.downloader import bytes_to_fetch
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.install.space import first_shortage
+from gpuenv_gui.install.preflight import first_shortage
 from gpuenv_gui.install.toolkit.source import Source
 from gpuenv_gui.install.toolkit.store import Store
 from gpuenv_gui.install.toolkit.tree import Tree
