@@ -1,4 +1,4 @@
-"""One request, with the user's proxy, certificates and passwords."""
+"""Sends one request, with the user's proxy, certificates and passwords."""
 
 import contextlib
 import netrc
@@ -17,10 +17,11 @@ from requests.adapters import HTTPAdapter
 from requests.auth import HTTPBasicAuth
 
 from gpuenv_gui import __version__
-from gpuenv_gui.download.http_errors import RequestFailed, refusal, too_many_redirects
-from gpuenv_gui.download.indexes import Sources, authorities, without_credentials
+from gpuenv_gui.download.http_errors import RequestFailed, status_error
+from gpuenv_gui.download.indexes import Sources, ca_bundle
 from gpuenv_gui.download.proxies import proxy_for
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.text import msg, verbatim
 
 _SECONDS_OF_SILENCE = 30
@@ -33,10 +34,10 @@ def send(
 ) -> Iterator[requests.Response]:
     # Redirects are followed here, so that each server gets its own proxy, password and trust.
     for _ in range(_MOST_REDIRECTS):
-        with broken_connection(None):
+        with _translating_errors(None):
             proxy = proxy_for(host, sources, url)
         with (
-            broken_connection(proxy),
+            _translating_errors(proxy),
             _session(host, sources, url) as session,
             session.request(
                 method,
@@ -50,12 +51,12 @@ def send(
             ) as response,
         ):
             if response.status_code >= 400:
-                raise refusal(response.status_code, response.headers)
+                raise status_error(response.status_code, response.headers)
             if not response.is_redirect:
                 yield response
                 return
             url = urljoin(url, session.get_redirect_target(response))
-    raise too_many_redirects()
+    raise RequestFailed(msg("the server keeps sending the request elsewhere"), transient=False)
 
 
 class _SystemTrust(HTTPAdapter):
@@ -78,12 +79,12 @@ def _session(host: Host, sources: Sources, url: str) -> requests.Session:
         session.verify = False
     elif urlsplit(url).scheme == "https":
         session.mount("https://", _SystemTrust())
-        session.verify = authorities(host, sources) or True
+        session.verify = ca_bundle(host, sources) or True
     return session
 
 
 def _is_trusted(sources: Sources, url: str) -> bool:
-    """pip's `trusted-host`: the user has said not to check this server's certificate."""
+    """Return whether pip's `trusted-host` says not to check this server's certificate."""
     parts = urlsplit(without_credentials(url))
     return parts.hostname in sources.trusted_hosts or parts.netloc in sources.trusted_hosts
 
@@ -105,15 +106,15 @@ def _from_netrc(host: Host, server: str) -> tuple[str, str] | None:
 
 
 @contextlib.contextmanager
-def broken_connection(proxy: str | None) -> Iterator[None]:
-    """Turns the libraries' errors into a RequestFailed. Their own words can hold a proxy's password."""
+def _translating_errors(proxy: str | None) -> Iterator[None]:
+    """Turn the libraries' errors into a RequestFailed. Their own words can hold a proxy's password."""
     try:
         yield
     except (requests.RequestException, urllib3.exceptions.HTTPError, ssl.SSLError, ValueError) as error:
-        raise _described(error, proxy) from None
+        raise _translated(error, proxy) from None
 
 
-def _described(error: BaseException, proxy: str | None) -> RequestFailed:
+def _translated(error: BaseException, proxy: str | None) -> RequestFailed:
     chain = [error]
     while (deeper := chain[-1].__cause__ or chain[-1].__context__) and deeper not in chain:
         chain.append(deeper)
@@ -133,11 +134,10 @@ def _described(error: BaseException, proxy: str | None) -> RequestFailed:
         cause = msg("its address, or that of the proxy, is malformed") if proxy else msg("its address is malformed")
         return RequestFailed(cause, transient=False)
     if tunnel := re.search(r"Tunnel connection failed: (\d{3})", said):
-        return refusal(int(tunnel[1]), {})
+        return status_error(int(tunnel[1]), {})
     if among(requests.exceptions.ProxyError) or (proxy and among(urllib3.exceptions.NewConnectionError)):
-        return RequestFailed(
-            msg("the proxy {proxy} could not be reached: {cause}", proxy=server, cause=said), transient=True
-        )
+        cause = msg("the proxy {proxy} could not be reached: {cause}", proxy=server, cause=said)
+        return RequestFailed(cause, transient=True)
     if among(TimeoutError):
         return RequestFailed(msg("the server has stopped answering"), transient=True)
     if among(urllib3.exceptions.ProtocolError):

@@ -1,7 +1,7 @@
 """Holds files to the hashes that the user's requirements and constraints give."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -34,11 +34,9 @@ def require_allowed(file: Wheel, path: Path, cancel: Cancel) -> None:
         return
     names = {"sha256", *(given.partition(":")[0] for line in file.hashed_by for given in line.hashes)}
     digests = {name: hashlib.new(name, usedforsecurity=False) for name in names}
-    with open(path, "rb") as opened:
-        while chunk := opened.read(CHUNK):
-            cancel.check()
-            for digest in digests.values():
-                digest.update(chunk)
+    for chunk in read_chunks(path, cancel):
+        for digest in digests.values():
+            digest.update(chunk)
     found = {f"{name}:{digest.hexdigest()}" for name, digest in digests.items()}
     for line in file.hashed_by:
         if found.isdisjoint(line.hashes):
@@ -54,3 +52,10 @@ def _require_possible(file: Wheel, cancel: Cancel) -> None:
         comparable = all(given.startswith("sha256:") for given in line.hashes)
         if comparable and file.sha256 and f"sha256:{file.sha256.lower()}" not in line.hashes:
             raise HashMismatch(line, file.filename, file.sha256)
+
+
+def read_chunks(path: Path, cancel: Cancel) -> Iterator[bytes]:
+    with open(path, "rb") as file:
+        while chunk := file.read(CHUNK):
+            cancel.check()
+            yield chunk

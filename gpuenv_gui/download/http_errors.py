@@ -1,4 +1,4 @@
-"""What can go wrong with a request, in words, and whether it is worth trying again."""
+"""Says what went wrong with a request, and tries it again where that is worth while."""
 
 import contextlib
 import re
@@ -32,7 +32,7 @@ def retry(
     reached: Callable[[], int] = lambda: 0,
     on_pause: Callable[[RequestFailed, float, int], None] = lambda *_: None,
 ) -> T:
-    """Tries again after a transient error. An attempt that has `reached` further than any before is not counted."""
+    """Try again after a transient error. An attempt that has `reached` further than any before is not counted."""
     failures, furthest = 0, reached()
     while True:
         try:
@@ -63,7 +63,7 @@ def meaning_of(status: int) -> Text:
     return meanings.get(status, verbatim(f"HTTP {status}"))
 
 
-def refusal(status: int, headers: Mapping[str, str]) -> RequestFailed:
+def status_error(status: int, headers: Mapping[str, str]) -> RequestFailed:
     transient = status in (408, 429) or status >= 500
     pause = _asked_pause(headers) if transient else 0
     if pause > _LONGEST_ASKED_PAUSE:
@@ -77,12 +77,8 @@ def refusal(status: int, headers: Mapping[str, str]) -> RequestFailed:
     return RequestFailed(meaning_of(status), transient=transient, status=status, pause=pause)
 
 
-def too_many_redirects() -> RequestFailed:
-    return RequestFailed(msg("the server keeps sending the request elsewhere"), transient=False)
-
-
 def _asked_pause(headers: Mapping[str, str]) -> float:
-    """Retry-After holds seconds or a date. The date is by the server's clock."""
+    """Return the seconds that Retry-After asks for. It may hold a date, which is by the server's clock."""
     asked = headers.get("Retry-After", "").strip()
     if re.fullmatch(r"[0-9]{1,9}", asked):
         return int(asked)

@@ -1,8 +1,9 @@
-"""Where wheels come from: the user's options, else their pip configuration, which uv does not read."""
+"""Tells where wheels come from: the user's options, else their pip configuration, which uv does not read."""
 
 import os
 import re
 import sys
+from operator import attrgetter
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -12,6 +13,7 @@ from gpuenv_gui.download.pip_settings import pip_settings
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import BadInput
+from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import msg
@@ -41,21 +43,13 @@ class Sources(Record, frozen=True):
         return without_credentials(self.index_url or ", ".join(self.find_links))
 
     def credentials_for(self, url: str) -> tuple[str, str] | None:
-        """Only the server that they were given for gets them."""
-        wanted = urlsplit(url)
+        """Return the name and password that were given for this very server."""
+        server = attrgetter("scheme", "hostname", "port")
         places = (self.index_url, *self.extra_urls, *self.find_links, self.torch_mirror, self.conda_mirror)
         for source in map(urlsplit, filter(None, places)):
-            if source.username and (source.scheme, source.hostname, source.port) == (
-                wanted.scheme,
-                wanted.hostname,
-                wanted.port,
-            ):
+            if source.username and server(source) == server(urlsplit(url)):
                 return unquote(source.username), unquote(source.password or "")
         return None
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
 def sources_for(host: Host, prefix: str, options: IndexOptions) -> Sources:
@@ -66,11 +60,9 @@ def sources_for(host: Host, prefix: str, options: IndexOptions) -> Sources:
     if options.index_url is not None:
         index = checked_index(options.index_url)
     else:
-        configured = (
-            settings.get("index-url") or host.environ.get("UV_DEFAULT_INDEX") or host.environ.get("UV_INDEX_URL")
-        )
+        uv_index = host.environ.get("UV_DEFAULT_INDEX") or host.environ.get("UV_INDEX_URL")
         no_index = settings.get("no-index", "").lower() in ("1", "true", "yes", "on")
-        index = None if no_index else checked_index(configured or PYPI)
+        index = None if no_index else checked_index(settings.get("index-url") or uv_index or PYPI)
         # pip passes over a local folder that is gone; uv would stop.
         extras = [url for url in map(_checked_address, settings.get("extra-index-url", "").split()) if exists(url)]
         links += filter(exists, map(_checked_address, settings.get("find-links", "").split()))
@@ -87,7 +79,7 @@ def sources_for(host: Host, prefix: str, options: IndexOptions) -> Sources:
 
 
 def connection_for(host: Host, options: IndexOptions, prefix: str = "") -> Sources:
-    """Proxy, certificates and time limits alone, for files that come from no package index."""
+    """Return the proxy, certificates and time limits alone, for files that come from no package index."""
     return _connection(pip_settings(host, prefix), options)
 
 
@@ -123,13 +115,13 @@ def _number(settings: dict[str, str], name: str) -> float | None:
 
 
 def exists(address: str) -> bool:
-    """An address on the network is taken to."""
+    """Return whether a local path exists. An address on the network is assumed to."""
     path = local_path(address)
     return path is None or os.path.exists(path)
 
 
 def _checked_address(address: str) -> str:
-    """A path, or a well-formed URL."""
+    """Return the path with ~ expanded, or the URL if it is well formed."""
     return checked_index(address) if "://" in address else os.path.expanduser(address)
 
 
@@ -161,7 +153,7 @@ def checked_index(address: str) -> str:
     return address
 
 
-def authorities(host: Host, sources: Sources) -> str | None:
-    """A file of certificates that the user has named. Windows' own check reads none of these variables."""
+def ca_bundle(host: Host, sources: Sources) -> str | None:
+    """Return the file of certificates that the user has named. Windows' own check reads none of these variables."""
     named = (host.environ.get(name, "") for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"))
     return sources.cert or next(filter(os.path.isfile, named), None)

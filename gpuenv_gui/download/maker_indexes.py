@@ -10,12 +10,13 @@ from pathlib import Path
 from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
-from gpuenv_gui.download.indexes import Sources, without_credentials
-from gpuenv_gui.download.listings import Link, document_of, links_on
-from gpuenv_gui.download.lookups import all_answers
+from gpuenv_gui.download.indexes import Sources
+from gpuenv_gui.download.lookups import Link, document_of, links_on
+from gpuenv_gui.download.threads import run_parallel
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.makers import own_packages
 from gpuenv_gui.knowledge.mirrors import PYTORCH, is_flat
+from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.progress import Origin
 from gpuenv_gui.model.record import Record
@@ -48,15 +49,15 @@ def makers_of(proposal: Proposal, sources: Sources) -> list[MakerIndex]:
     return makers
 
 
-def own_pages(host: Host, maker: MakerIndex, sources: Sources, spare_file: Path) -> list[str]:
+def own_pages(host: Host, maker: MakerIndex, sources: Sources, page_file: Path) -> list[str]:
     """Return pages of links to the maker's own files, and to no others. Raises DownloadFailure."""
     # Many networks drop what is sent to these servers, and a build from PyPI may then serve instead.
     sources = replace(sources, retries=1, timeout=sources.timeout or _SECONDS_OF_SILENCE)
     if maker.flat:
         links = links_on(host, maker.url, sources, maker.origin)
         own = [link for name, link in links.items() if canonicalize_name(name.partition("-")[0]) in maker.packages]
-        spare_file.write_text("\n".join(map(_anchor, own)), encoding="utf-8")
-        return [spare_file.as_uri()]
+        page_file.write_text("\n".join(map(_anchor, own)), encoding="utf-8")
+        return [page_file.as_uri()]
     # The pages themselves and no copy, so that the resolver learns a mirror's password without it being saved.
     pages = [f"{maker.url.rstrip('/')}/{name}/" for name in maker.packages]
     # PyTorch's server says 403 of a page that it lacks. Of the framework's own page, that is a refusal.
@@ -64,7 +65,7 @@ def own_pages(host: Host, maker: MakerIndex, sources: Sources, spare_file: Path)
         partial(links_on, host, page, sources, maker.origin, (404,) if page == pages[0] else (403, 404))
         for page in pages
     ]
-    return [document_of(page) for page, links in zip(pages, all_answers(host, jobs), strict=True) if links]
+    return [document_of(page) for page, links in zip(pages, run_parallel(host, jobs), strict=True) if links]
 
 
 def _anchor(link: Link) -> str:

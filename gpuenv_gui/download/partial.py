@@ -1,20 +1,22 @@
-"""The part of a file that has arrived so far. It outlives the program, and one process at a time adds to it."""
+"""Keeps the part of a file that has arrived so far. It outlives the program, and one process at a time adds to it."""
 
 import contextlib
 import hashlib
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import filelock
 
+from gpuenv_gui.download.hashes import read_chunks
 from gpuenv_gui.host.cancel import Cancel
-from gpuenv_gui.host.files import CHUNK, rename
+from gpuenv_gui.host.files import rename
 from gpuenv_gui.model.record import Record, UnreadableRecord, decode, encode
 
 
 class Resumption(Record, frozen=True):
-    """Lets a server tell whether its file is still the one that the part came from."""
+    """This lets a server tell whether its file is still the one that the part came from."""
 
     address: str  # the SHA-256 of the URL, which may hold a token
     validator: str  # for If-Range
@@ -24,7 +26,7 @@ def part_of(path: Path) -> Path:
     return path.with_name("part")
 
 
-class Partial:
+class PartialFile:
     """Once `stop` is set, another thread may `close` it, even while its own is stuck on the network."""
 
     def __init__(self, path: Path, stop: Cancel) -> None:
@@ -42,9 +44,8 @@ class Partial:
         return self._digest.hexdigest()
 
     def claim(self) -> bool:
-        """False while another process has it."""
-        with self._guard:
-            self._stop.check()
+        """Take the file's lock, or return False while another process has it."""
+        with self._changing():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._lock = filelock.FileLock(self.path.with_name("lock"), thread_local=False)
             try:
@@ -54,9 +55,8 @@ class Partial:
             return True
 
     def load(self) -> None:
-        with contextlib.suppress(FileNotFoundError), open(self.path, "rb") as file:
-            while chunk := file.read(CHUNK):
-                self._stop.check()
+        with contextlib.suppress(FileNotFoundError):
+            for chunk in read_chunks(self.path, self._stop):
                 self._digest.update(chunk)
                 self.size += len(chunk)
 
@@ -68,13 +68,11 @@ class Partial:
         return None
 
     def remember(self, url: str, validator: str) -> None:
-        with self._guard:
-            self._stop.check()
+        with self._changing():
             self._note.write_bytes(encode(Resumption(_key(url), validator)))
 
     def add(self, chunk: bytes) -> None:
-        with self._guard:
-            self._stop.check()
+        with self._changing():
             self._file = self._file or open(self.path, "ab")  # noqa: SIM115 - closed by `close`
             try:
                 self._file.write(chunk)
@@ -85,16 +83,14 @@ class Partial:
         self.size += len(chunk)
 
     def discard(self) -> None:
-        with self._guard:
-            self._stop.check()
+        with self._changing():
             self._close_file()
             self.path.unlink(missing_ok=True)
             self._note.unlink(missing_ok=True)
         self.size, self._digest = 0, hashlib.sha256()
 
     def finish(self) -> None:
-        with self._guard:
-            self._stop.check()
+        with self._changing():
             self._close_file()
             self.path.touch()
             rename(self.path, self._finished)
@@ -105,6 +101,12 @@ class Partial:
             self._close_file()
             if self._lock:
                 self._lock.release()
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[None]:
+        with self._guard:
+            self._stop.check()
+            yield
 
     def _close_file(self) -> None:
         file, self._file = self._file, None

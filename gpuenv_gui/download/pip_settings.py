@@ -56,7 +56,7 @@ def _as_pip_reads(path: Path) -> str:
 
 
 def _pip_files(host: Host, prefix: str) -> Iterator[Path]:
-    """Later files override earlier ones."""
+    """Yield pip's settings files. Later ones override earlier ones."""
     named = host.environ.get("PIP_CONFIG_FILE")
     if named == os.devnull:
         return
@@ -69,11 +69,10 @@ def _pip_files(host: Host, prefix: str) -> Iterator[Path]:
         folders = host.search_path("XDG_CONFIG_DIRS") or [str(host.system_path("/etc/xdg"))]
         shared = [*(Path(folder, "pip") for folder in folders), host.system_path("/etc")]
         personal = [host.home / ".pip", Path(host.environ.get("XDG_CONFIG_HOME") or host.home / ".config", "pip")]
-    for folder in (
-        *shared,
-        *([] if named and os.path.exists(named) else personal),
-        *([Path(prefix)] if prefix else []),
-    ):
-        yield folder / name
+    yield from (folder / name for folder in shared)
+    if not (named and os.path.exists(named)):
+        yield from (folder / name for folder in personal)
+    if prefix:
+        yield Path(prefix, name)
     if named:
         yield Path(named)

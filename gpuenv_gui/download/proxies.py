@@ -1,4 +1,4 @@
-"""Which proxy a request goes through: pip's setting, else the variables, else Windows' own setting."""
+"""Tells which proxy a request goes through: pip's setting, else the variables, else Windows' own setting."""
 
 import contextlib
 import ipaddress
@@ -17,7 +17,7 @@ def proxy_for(host: Host, sources: Sources, url: str) -> str | None:
     if sources.proxy:
         return _with_scheme(sources.proxy)
     parts = urlsplit(url)
-    if any(_covers(each, url) for each in _variable(host, "NO_PROXY").replace(",", " ").split()):
+    if any(_covers(entry, url) for entry in _variable(host, "NO_PROXY").replace(",", " ").split()):
         return None
     proxy = _variable(host, f"{parts.scheme}_PROXY") or _variable(host, "ALL_PROXY")
     if sys.platform == "win32" and not proxy:
@@ -28,7 +28,7 @@ def proxy_for(host: Host, sources: Sources, url: str) -> str | None:
 
 
 def child_variables(host: Host, sources: Sources) -> dict[str, str]:
-    """The host's variables, changed so that a program such as uv or conda takes the same way."""
+    """Return the host's variables, changed so that a program such as uv or conda uses the same proxy."""
     if not (sources.no_proxy or sources.proxy):
         return dict(host.environ)
     proxy = _with_scheme(sources.proxy or "")

@@ -7,31 +7,32 @@ from urllib.parse import urldefrag
 from msgspec.structs import replace
 
 from gpuenv_gui.download.downloader import cached_path
-from gpuenv_gui.download.indexes import Sources, without_credentials
-from gpuenv_gui.download.listings import links_on
-from gpuenv_gui.download.lookups import all_answers
+from gpuenv_gui.download.indexes import Sources
+from gpuenv_gui.download.lookups import links_on
+from gpuenv_gui.download.threads import run_parallel
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.makers import own_packages
 from gpuenv_gui.knowledge.mirrors import PYTORCH, is_flat
 from gpuenv_gui.model.errors import IndexFailure
+from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.plan import Wheel
 from gpuenv_gui.model.progress import Origin
 from gpuenv_gui.model.text import msg
 
 
 def relocate(host: Host, wheels: Sequence[Wheel], sources: Sources, origin: Origin) -> tuple[Wheel, ...]:
-    """A file that the mirror lacks keeps its address. Each keeps the checksum that its first index gave."""
+    """Return the wheels at the mirror's addresses, where it has them. Each keeps its first index's checksum."""
     mirror = (sources.torch_mirror if origin == "torch" else sources.index_url) or ""
-    variant = next((each.version.partition("+")[2] for each in wheels if "+cu" in each.version), "")
+    variant = next((wheel.version.partition("+")[2] for wheel in wheels if "+cu" in wheel.version), "")
     base = f"{mirror.rstrip('/')}/{variant}" if origin == "torch" else mirror.rstrip("/")
-    wanted = [each for each in wheels if not local_path(each.url) and not cached_path(host, each).exists()]
+    wanted = [wheel for wheel in wheels if not local_path(wheel.url) and not cached_path(host, wheel).exists()]
     if origin == "torch":  # such a mirror lists NVIDIA's wheels too, with links to other hosts
         wanted = [wheel for wheel in wanted if wheel.name in own_packages(PYTORCH)]
-    pages = {each: f"{base}/" if is_flat(mirror) else f"{base}/{each.name}/" for each in wanted}
+    pages = {wheel: f"{base}/" if is_flat(mirror) else f"{base}/{wheel.name}/" for wheel in wanted}
     distinct = list(dict.fromkeys(pages.values()))
     absent = (403, 404) if origin == "torch" else (404,)  # as PyTorch's own says "none"
-    listings = all_answers(host, [partial(links_on, host, page, sources, origin, absent) for page in distinct])
+    listings = run_parallel(host, [partial(links_on, host, page, sources, origin, absent) for page in distinct])
     moved = {}
     for wheel, page in pages.items():
         url, label = urldefrag(listings[distinct.index(page)].get(wheel.filename, {}).get("href", ""))
@@ -40,4 +41,4 @@ def relocate(host: Host, wheels: Sequence[Wheel], sources: Sources, origin: Orig
     if wanted and not moved:
         text = msg("{index} has none of the files that are still needed.", index=without_credentials(mirror))
         raise IndexFailure(text, origin)
-    return tuple(moved.get(each, each) for each in wheels)
+    return tuple(moved.get(wheel, wheel) for wheel in wheels)

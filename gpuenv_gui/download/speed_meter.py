@@ -1,4 +1,4 @@
-"""How fast a download is going now, and whether that is worth offering another way for."""
+"""Measures how fast a download is going now, and whether it is slow enough to offer a mirror."""
 
 from collections import deque
 
@@ -7,7 +7,7 @@ _SLOW_BYTES_PER_SECOND = 1_000_000
 _LONG_SECONDS = 300
 
 
-class Pace:
+class SpeedMeter:
     def __init__(self, now: float) -> None:
         self._samples = deque([(now, 0)])
         self._online_since = now

@@ -12,14 +12,15 @@ from urllib.parse import urlsplit
 
 from gpuenv_gui.download.http import request
 from gpuenv_gui.download.http_errors import RequestFailed, retry
-from gpuenv_gui.download.indexes import Sources, without_credentials
-from gpuenv_gui.download.partial import Partial
+from gpuenv_gui.download.indexes import Sources
+from gpuenv_gui.download.partial import PartialFile
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.files import sha256_of
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.download import Download
 from gpuenv_gui.model.errors import DownloadFailure, Failure
+from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.text import Text, msg, size_text
 
 if TYPE_CHECKING:
@@ -30,50 +31,49 @@ _SECONDS_A_READ = 0.1
 
 
 class NotDownloaded(DownloadFailure):
-    def __init__(self, file: Download, setback: RequestFailed) -> None:
+    def __init__(self, file: Download, error: RequestFailed) -> None:
         text = msg(
             "{file} could not be downloaded from {server} ({cause}), so nothing was changed.",
             file=file.filename,
             server=urlsplit(without_credentials(file.url)).hostname,
-            cause=setback.cause,
+            cause=error.cause,
         )
-        super().__init__(text, file.origin, setback.status)
-        self.cause = setback.cause
+        super().__init__(text, file.origin, error.status)
+        self.cause = error.cause
 
 
 class Transfer:
     """`run` has a thread of its own. Another reads the attributes, and may set `stop` and `close`."""
 
     def __init__(
-        self, host: Host, sources: Sources, file: Download, path: Path, stop: Cancel, say: Callable[[Text], None]
+        self, host: Host, sources: Sources, file: Download, path: Path, stop: Cancel, on_note: Callable[[Text], None]
     ) -> None:
         self.file = file
+        self.title = file.title or file.filename
         self.size = file.size
         self.fetched = 0  # over the network in this run, for the speed
         self.online = False  # waiting for a server, and not for the disk or its turn
         self.struggling = False
-        self._host, self._sources, self._path, self._stop, self._say = host, sources, path, stop, say
-        self._partial = Partial(path, stop)
+        self._host, self._sources, self._path, self._stop, self._on_note = host, sources, path, stop, on_note
+        self._partial = PartialFile(path, stop)
         self._ready = False
         self._is_web_page = False
-
-    @property
-    def title(self) -> str:
-        return self.file.title or self.file.filename
 
     @property
     def done(self) -> int:
         return (self.size or 0) if self._ready else self._partial.size
 
-    def run(self) -> None:
+    def run(self) -> Text:
+        """Fetch and verify the file, and return a note that says so."""
         try:
             if local_path(self.file.url):
                 self._verify_local()
-            elif not self._is_there():
+            elif not self._is_cached():
                 self._fill_cache()
             self.size, self._ready = self._path.stat().st_size, True
-        except RequestFailed as setback:
-            raise NotDownloaded(self.file, setback) from None
+            return msg("Ready: {name}", name=self.title)
+        except RequestFailed as error:
+            raise NotDownloaded(self.file, error) from None
         finally:
             self.online = self.struggling = False
             self.close()
@@ -81,32 +81,32 @@ class Transfer:
     def close(self) -> None:
         self._partial.close()
 
-    def _is_there(self) -> bool:
+    def _is_cached(self) -> bool:
         if not self._path.is_file():
             return False
         if self.file.sha256:
             return sha256_of(self._path, self._stop) == self.file.sha256.lower()
-        return self.file.size in (None, self._path.stat().st_size) and self._unpacks(self._path)
+        return self.file.size in (None, self._path.stat().st_size) and self._is_valid_archive(self._path)
 
     def _verify_local(self) -> None:
         if not self._path.is_file():
             raise FileNotFoundError(2, os.strerror(2), str(self._path))
-        if self.file.sha256 and not self._is_there():
+        if self.file.sha256 and not self._is_cached():
             text = msg("{path} does not match its checksum, so nothing was changed: copy it again.", path=self._path)
             raise Failure(text)
 
     def _fill_cache(self) -> None:
         if not self._partial.claim():
-            self._say(msg("Waiting for another window or command that is fetching {name}", name=self.title))
+            self._on_note(msg("Waiting for another window or command that is fetching {name}", name=self.title))
             while not self._partial.claim():
                 self._stop.wait(0.1)
-            if self._is_there():
+            if self._is_cached():
                 return
         self._partial.load()
         if self._partial.size:
-            self._say(msg("Going on with {name} from {size}", name=self.title, size=size_text(self._partial.size)))
+            self._on_note(msg("Going on with {name} from {size}", name=self.title, size=size_text(self._partial.size)))
         else:
-            self._say(msg("Fetching {name}", name=self.title))
+            self._on_note(msg("Fetching {name}", name=self.title))
         # Twice: a part that was kept may have been spoilt, and so may one passage through a bad link.
         for last in (False, True):
             self.online = True
@@ -118,12 +118,12 @@ class Transfer:
             self._partial.discard()
             if last:
                 raise RequestFailed(fault, transient=False)
-            self._say(msg("{name} is fetched afresh ({cause})", name=self.title, cause=fault))
+            self._on_note(msg("{name} is fetched afresh ({cause})", name=self.title, cause=fault))
 
-    def _on_pause(self, setback: RequestFailed, seconds: float, failures: int) -> None:
+    def _on_pause(self, error: RequestFailed, seconds: float, failures: int) -> None:
         self.struggling = failures > 1
-        names = {"name": self.title, "cause": setback.cause, "seconds": max(round(seconds), 1)}
-        self._say(msg("Trying {name} again in {seconds} s ({cause})", **names))
+        names = {"name": self.title, "cause": error.cause, "seconds": max(round(seconds), 1)}
+        self._on_note(msg("Trying {name} again in {seconds} s ({cause})", **names))
 
     def _attempt(self) -> None:
         partial, validator = self._partial, self._partial.validator_for(self.file.url)
@@ -132,12 +132,13 @@ class Transfer:
         if self.file.size and partial.size >= self.file.size:
             return
         headers = {"Range": f"bytes={partial.size}-"} if partial.size else {}
-        headers |= {"If-Range": validator} if headers and validator else {}
+        if headers and validator:
+            headers["If-Range"] = validator
         try:
             with request(self._host, self._sources, "GET", self.file.url, headers) as response:
                 self._receive(response)
-        except RequestFailed as setback:
-            if setback.status != 416 or not partial.size:
+        except RequestFailed as error:
+            if error.status != 416 or not partial.size:
                 raise
             if partial.sha256 != (self.file.sha256 or "").lower():  # else all of it had arrived
                 partial.discard()
@@ -148,7 +149,7 @@ class Transfer:
         self._is_web_page = "text/html" in response.headers.get("Content-Type", "")
         if self._is_web_page and partial.size and response.status_code != 206:  # a log-in page must not cost the part
             raise RequestFailed(_web_page(), transient=False)
-        whole = self._line_up(response)
+        whole = self._align(response)
         self.size = self.file.size or whole
         tag = response.headers.get("ETag", "W/")
         if validator := response.headers.get("Last-Modified") if tag.startswith("W/") else tag:
@@ -162,11 +163,11 @@ class Transfer:
         if partial.size < (whole or self.file.size or 0) and not self._is_web_page:
             raise RequestFailed(msg("the connection broke off"), transient=True)
 
-    def _line_up(self, response: "Response") -> int | None:
-        """Makes the part end where this answer starts. Returns the size of the whole file, if the server tells."""
+    def _align(self, response: "Response") -> int | None:
+        """Make the part end where this answer starts. Return the size of the whole file, if the server tells it."""
         if response.status_code != 206:
             if self._partial.size:
-                self._say(msg("The server can't go on from the middle, so {name} starts again", name=self.title))
+                self._on_note(msg("The server can't go on from the middle, so {name} starts again", name=self.title))
                 self._partial.discard()
             length = response.headers.get("Content-Length", "")
             return int(length) if length.isdecimal() else None
@@ -182,14 +183,14 @@ class Transfer:
             if self._partial.sha256 == self.file.sha256.lower():
                 return None
             fault = msg("what arrived does not match its checksum")
-        elif self.file.size in (None, self._partial.size) and self._unpacks(self._partial.path):
+        elif self.file.size in (None, self._partial.size) and self._is_valid_archive(self._partial.path):
             return None
         else:
             fault = msg("what arrived is damaged")
         return _web_page() if self._is_web_page else fault
 
-    def _unpacks(self, path: Path) -> bool:
-        """Where no checksum is published, an archive's own must do."""
+    def _is_valid_archive(self, path: Path) -> bool:
+        """Check an archive by its own checksums, for a file that has no published one."""
         if not self.file.filename.endswith((".whl", ".zip", ".conda")):
             return True
         try:
@@ -208,7 +209,7 @@ def _web_page() -> Text:
 
 
 def _chunks(response: "Response") -> Iterator[bytes]:
-    """Large reads spare the processor on a fast link, and small ones keep the figures moving on a slow one."""
+    """Yield the body in large reads on a fast link, and in small ones that keep a slow link's figures moving."""
     size = _SMALLEST_READ
     while True:
         started = time.monotonic()

@@ -37,31 +37,32 @@ def work_out_changes(host: Host, plan: Plan, journal: Journal) -> Journal:
     for staged in files_under(stage):
         target = owners.real(prefix / staged.relative_to(stage))
         if os.path.lexists(target) and target not in leaving:
-            if _are_alike(staged, target):
+            if _have_same_content(staged, target):
                 continue  # such as nvidia/__init__.py, which every CUDA wheel holds
             if others := owners.pip.get(target):
-                raise _belongs_to(target, ", ".join(sorted(others - replaced or others)))
+                owner = {"path": target, "package": ", ".join(sorted(others - replaced or others))}
+                raise Failure(msg("The repair would overwrite {path} of {package}, so nothing was changed.", **owner))
             if not is_file_or_link(target):
                 raise Failure(msg("The folder {path} is where a file must go, so nothing was changed.", path=target))
             leaving.add(target)
         arriving[target] = staged
     leaving |= {compiled for path in leaving for compiled in compiled_from(path)}
-    require_ours(host, plan, [*leaving, *arriving], owners)
-    published = _published_sums(staged_site(plan, stage))
-    sums = {target.relative_to(prefix).as_posix(): published.get(staged) for target, staged in arriving.items()}
+    require_paths_changeable(host, plan, [*leaving, *arriving], owners)
+    recorded = _recorded_checksums(staged_site(plan, stage))
+    checksums = {target.relative_to(prefix).as_posix(): recorded.get(staged) for target, staged in arriving.items()}
     for target, staged in arriving.items():
         # The stage must mirror the environment, links resolved, for the journal's one path to name both.
         if (mirrored := stage / target.relative_to(prefix)) != staged:
             mirrored.parent.mkdir(parents=True, exist_ok=True)
             staged.rename(mirrored)
     # A package's record leaves first and arrives last, so that pip never lists one whose files are not all there.
-    names = _relative(sorted(arriving, key=lambda path: (_announces(path), path)), prefix)
+    names = _relative(sorted(arriving, key=lambda path: (_is_metadata(path), path)), prefix)
     return replace(
         journal,
         packages=tuple(wheel.requirement for wheel in plan.wheels),
-        set_aside=_relative(sorted(leaving, key=lambda path: (not _announces(path), path)), prefix),
-        added=tuple(side_by_side(lambda name: _secured(stage, name, sums[name], host.cancel), names)),
-        created_folders=_relative(sorted(each for each in _folders_of(arriving) if not each.is_dir()), prefix),
+        set_aside=_relative(sorted(leaving, key=lambda path: (not _is_metadata(path), path)), prefix),
+        added=tuple(side_by_side(lambda name: _flush_and_describe(stage, name, checksums[name], host.cancel), names)),
+        created_folders=_relative(sorted(folder for folder in _folders_of(arriving) if not folder.is_dir()), prefix),
         removed_folders=tuple(
             RemovedFolder(folder.relative_to(prefix).as_posix(), stat.S_IMODE(folder.stat().st_mode))
             for folder in _emptied(leaving, arriving, prefix)
@@ -69,7 +70,8 @@ def work_out_changes(host: Host, plan: Plan, journal: Journal) -> Journal:
     )
 
 
-def require_ours(host: Host, plan: Plan, paths: Collection[Path], owners: Ownership) -> None:
+def require_paths_changeable(host: Host, plan: Plan, paths: Collection[Path], owners: Ownership) -> None:
+    """Raise unless the paths are no manager's, lie on the environment's own disk, and can be written."""
     prefix = Path(os.path.realpath(plan.environment.prefix))
     for manager, owned in owners.managed.items():
         if touched := {path: owned[path] for path in paths if path in owned}:
@@ -82,14 +84,8 @@ def require_ours(host: Host, plan: Plan, paths: Collection[Path], owners: Owners
         require_writable(folder)
 
 
-def _belongs_to(path: Path, package: str) -> Failure:
-    return Failure(
-        msg("The repair would overwrite {path} of {package}, so nothing was changed.", path=path, package=package)
-    )
-
-
 def _emptied(leaving: set[Path], arriving: Iterable[Path], prefix: Path) -> list[Path]:
-    """Deepest first."""
+    """Return the folders that the change leaves empty, deepest first."""
     candidates = {folder for folder in _folders_of(leaving) if folder.is_relative_to(prefix)} - _folders_of(arriving)
     emptied: set[Path] = set()
     for folder in sorted(candidates, reverse=True):
@@ -102,21 +98,21 @@ def _folders_of(paths: Iterable[Path]) -> set[Path]:
     return {folder for parent in {path.parent for path in paths} for folder in (parent, *parent.parents)}
 
 
-def _published_sums(site: Path) -> dict[Path, str]:
-    """The SHA-256 that the wheels' RECORDs give for their large files, which spares reading gigabytes again.
+def _recorded_checksums(site: Path) -> dict[Path, str]:
+    """Return the SHA-256 that the wheels' RECORDs give for large files, to avoid reading gigabytes again.
 
     A wrong one loses nothing: it is consulted only once a file's time has changed, and would then refuse an undo.
     """
-    sums = {}
+    checksums = {}
     for info in package_records(site):
         for name, encoded, size in _LARGE_FILE.findall(read_text(info / "RECORD") or ""):
             if has_size(str(site / name), int(size)):
-                sums[site / name] = base64.urlsafe_b64decode(f"{encoded}=").hex()
-    return sums
+                checksums[site / name] = base64.urlsafe_b64decode(f"{encoded}=").hex()
+    return checksums
 
 
-def _secured(stage: Path, name: str, sha256: str | None, cancel: Cancel) -> AddedFile:
-    """Flushed while others are being hashed, so that the disk and the processor work at the same time."""
+def _flush_and_describe(stage: Path, name: str, sha256: str | None, cancel: Cancel) -> AddedFile:
+    """Flush and hash a staged file. Several run at once, so that the disk and the processor both work."""
     cancel.check()
     flush(stage / name)
     facts = (stage / name).lstat()
@@ -127,11 +123,12 @@ def _relative(paths: Iterable[Path], prefix: Path) -> tuple[str, ...]:
     return tuple(path.relative_to(prefix).as_posix() for path in paths)
 
 
-def _announces(path: Path) -> bool:
+def _is_metadata(path: Path) -> bool:
+    """Return whether the file makes Python or pip take a package for installed."""
     return path.suffix == ".pth" or any(part.endswith(".dist-info") for part in path.parts)
 
 
-def _are_alike(staged: Path, target: Path) -> bool:
+def _have_same_content(staged: Path, target: Path) -> bool:
     if staged.is_symlink():
         return target.is_symlink() and os.readlink(target) == os.readlink(staged)
     return target.is_file() and filecmp.cmp(staged, target, shallow=False)

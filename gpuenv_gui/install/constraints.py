@@ -1,16 +1,15 @@
-"""Finds the constraints that the user has set for pip or uv, and those among them that stand in a plan's way."""
+"""Reads the constraints that the user has set for pip or uv."""
 
 import os
-from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from gpuenv_gui.download.indexes import connection_for, without_credentials
+from gpuenv_gui.download.indexes import connection_for
 from gpuenv_gui.download.lookups import fetch_document
 from gpuenv_gui.download.pip_settings import pip_settings
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import BadInput, DownloadFailure
+from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.plan import IndexOptions
-from gpuenv_gui.model.requirement_lines import RequirementLine
 from gpuenv_gui.model.setup import Constraints
 from gpuenv_gui.model.text import msg, paragraph
 from gpuenv_gui.probe.requirements_file import LARGEST_FILE, read_constraints
@@ -39,22 +38,3 @@ def configured_constraints(
             "The constraints that pip's setting “constraint”, PIP_CONSTRAINT or UV_CONSTRAINT names can't be used."
         )
         raise BadInput(paragraph([lead, bad.text])) from None
-
-
-def culprits(
-    suspects: Sequence[RequirementLine], is_solvable: Callable[[Sequence[RequirementLine]], bool]
-) -> list[RequirementLine]:
-    """Return a set of lines that leave no solution, and of which none can be spared.
-
-    There must be a solution without any of the suspects, and none with all of them.
-    """
-    found: list[RequirementLine] = []
-
-    def fails_up_to(last: int) -> bool:
-        return not is_solvable([*found, *suspects[: last + 1]])
-
-    while suspects and (not found or is_solvable(found)):
-        last = bisect_left(range(len(suspects) - 1), True, key=fails_up_to)
-        found.insert(0, suspects[last])
-        suspects = suspects[:last]
-    return found

@@ -2,14 +2,12 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from gpuenv_gui.host.files import bytes_under, files_under, remove_tree
 from gpuenv_gui.host.system import Host, children
-from gpuenv_gui.install.journals import Journals, journal_folders
-from gpuenv_gui.install.locks import lock_within
+from gpuenv_gui.install.journals import Journals, journal_folders, lock_within
 from gpuenv_gui.install.transaction import aside_folder, discard_backup
 from gpuenv_gui.install.undo import backup_lost, is_in_place, require_undoable
 from gpuenv_gui.model.errors import Failure
@@ -20,20 +18,19 @@ from gpuenv_gui.model.text import Text, msg
 
 
 def repairs_of(host: Host, environment: Environment) -> Iterator[Repair]:
-    """Newest first."""
+    """Yield the environment's repairs, newest first."""
     journals = Journals(host, environment)
     running = journals.is_running()
-    waiting = msg("Another repair of this environment is running.") if running else None
+    blocker = msg("Another repair of this environment is running.") if running else None
     for journal in reversed(journals.all()):
         standing, refusal = _standing(journal, running), None
         if standing in ("done", "interrupted"):
             lost = backup_lost(journal)
-            refusal = lost or waiting or _refusal(host, environment, journal)
-            waiting = (
-                msg("A later repair can't be undone, so neither can this one.")
-                if lost
-                else waiting or msg("Repairs are undone in order: undo the later one first.")
-            )
+            refusal = lost or blocker or _refusal(host, environment, journal)
+            if lost:
+                blocker = msg("A later repair can't be undone, so neither can this one.")
+            elif not blocker:
+                blocker = msg("Repairs are undone in order: undo the later one first.")
         aside = aside_folder(journal)
         clearable = standing in ("done", "abandoned") and bool(files_under(aside))
         yield Repair(journal, standing, bytes_under(aside), clearable, refusal)
@@ -50,7 +47,7 @@ def clear_backups(host: Host, environment: Environment, names: Collection[str]) 
 def clear_downloads(host: Host) -> None:
     folders = download_folders(host)
     with contextlib.ExitStack() as held:
-        free = all(held.enter_context(lock_within(each)) for each in journal_folders(host))
+        free = all(held.enter_context(lock_within(folder)) for folder in journal_folders(host))
         if not (free and all(map(_is_idle, folders))):
             raise Failure(msg("A repair or a download is running, so nothing was deleted: wait for it to finish."))
         for folder in folders:
@@ -58,9 +55,9 @@ def clear_downloads(host: Host) -> None:
 
 
 def download_folders(host: Host) -> list[Path]:
-    """Only the cache's own: if GPUENV_HOME is the home folder, the user's downloads lie beside them."""
-    named = (child for child in children(host.download_folder) if re.fullmatch(r"[0-9a-f]{16}", child.name))
-    return [each for each in named if os.path.isdir(each) and not os.path.islink(each)]
+    """Return the cache's own folders. If GPUENV_HOME is the home folder, the user's downloads lie beside them."""
+    named = children(host.download_folder, "[0-9a-f]{16}")
+    return [folder for folder in named if os.path.isdir(folder) and not os.path.islink(folder)]
 
 
 def _is_idle(download: Path) -> bool:
@@ -73,7 +70,9 @@ def _standing(journal: Journal, running: bool) -> Standing:
         return journal.state
     if not is_in_place(journal):
         return "gone"
-    return "done" if not journal.unfinished else "running" if running else "interrupted"
+    if not journal.unfinished:
+        return "done"
+    return "running" if running else "interrupted"
 
 
 def _refusal(host: Host, environment: Environment, journal: Journal) -> Text | None:

@@ -54,7 +54,7 @@ def files_of_old_hooks(plan: Plan, owners: Ownership) -> set[Path]:
 
 
 class _FutureSite:
-    """site-packages as it will be once the stage is committed."""
+    """This shows site-packages as it will be once the stage is committed."""
 
     def __init__(self, plan: Plan, staged_site: Path) -> None:
         self._plan = plan

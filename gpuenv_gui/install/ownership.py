@@ -1,4 +1,4 @@
-"""Which package each file of an environment belongs to."""
+"""Tells which package each file of an environment belongs to."""
 
 import os
 from collections import defaultdict
@@ -26,7 +26,7 @@ class Ownership:
         self.managed = {manager: manager.owned_files(environment) for manager in managers_of(environment)}
 
     def only_of(self, packages: set[str]) -> set[Path]:
-        """The files that would go with them."""
+        """Return the files that belong to these packages and to no other."""
         return {path for path, names in self.pip.items() if names <= packages and is_file_or_link(path)}
 
     def real(self, path: str | Path) -> Path:

@@ -1,13 +1,14 @@
-"""A repair from start to end: check, download, stage, commit, verify. Any failure puts everything back."""
+"""Runs a repair from start to end: check, download, stage, commit, verify. Any failure puts everything back."""
 
 from collections.abc import Callable, Collection, Mapping
+from operator import attrgetter
 from pathlib import Path
 
 from gpuenv_gui.download.downloader import download
 from gpuenv_gui.download.indexes import sources_for
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install import preflight, verification
-from gpuenv_gui.install.changes import require_ours, work_out_changes
+from gpuenv_gui.install.changes import require_paths_changeable, work_out_changes
 from gpuenv_gui.install.hooks import stage_hooks
 from gpuenv_gui.install.journals import Journals
 from gpuenv_gui.install.managers import require_changeable
@@ -30,7 +31,7 @@ def carry_out(
     verify: Callable[[], None],
     files: Mapping[str, bytes] | None = None,
 ) -> None:
-    """`verify` examines the changed environment, and raises to have the change reversed.
+    """Apply the plan. `verify` examines the changed environment, and raises to have the change reversed.
 
     `files` are put in besides, by their paths within site-packages.
     """
@@ -42,7 +43,7 @@ def carry_out(
         for leftover in journals.unfinished():
             reverse(journals, leftover)
         journals.sweep()
-        _check_first(host, plan, journals.upcoming())
+        _check_before_download(host, plan, journals.upcoming())
         wheels = []
         if plan.wheels:
             wheels = download(host, plan.wheels, sources_for(host, environment.prefix, plan.options), on_progress)
@@ -86,14 +87,14 @@ def _roll_back(journals: Journals, journal: Journal) -> None:
         raise Failure(text) from error
 
 
-def _check_first(host: Host, plan: Plan, journal: Journal) -> None:
-    """What can be known before gigabytes are downloaded."""
+def _check_before_download(host: Host, plan: Plan, journal: Journal) -> None:
+    """Raise for whatever can be known before gigabytes are downloaded."""
     preflight.require_room_to_download(host, plan)
     leaving: Collection[Path] = ()
     if any(map(plan.environment.distribution, plan.changed_packages)):
         owners = Ownership(plan.environment)
         leaving = owners.only_of(plan.changed_packages)
-        require_ours(host, plan, leaving, owners)
+        require_paths_changeable(host, plan, leaving, owners)
         preflight.require_unused(host, leaving)
     if preflight.limits_paths(host):
         site = staged_site(plan, stage_folder(journal))
@@ -107,9 +108,6 @@ def _require_current(host: Host, plan: Plan, journals: Journals) -> None:
     now = probe_packages(host, plan.environment.python)
     if now.not_checked:
         raise Failure(now.why_not_checked)
-    if journals.half_applied() or (now.distributions, now.hooks, now.idle_hooks) != (
-        plan.environment.distributions,
-        plan.environment.hooks,
-        plan.environment.idle_hooks,
-    ):
+    contents = attrgetter("distributions", "hooks", "idle_hooks")
+    if journals.half_applied() or contents(now) != contents(plan.environment):
         raise Failure(msg("The environment has changed since this plan was made, so nothing was changed: check again."))

@@ -1,4 +1,4 @@
-"""Whether the disks, the permissions and the running programs allow a repair, asked before it changes anything."""
+"""Checks that the disks, the permissions and the running programs allow a change, before it is made."""
 
 import math
 import os
@@ -26,7 +26,7 @@ _SECONDS_FOR_A_SCANNER = 1.0
 
 
 def require_room_to_download(host: Host, plan: Plan) -> None:
-    """By the plan's estimate."""
+    """Raise unless the disks have room for the plan's estimate."""
     missing = [wheel for wheel in plan.wheels if not cached_path(host, wheel).exists()]
     needs = [(Path(plan.environment.prefix), plan.disk_bytes or 0), (host.state_folder, _JOURNAL_BYTES)]
     if missing:
@@ -36,7 +36,7 @@ def require_room_to_download(host: Host, plan: Plan) -> None:
 
 
 def require_room_to_unpack(prefix: Path, entries: Sequence[zipfile.ZipInfo]) -> None:
-    """By the wheels' own tables of contents."""
+    """Raise unless the disk has room for what the wheels' own tables of contents list."""
     _require_space([(prefix, sum(math.ceil(entry.file_size / _BLOCK) * _BLOCK for entry in entries))])
     if sys.platform != "win32" and (disk := os.statvfs(prefix)).f_files and disk.f_favail < len(entries):
         text = msg(
@@ -92,7 +92,7 @@ def _require_space(needs: Needs) -> None:
 
 
 def first_shortage(needs: Needs) -> dict[str, str] | None:
-    """The `path`, `free` and `needed` of a disk that is too full, for a message."""
+    """Return the `path`, `free` and `needed` of a disk that is too full, for a message."""
     places = [(nearest_existing(folder), size) for folder, size in needs]
     by_disk: Counter[int] = Counter()
     for folder, size in places:
@@ -145,11 +145,12 @@ def _program_list(programs: Mapping[int, str]) -> str:
 
 
 def limits_paths(host: Host) -> bool:
+    """Return whether this is Windows with long paths off."""
     return host.system == "windows" and not host.registry.values(_FILE_SYSTEM).number("LongPathsEnabled")
 
 
 def require_short(paths: Iterable[Path]) -> None:
-    """For files' paths, where `limits_paths`."""
+    """Raise if a file's path is too long for Windows with long paths off."""
     path = max(paths, key=_excess, default=None)
     if path and _excess(path) > 0:
         text = msg(
@@ -163,5 +164,5 @@ def require_short(paths: Iterable[Path]) -> None:
 
 
 def _excess(path: Path) -> int:
-    whole, folder = (len(str(each).encode("utf-16-le", "surrogatepass")) // 2 for each in (path, path.parent))
+    whole, folder = (len(str(place).encode("utf-16-le", "surrogatepass")) // 2 for place in (path, path.parent))
     return max(whole - _LONGEST_PATH, folder - _LONGEST_FOLDER)

@@ -1,21 +1,20 @@
 """Asks the index for the exact files that meet a proposal."""
 
-import tempfile
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 from packaging.utils import canonicalize_version
 
 from gpuenv_gui.download.hashes import allowed_file
 from gpuenv_gui.download.indexes import Sources
-from gpuenv_gui.download.lookups import looked_up
+from gpuenv_gui.download.lookups import with_sizes_and_hosts
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install import cpu_builds
-from gpuenv_gui.install.pack_files import packs_among, require_same_python, require_whole
-from gpuenv_gui.install.pylock import Package, files_of, lines_for, lock
-from gpuenv_gui.install.resolver_inputs import stood_in_for, write_inputs
+from gpuenv_gui.install.pack_files import packs_among, require_intact, require_same_python
+from gpuenv_gui.install.pylock import LockedPackage, lines_for, lock
+from gpuenv_gui.install.resolver_inputs import stubbed_packages
 from gpuenv_gui.model.download import Target
 from gpuenv_gui.model.errors import Failure, IndexFailure, Unsatisfiable
 from gpuenv_gui.model.plan import Proposal, Wheel
@@ -34,101 +33,97 @@ class Resolution(Record, frozen=True):
     packages: tuple[str, ...] = ()  # all that the requirements need
 
 
+_Attempt = Callable[[Proposal, Sources], Resolution]
+
+
 def resolve(
     host: Host, environment: Environment, proposal: Proposal, sources: Sources, target: Target | None = None
 ) -> Resolution:
-    """With a `target`, the environment's interpreter need not exist. Never gives a PyTorch without CUDA."""
+    """Return the wheels to install and the packages to remove. With a `target`, no interpreter need exist."""
     packs = packs_among(sources)
+    attempt = partial(_resolve_once, host, environment, target)
     try:
-        found = _with_cuda(host, environment, proposal, sources, target)
+        found = _avoiding_cpu_builds(attempt, environment, proposal, sources)
     except IndexFailure:
-        for folder, contents in packs.items() if not sources.index_url else ():
-            require_same_python(folder, contents, environment, target)
-            require_whole(folder, contents, host.cancel)
+        if not sources.index_url:  # a damaged or foreign pack would be the better explanation
+            for folder, contents in packs.items():
+                require_same_python(folder, contents, environment, target)
+                require_intact(folder, contents, host.cancel)
         raise
-    others = sources.index_url and (sources.extra_urls or sources.find_links)
-    names = (*found.packages, *proposal.provided)
-    if others and (
-        suspect := next((wheel for wheel in found.wheels if cpu_builds.lacks_nvidias_wheels(wheel, names)), None)
-    ):
-        try:
-            found = _with_cuda(host, environment, proposal, replace(sources, extra_urls=(), find_links=()), target)
-        except Unsatisfiable:
-            raise cpu_builds.only_cpu_build(suspect) from None
+    found = _avoiding_lookalike_torch(found, attempt, environment, proposal, sources)
     # As they were when the pack was made, and not as they are after the journey.
-    sums = {file.name: file.sha256 for contents in packs.values() for file in contents.files}
+    checksums = {file.name: file.sha256 for contents in packs.values() for file in contents.files}
     wheels = (
-        replace(wheel, sha256=sums.get(wheel.filename, wheel.sha256)) if local_path(wheel.url) else wheel
-        for wheel in looked_up(host, found.wheels, sources)
+        replace(wheel, sha256=checksums.get(wheel.filename, wheel.sha256)) if local_path(wheel.url) else wheel
+        for wheel in with_sizes_and_hosts(host, found.wheels, sources)
     )
     return replace(found, wheels=tuple(wheels))
 
 
-def _with_cuda(
-    host: Host, environment: Environment, proposal: Proposal, sources: Sources, target: Target | None
+def _avoiding_cpu_builds(
+    attempt: _Attempt, environment: Environment, proposal: Proposal, sources: Sources
 ) -> Resolution:
+    """Resolve again without each build of PyTorch that has no CUDA, until none is chosen."""
     barred: list[Wheel] = []
     for _ in range(_MOST_ROUNDS):
         limits = [limit for wheel in barred for limit in cpu_builds.limits_against(wheel)]
         try:
-            limited = replace(proposal, constraints=(*proposal.constraints, *limits))
-            found = _resolve_once(host, environment, limited, sources, target)
+            found = attempt(replace(proposal, constraints=(*proposal.constraints, *limits)), sources)
         except Unsatisfiable as failure:
             if not barred or failure.without_wheels:
                 raise
             break
         if plain := next(filter(cpu_builds.is_plain_cpu_build, found.wheels), None):
             raise cpu_builds.only_cpu_build(plain)
-        changing = {wheel.name for wheel in found.wheels}
-        staying = {
-            distribution.name: distribution.version
-            for distribution in environment.distributions
-            if distribution.name not in changing
-        }
-        if not (wrong := cpu_builds.labelled_without_cuda(found.wheels, staying)):
+        if not (wrong := cpu_builds.labelled_without_cuda(found.wheels, environment)):
             return found
         barred += wrong
     raise cpu_builds.only_cpu_build(barred[0])
 
 
-def _resolve_once(
-    host: Host, environment: Environment, proposal: Proposal, sources: Sources, target: Target | None
+def _avoiding_lookalike_torch(
+    found: Resolution, attempt: _Attempt, environment: Environment, proposal: Proposal, sources: Sources
 ) -> Resolution:
-    with tempfile.TemporaryDirectory(prefix="gpuenv-", ignore_cleanup_errors=True) as name:
-        folder = Path(name).resolve()
-        write_inputs(environment, proposal, folder, offline=not sources.index_url)
-        packages = lock(host, environment, proposal, sources, target, folder)
-    retired = set(proposal.retired) - {package["name"] for package in packages}
+    """Resolve from the main index alone if another source has supplied its own PyTorch under PyPI's name."""
+    names = (*found.packages, *proposal.provided)
+    suspects = [wheel for wheel in found.wheels if cpu_builds.lacks_nvidias_wheels(wheel, names)]
+    if not (suspects and sources.index_url and (sources.extra_urls or sources.find_links)):
+        return found
+    try:
+        return _avoiding_cpu_builds(attempt, environment, proposal, replace(sources, extra_urls=(), find_links=()))
+    except Unsatisfiable:
+        raise cpu_builds.only_cpu_build(suspects[0]) from None
+
+
+def _resolve_once(
+    host: Host, environment: Environment, target: Target | None, proposal: Proposal, sources: Sources
+) -> Resolution:
+    packages = lock(host, environment, proposal, sources, target)
+    names = tuple(package.name for package in packages)
+    retired, stubbed = set(proposal.retired).difference(names), stubbed_packages(environment, proposal)
     new = [package for package in packages if _is_new(package, environment, proposal)]
-    known = stood_in_for(environment, proposal)
-    consulted = [package for package in packages if package not in new and package["name"] not in known]
+    consulted = [package for package in packages if package not in new and package.name not in stubbed]
     hashed = lines_for((*proposal.hashed, *proposal.user_constraints), environment, target)
     return Resolution(
-        tuple(_wheel(host, package, environment, folder, hashed) for package in new),
-        tuple(
-            distribution
-            for distribution in environment.distributions
-            if distribution.name in retired and distribution.site == environment.site
-        ),
-        tuple(_wheel(host, package, environment, folder, ()) for package in consulted),
-        tuple(package["name"] for package in packages),
+        tuple(_wheel(host, package, environment, hashed) for package in new),
+        tuple(old for old in environment.distributions if old.name in retired and old.site == environment.site),
+        tuple(_wheel(host, package, environment, ()) for package in consulted),
+        names,
     )
 
 
-def _is_new(package: Package, environment: Environment, proposal: Proposal) -> bool:
-    installed = environment.distribution(package["name"])
+def _is_new(package: LockedPackage, environment: Environment, proposal: Proposal) -> bool:
+    installed = environment.distribution(package.name)
     if installed is None or installed.name in proposal.reinstall:
         return True
-    return canonicalize_version(installed.version) != canonicalize_version(package.get("version", ""))
+    return canonicalize_version(installed.version) != canonicalize_version(package.version)
 
 
-def _wheel(
-    host: Host, package: Package, environment: Environment, folder: Path, hashed: Sequence[RequirementLine]
-) -> Wheel:
-    wheels = [file for file in files_of(package, folder) if file.filename.endswith(".whl")]
+def _wheel(host: Host, package: LockedPackage, environment: Environment, hashed: Sequence[RequirementLine]) -> Wheel:
+    wheels = [file for file in package.files if file.filename.endswith(".whl")]
     if not wheels:
-        text = msg("{name} exists only as source code, and only ready-made wheels are installed.", name=package["name"])
+        text = msg("{name} exists only as source code, and only ready-made wheels are installed.", name=package.name)
         raise Failure(text)
-    installed = environment.distribution(package["name"])
+    installed = environment.distribution(package.name)
     replaces = installed.version if installed and installed.site == environment.site else None
     return replace(allowed_file(wheels, hashed, host.cancel), replaces=replaces)

@@ -9,19 +9,19 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from gpuenv_gui.install.uv import CONSTRAINTS, EXCLUDES, LOCK, REQUIREMENTS
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.requirements import demands, is_met
 from gpuenv_gui.model.snapshot import Environment
 
-REQUIREMENTS, CONSTRAINTS, EXCLUDES = "requirements.in", "constraints.txt", "excludes.txt"
-LOCK, INSTALLED, USER_CONSTRAINTS = "pylock.toml", "installed", "user-constraints.txt"
+INSTALLED = "installed"  # the folder of stub wheels
 _WHEEL = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 # These bring other packages through their extras, so their real metadata is needed.
 _ASKED_FOR_EXTRAS = r"cuda-toolkit|jax-cuda\d+-plugin"
 
 
-def write_inputs(environment: Environment, proposal: Proposal, folder: Path, *, offline: bool = False) -> None:
-    """`offline`: a folder of wheels need not hold what is installed already."""
+def write_inputs(environment: Environment, proposal: Proposal, folder: Path, *, offline: bool) -> None:
+    """Write uv's input files. When `offline`, a folder of wheels need not hold what is installed already."""
     versions = _versions(environment)
     pins = [f"{name}=={versions[name]}" for name in pinned_packages(environment, proposal)]
     files = {
@@ -29,9 +29,9 @@ def write_inputs(environment: Environment, proposal: Proposal, folder: Path, *, 
         CONSTRAINTS: [*pins, *proposal.constraints],
         EXCLUDES: [*proposal.provided],
     }
-    kept = {name: versions[name] for name in stood_in_for(environment, proposal)}
+    kept = {name: versions[name] for name in stubbed_packages(environment, proposal)}
     if proposal.loosened or offline:
-        _write_installed(environment, proposal, kept, folder / INSTALLED)
+        _write_stub_wheels(environment, proposal, kept, folder / INSTALLED)
     if proposal.loosened:
         # With all that stays as part of the request, no new version can break what one of those requires.
         files[REQUIREMENTS] += pins
@@ -39,7 +39,8 @@ def write_inputs(environment: Environment, proposal: Proposal, folder: Path, *, 
         # uv keeps the versions in its output file wherever it can.
         files[LOCK] = ['lock-version = "1.0"', 'created-by = "gpuenv"']
         files[LOCK] += [f'[[packages]]\nname = "{name}"\nversion = "{version}"' for name, version in kept.items()]
-        files[LOCK] += [] if kept else ["packages = []"]
+        if not kept:
+            files[LOCK].append("packages = []")
     for file, lines in files.items():
         (folder / file).write_text("\n".join(lines), encoding="utf-8")
 
@@ -51,10 +52,10 @@ def pinned_packages(environment: Environment, proposal: Proposal) -> list[str]:
     return [name for name in _versions(environment) if name not in free]
 
 
-def stood_in_for(environment: Environment, proposal: Proposal) -> list[str]:
-    """The installed packages that uv can do without the real wheel of."""
+def stubbed_packages(environment: Environment, proposal: Proposal) -> list[str]:
+    """Return the installed packages for which uv needs no real wheel."""
     real = {*proposal.reinstall, *_needed_for_extras(proposal)}
-    real |= {canonicalize_name(each.name) for each in map(Requirement, proposal.requirements) if each.extras}
+    real |= {canonicalize_name(line.name) for line in map(Requirement, proposal.requirements) if line.extras}
     return [name for name in _versions(environment) if name not in real]
 
 
@@ -63,7 +64,7 @@ def _needed_for_extras(proposal: Proposal) -> list[str]:
 
 
 def _versions(environment: Environment) -> dict[str, Version]:
-    """Leaves out a package whose name or version no requirement could spell."""
+    """Return the installed versions, without any package whose name or version no requirement could spell."""
     versions = {}
     for distribution in environment.distributions:
         try:
@@ -74,11 +75,11 @@ def _versions(environment: Environment) -> dict[str, Version]:
     return versions
 
 
-def _write_installed(environment: Environment, proposal: Proposal, kept: dict[str, Version], folder: Path) -> None:
-    """A wheel of metadata alone for each, so that one which came from conda, git or a source archive counts too."""
+def _write_stub_wheels(environment: Environment, proposal: Proposal, kept: dict[str, Version], folder: Path) -> None:
+    """Write a wheel of metadata alone for each kept package, so that one from conda, git or source counts too."""
     requires: dict[str, set[str]] = defaultdict(set)
     for name, demanded in demands(environment).items():
-        # A requirement that is broken already is not this repair's to mend, and a retired variant has a successor.
+        # A requirement that is broken already is not this repair's to fix, and a retired variant has a successor.
         if name in proposal.loosened or name not in proposal.retired:
             for demand in demanded:
                 if is_met(Requirement(name + demand.specifier), environment):

@@ -32,7 +32,10 @@ def stage(host: Host, plan: Plan, wheels: Sequence[Path], folder: Path, files: M
 
 
 def pth_running(statement: str) -> bytes:
-    """It can hold no path: Python reads .pth files in the system's encoding, and stops at a byte that is not valid."""
+    """Return a .pth file that runs the statement.
+
+    It can hold no path: Python reads .pth files in the system's encoding, and stops at a byte that is not valid.
+    """
     guarded = f"try: {statement}\nexcept Exception: pass"
     return f"import sys; exec({guarded!r}, {{}})\n".encode("ascii")
 
@@ -41,7 +44,7 @@ def _unpack(host: Host, python: str, wheels: Sequence[Path], folder: Path) -> No
     # uv unpacks into its cache and links from there. A cache of our own, on this disk, makes that one write
     # and leaves the files linked to nothing.
     cache = unpacking_cache(folder)
-    arguments = ["install", "--prefix", str(folder), "--no-deps", "--no-index", "--link-mode", "hardlink"]
+    arguments = ["pip", "install", "--prefix", str(folder), "--no-deps", "--no-index", "--link-mode", "hardlink"]
     # By name and not by path, which would be recorded as the package's origin and show in `pip freeze`.
     # A page and not their folders, which may hold other builds of the same release that nobody has checked.
     page = folder / "wheels.html"
@@ -49,7 +52,7 @@ def _unpack(host: Host, python: str, wheels: Sequence[Path], folder: Path) -> No
     arguments += [f"--find-links={as_find_links(page)}"]
     arguments += ["{}=={}".format(*path.name.split("-")) for path in wheels]
     # NVIDIA's wheels all hold nvidia/__init__.py, and Windows refuses two renames onto one file at once.
-    outcome = run_uv(host, python, cache, arguments, {"UV_CONCURRENT_INSTALLS": "1"})
+    outcome = run_uv(host, arguments, python, cache, {"UV_CONCURRENT_INSTALLS": "1"})
     if not outcome.ok:
         raise Failure(
             msg("The downloads could not be unpacked ({cause}), so nothing was changed.", cause=root_cause(outcome))

@@ -52,7 +52,7 @@ def compiled_from(source: Path) -> list[Path]:
 
 
 def is_untouched(journal: Journal, added: AddedFile) -> bool:
-    """The very file that the repair put there, and not merely one like it."""
+    """Return whether this is the very file that the repair put there, and not merely one like it."""
     path = Path(journal.prefix, added.path)
     return is_file_or_link(path) and (path.lstat().st_size, path.lstat().st_mtime_ns) == (added.size, added.mtime_ns)
 
@@ -63,7 +63,10 @@ def is_as_added(journal: Journal, added: AddedFile) -> bool:
 
 
 def commit(journals: Journals, journal: Journal) -> Journal:
-    """Safe to repeat. Each step is on the disk before the next begins, as the staged files' bytes must be already."""
+    """Move the old files aside and the staged ones in. This is safe to repeat.
+
+    Each step is on the disk before the next begins, as the staged files' bytes must be already.
+    """
     journal = journals.save(replace(journal, state="committing"))
     prefix, work = Path(journal.prefix), work_folder(journal)
     stage, aside = stage_folder(journal), aside_folder(journal)
@@ -87,7 +90,10 @@ def commit(journals: Journals, journal: Journal) -> Journal:
 
 
 def reverse(journals: Journals, journal: Journal, shared: Collection[Path] = ()) -> None:
-    """Safe to repeat, and needs no free space. `shared` are added files that packages installed since also need."""
+    """Put the environment back. This is safe to repeat, and needs no free space.
+
+    `shared` are added files that stay, because packages installed since also need them.
+    """
     if journal.state != "staging":
         journal = _mark_undoing(journals, journal)
     discard_stage(journal)
@@ -98,15 +104,16 @@ def reverse(journals: Journals, journal: Journal, shared: Collection[Path] = ())
 
 
 def discard_stage(journal: Journal) -> None:
-    folders = [stage_folder(journal), unpacking_cache(stage_folder(journal))]
+    stage = stage_folder(journal)
+    cache = unpacking_cache(stage)
     # uv outlives a kill of this program, and holds this lock until it has finished unpacking.
     deadline = time.monotonic() + _SECONDS_FOR_UV
     while time.monotonic() < deadline:
-        with try_lock(folders[1] / ".lock") as free:
+        with try_lock(cache / ".lock") as free:
             if free:
                 break
         time.sleep(0.1)
-    for folder in filter(os.path.isdir, folders):
+    for folder in filter(os.path.isdir, (stage, cache)):
         remove_tree(folder)
 
 
@@ -125,24 +132,21 @@ def _mark_undoing(journals: Journals, journal: Journal) -> Journal:
 
 
 def awaiting_removal(journal: Journal) -> list[AddedFile]:
-    """Leaves out paths that hold their original, either because it never left or because it is back."""
+    """Return the added files that are in place, without paths whose original never left or is back."""
     # As paths, since on Windows a new file can differ from an old one in case alone.
     originals = {Path(name) for name in journal.set_aside if not os.path.lexists(aside_folder(journal) / name)}
-    return [
-        each
-        for each in journal.added
-        if Path(each.path) not in originals and os.path.lexists(Path(journal.prefix, each.path))
-    ]
+    present = (added for added in journal.added if os.path.lexists(Path(journal.prefix, added.path)))
+    return [added for added in present if Path(added.path) not in originals]
 
 
-def reversing_removes(journal: Journal, shared: Collection[Path] = ()) -> list[Path]:
-    files = [Path(journal.prefix, each.path) for each in awaiting_removal(journal)]
+def files_to_remove(journal: Journal, shared: Collection[Path] = ()) -> list[Path]:
+    files = [Path(journal.prefix, added.path) for added in awaiting_removal(journal)]
     return [path for path in files if path not in shared]
 
 
 def _put_back(journal: Journal, shared: Collection[Path]) -> None:
     prefix, aside = Path(journal.prefix), aside_folder(journal)
-    for path in reversed(reversing_removes(journal, shared)):
+    for path in reversed(files_to_remove(journal, shared)):
         if compiled := compiled_from(path):
             for file in compiled:
                 remove_file(file)
@@ -166,7 +170,7 @@ def _put_back(journal: Journal, shared: Collection[Path]) -> None:
 
 
 def _emptied_folders(journal: Journal) -> list[tuple[RemovedFolder, Path]]:
-    """Each with the place where it is kept: making a folder again would take space."""
+    """Return each emptied folder with the place where it is kept, since making it again would take space."""
     kept = aside_folder(journal).with_name("folders")
     return [(folder, kept / str(number)) for number, folder in enumerate(journal.removed_folders)]
 

@@ -1,4 +1,4 @@
-"""Taking a repair back, finished or not, unless that would lose something done since."""
+"""Takes a repair back, finished or not, unless that would lose something done since."""
 
 import os
 from pathlib import Path
@@ -14,10 +14,10 @@ from gpuenv_gui.install.transaction import (
     awaiting_removal,
     commit,
     discard_stage,
+    files_to_remove,
     is_as_added,
     is_untouched,
     reverse,
-    reversing_removes,
     stage_folder,
 )
 from gpuenv_gui.model.errors import Failure
@@ -31,12 +31,12 @@ from gpuenv_gui.probe.hook import HOOK_PREFIX
 
 
 def last_repair(host: Host, environment: Environment) -> Journal | None:
-    """What `undo` would take back."""
+    """Return the repair that `undo` would take back."""
     journals = Journals(host, environment).all()
     found = next(filter(is_in_place, reversed(journals)), None)
     known = {journal.id for journal in journals}
     works = children(Path(environment.prefix, WORK_FOLDERS))
-    strays = [each for each in works if each.name not in known and any(map(os.path.isdir, children(each)))]
+    strays = [work for work in works if work.name not in known and any(map(os.path.isdir, children(work)))]
     if strays and not found:
         text = msg(
             "The repair kept in {path} has no journal here: undo it from the account, the GPUENV_HOME and the "
@@ -48,7 +48,7 @@ def last_repair(host: Host, environment: Environment) -> Journal | None:
 
 
 def undo(host: Host, environment: Environment, only: str | None = None) -> Journal | None:
-    """`only` is the repair that the user has agreed to take back."""
+    """Take back the latest repair, and return its journal. `only` is the id of the one that the user agreed to."""
     journals = Journals(host, environment)
     if not os.path.isdir(os.path.join(environment.prefix, WORK_FOLDERS)) and not last_repair(host, environment):
         return None
@@ -57,26 +57,26 @@ def undo(host: Host, environment: Environment, only: str | None = None) -> Journ
         if journal is not None:
             if only not in (None, journal.id):
                 raise Failure(msg("The latest repair is now another one, so nothing was changed: look again."))
-            reverse(journals, journal, require_undoable(host, _afresh(host, environment), journal))
+            reverse(journals, journal, require_undoable(host, _probed_again(host, environment), journal))
         journals.sweep()
         return journal
 
 
 def require_undoable(host: Host, environment: Environment, journal: Journal) -> set[Path]:
-    """Returns the files that have to stay, because packages installed since share them."""
+    """Raise if it can't be undone, or return the files that must stay because later packages share them."""
     shared = _shared_since(journal, environment)
     if objection := _objection(journal, environment, shared):
-        raise Failure(paragraph([objection, *_way_out(journal, environment)]))
+        raise Failure(paragraph([objection, *_hook_removal_hint(journal, environment)]))
     _require_reversible(host, journal, shared)
     return shared
 
 
 def recover(host: Host, environment: Environment) -> list[State]:
-    """Reverses whatever a kill or a power cut interrupted, and returns the state that each such repair ends in."""
+    """Reverse whatever a kill or a power cut interrupted, and return the state that each such repair ends in."""
     journals = Journals(host, environment)
     ends: list[State] = []
     with journals.locked():
-        environment = _afresh(host, environment)
+        environment = _probed_again(host, environment)
         for journal in journals.unfinished():
             shared = _shared_since(journal, environment)
             if not _objection(journal, environment, shared):
@@ -96,12 +96,12 @@ def is_in_place(journal: Journal) -> bool:
     if journal.state in ("undone", "abandoned"):
         return False
     return os.path.isdir(work_folder(journal)) or (
-        journal.state == "done" and any(is_untouched(journal, each) for each in journal.added)
+        journal.state == "done" and any(is_untouched(journal, added) for added in journal.added)
     )
 
 
-def _afresh(host: Host, environment: Environment) -> Environment:
-    """A window may have been open for days. A Python that a half-made repair keeps from starting is no obstacle."""
+def _probed_again(host: Host, environment: Environment) -> Environment:
+    """Probe again, as a window may have been open for days. A Python that no longer starts is no obstacle."""
     now = probe_packages(host, environment.python)
     return environment if now.not_checked else now
 
@@ -110,7 +110,7 @@ def _require_reversible(host: Host, journal: Journal, shared: set[Path]) -> None
     prefix = Path(journal.prefix)
     require_writable(prefix, work_folder(journal), *{(prefix / name).parent for name in journal.paths})
     # On Windows a folder is in use while it is a terminal's working folder.
-    require_unused(host, [*reversing_removes(journal, shared), *(prefix / name for name in journal.created_folders)])
+    require_unused(host, [*files_to_remove(journal, shared), *(prefix / name for name in journal.created_folders)])
 
 
 def _can_be_finished(journal: Journal, shared: set[Path]) -> bool:
@@ -118,7 +118,7 @@ def _can_be_finished(journal: Journal, shared: set[Path]) -> bool:
     return (
         journal.state == "committing"
         and not _changed_since(journal, shared)
-        and all(os.path.lexists(stage / each.path) or is_untouched(journal, each) for each in journal.added)
+        and all(os.path.lexists(stage / added.path) or is_untouched(journal, added) for added in journal.added)
         and all(os.path.lexists(aside / name) or os.path.lexists(prefix / name) for name in journal.set_aside)
     )
 
@@ -127,7 +127,7 @@ def _objection(journal: Journal, environment: Environment, shared: set[Path]) ->
     return backup_lost(journal) or _changed_since(journal, shared) or _needed_since(journal, environment)
 
 
-def _way_out(journal: Journal, environment: Environment) -> list[Text]:
+def _hook_removal_hint(journal: Journal, environment: Environment) -> list[Text]:
     if not (environment.hooks or environment.idle_hooks):
         return []
     if not any(f"/{HOOK_PREFIX}" in added.path for added in journal.added):
@@ -137,46 +137,40 @@ def _way_out(journal: Journal, environment: Environment) -> list[Text]:
     return [msg("To remove only its start-up hook: {command}", command=command)]
 
 
-def _names(journal: Journal) -> set[str]:
+def _package_names(journal: Journal) -> set[str]:
     return {requirement.partition("==")[0] for requirement in journal.packages}
 
 
 def _shared_since(journal: Journal, environment: Environment) -> set[Path]:
-    owners, ours = Ownership(environment).pip, _names(journal)
-    added = {Path(journal.prefix, each.path) for each in journal.added}
+    owners, ours = Ownership(environment).pip, _package_names(journal)
+    added = {Path(journal.prefix, added.path) for added in journal.added}
     paths = added - {Path(journal.prefix, name) for name in journal.set_aside}
     return {path for path in paths if owners.get(path, set()) - ours}
 
 
 def _changed_since(journal: Journal, shared: set[Path]) -> Text | None:
-    prefix, added = Path(journal.prefix), {Path(each.path) for each in journal.added}
+    prefix, added = Path(journal.prefix), {Path(added.path) for added in journal.added}
     # Python writes bytecode again by itself.
     edited = [
-        each.path
-        for each in awaiting_removal(journal)
-        if prefix / each.path not in shared and not each.path.endswith(".pyc") and not is_as_added(journal, each)
+        added.path
+        for added in awaiting_removal(journal)
+        if prefix / added.path not in shared and not added.path.endswith(".pyc") and not is_as_added(journal, added)
     ]
     vacated = [name for name in journal.set_aside if Path(name) not in added and not name.endswith(".pyc")]
     refilled = [
         name for name in vacated if os.path.lexists(aside_folder(journal) / name) and os.path.lexists(prefix / name)
     ]
-    if changed := edited + refilled:
-        path = prefix / changed[0]
-        return msg(
-            "{path} has changed since the repair, and undoing would lose that, so nothing was changed.", path=path
-        )
-    return None
+    if not (changed := edited + refilled):
+        return None
+    path = prefix / changed[0]
+    return msg("{path} has changed since the repair, and undoing would lose that, so nothing was changed.", path=path)
 
 
 def _needed_since(journal: Journal, environment: Environment) -> Text | None:
-    newcomers = {
-        distribution.name
-        for distribution in environment.distributions
-        if journal.installed_before.get(distribution.name) != distribution.version
-    }
-    newcomers -= _names(journal)
+    now = {(package.name, package.version) for package in environment.distributions}
+    newcomers = {name for name, _ in now - journal.installed_before.items()} - _package_names(journal)
     required = demands(environment)
-    for package in sorted(_names(journal)):
+    for package in sorted(_package_names(journal)):
         before = journal.installed_before.get(package)
         for demand in required.get(package, ()):
             if demand.by in newcomers and not (before and SpecifierSet(demand.specifier).contains(before)):

@@ -18,7 +18,7 @@ from gpuenv_gui.model.text import msg
 
 
 def require_unpacked(site: Path, entries: Iterable[zipfile.ZipInfo]) -> None:
-    """On a full disk, uv has been seen to write a package's record without its library."""
+    """Raise unless every file is whole. On a full disk, uv has written a package's record without its library."""
     sizes = defaultdict(set)  # two wheels may hold one path
     for entry in entries:
         # An installer moves or rewrites the first two kinds, and archivers disagree on how to spell the third.
@@ -41,37 +41,24 @@ def require_as_planned(plan: Plan, now: Environment) -> None:
         raise Failure(msg("The repair was reversed, because Python no longer started: {why}.", why=now.not_checked))
     for wheel in plan.wheels:
         installed = now.distribution(wheel.name)
-        # A copy on PYTHONPATH may come first, which the check reports by itself.
-        if installed is None or (
-            installed.site == now.site
-            and canonicalize_version(installed.version) != canonicalize_version(wheel.version)
-        ):
-            raise Failure(
-                msg("The repair was reversed, because Python did not find {package}.", package=wheel.requirement)
-            )
+        if installed and installed.site != now.site:
+            continue  # a copy on PYTHONPATH comes first, which the check reports by itself
+        if not installed or canonicalize_version(installed.version) != canonicalize_version(wheel.version):
+            text = msg("The repair was reversed, because Python did not find {package}.", package=wheel.requirement)
+            raise Failure(text)
 
 
 def require_no_new_error(plan: Plan, before: Diagnosis, after: Diagnosis) -> None:
-    """A framework that is being mended may show a fault that another had been hiding. No other may.
-
-    Removing hooks alone is never reversed: it shows the environment as it is without them.
-    """
+    """Raise for a new error, except in a framework that is being repaired, where another may have been hiding it."""
     if plan.removed_hooks and not (plan.hooks or plan.changed_packages):
-        return
+        return  # removing hooks alone shows the environment as it is without them
+    repaired = (*plan.frameworks, *plan.removed_hooks)
+    known = {(error.framework, error.code) for error in _errors(before, plan.environment.python)}
+    for error in _errors(after, plan.environment.python):
+        if error.framework not in repaired and (error.framework, error.code) not in known:
+            text = msg("The repair was reversed, because it caused a new problem: {problem}.", problem=error.title)
+            raise Failure(text)
 
-    def errors(diagnosis: Diagnosis) -> list[Finding]:
-        return [
-            finding
-            for finding in diagnosis.findings
-            if finding.python == plan.environment.python and finding.severity == "error"
-        ]
 
-    known = {(error.framework, error.code) for error in errors(before)}
-    for error in errors(after):
-        if (
-            error.framework not in (*plan.frameworks, *plan.removed_hooks)
-            and (error.framework, error.code) not in known
-        ):
-            raise Failure(
-                msg("The repair was reversed, because it caused a new problem: {problem}.", problem=error.title)
-            )
+def _errors(diagnosis: Diagnosis, python: str) -> list[Finding]:
+    return [finding for finding in diagnosis.findings if finding.python == python and finding.severity == "error"]

@@ -1,11 +1,8 @@
 """The requirements of installed packages that a plan would leave unmet."""
 
-from packaging.requirements import Requirement
-from packaging.version import InvalidVersion
-
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.requirements import is_met, requirements_through_extras
+from gpuenv_gui.model.requirements import allows, is_met, requirements_through_extras
 
 
 class Breakage(Record, frozen=True):
@@ -16,7 +13,7 @@ class Breakage(Record, frozen=True):
 
 
 def broken_by(plan: Plan) -> list[Breakage]:
-    """One that is unmet already is not the plan's doing."""
+    """Return the requirements that are met now, and would not be after the plan."""
     environment = plan.environment
     after: dict[str, str | None] = dict.fromkeys(removal.name for removal in plan.removals)
     after |= {wheel.name: wheel.version for wheel in plan.wheels if environment.distribution(wheel.name)}
@@ -25,13 +22,6 @@ def broken_by(plan: Plan) -> list[Breakage]:
         for installed in environment.distributions
         if after and installed.name not in after
         for needed in requirements_through_extras(installed, environment)
-        if needed.name in after and is_met(needed, environment) and not _allows(needed, after[needed.name])
+        if needed.name in after and is_met(needed, environment) and not allows(needed, after[needed.name])
     ]
     return list(dict.fromkeys(found))
-
-
-def _allows(requirement: Requirement, version: str | None) -> bool:
-    try:
-        return version is not None and requirement.specifier.contains(version, prereleases=True)
-    except InvalidVersion:
-        return False

@@ -28,6 +28,10 @@ def host_of(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
 def sources_of(files: Iterable[Wheel]) -> list[FileSource]:
     """Group the files by where they come from, with the largest files and groups first."""
     groups: dict[tuple[str | None, str | None, str | None], list[Wheel]] = {}

@@ -42,4 +42,4 @@ class Journal(Record, frozen=True):
     @property
     def paths(self) -> list[str]:
         folders = [*self.created_folders, *(folder.path for folder in self.removed_folders)]
-        return [*self.set_aside, *(each.path for each in self.added), *folders]
+        return [*self.set_aside, *(file.path for file in self.added), *folders]

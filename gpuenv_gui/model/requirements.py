@@ -25,7 +25,7 @@ class Demand(Record, frozen=True):
 
 
 def requirements_of(distribution: Distribution, environment: Environment, extra: str = "") -> Iterator[Requirement]:
-    """Those that apply in this environment, with normalised names."""
+    """Yield the package's requirements that apply in this environment, with normalised names."""
     for line in distribution.requires:
         try:
             requirement = _parsed(line)
@@ -38,7 +38,7 @@ def requirements_of(distribution: Distribution, environment: Environment, extra:
 
 @lru_cache(maxsize=4096)
 def _parsed(line: str) -> Requirement:
-    """Shared between callers, so not to be changed."""
+    """Return the parsed line, which is shared between callers and must not be changed."""
     requirement = Requirement(line)
     requirement.name = canonicalize_name(requirement.name)
     return requirement
@@ -47,7 +47,7 @@ def _parsed(line: str) -> Requirement:
 def requirements_through_extras(
     distribution: Distribution, environment: Environment, extras: Iterable[str] = ("",)
 ) -> Iterator[Requirement]:
-    """Also those of the extras that it asks of other installed packages, as torch does of cuda-toolkit."""
+    """Yield its requirements, and those of the extras that it asks of others, as torch does of cuda-toolkit."""
     pending = [(distribution, extra) for extra in extras]
     seen = set(pending)
     for owner, extra in pending:
@@ -56,9 +56,9 @@ def requirements_through_extras(
         for requirement in requirements_of(replace(owner, requires=lines), environment, extra):
             yield requirement
             if requirement.extras and (installed := environment.distribution(requirement.name)):
-                further = {(installed, each) for each in requirement.extras} - seen
+                further = {(installed, name) for name in requirement.extras} - seen
                 seen |= further
-                pending += sorted(further, key=lambda each: each[1])
+                pending += sorted(further, key=lambda pair: pair[1])
 
 
 @lru_cache(maxsize=64)
@@ -71,59 +71,51 @@ def _by_extra(lines: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
 
 
 def demands(environment: Environment) -> dict[str, list[Demand]]:
-    """For each package name, who requires it, including through the extras of other packages."""
+    """Return who requires each package, including through the extras of other packages."""
     found: dict[str, list[Demand]] = defaultdict(list)
     for root in environment.distributions:
-        for requirement in requirements_through_extras(root, environment):
-            found[requirement.name].append(Demand(root.name, str(requirement.specifier)))
-        for requirement in _met_cuda_extras(root, environment):
+        for requirement in _needed_by(root, environment):
             found[requirement.name].append(Demand(root.name, str(requirement.specifier)))
     return dict(found)
 
 
 def nvidia_demands(environment: Environment) -> dict[str, list[Demand]]:
-    """The demands for NVIDIA's packages. Parsing is slow, so only lines that can lead to one are parsed."""
+    """Return the demands for NVIDIA's packages. Parsing is slow, so only lines that can lead to one are parsed."""
     trimmed = tuple(
-        replace(
-            distribution,
-            requires=tuple(line for line in distribution.requires if "[" in line or "nvidia" in line.lower()),
-        )
-        for distribution in environment.distributions
+        replace(package, requires=tuple(line for line in package.requires if "[" in line or "nvidia" in line.lower()))
+        for package in environment.distributions
     )
     found = demands(replace(environment, distributions=trimmed))
     return {name: demanded for name, demanded in found.items() if name.startswith("nvidia")}
 
 
-def _met_cuda_extras(distribution: Distribution, environment: Environment) -> Iterator[Requirement]:
-    """Nothing records which extras were asked for, so one whose NVIDIA wheels are all there counts as in use."""
+def _needed_by(distribution: Distribution, environment: Environment) -> Iterator[Requirement]:
+    yield from requirements_through_extras(distribution, environment)
+    # Nothing records which extras were asked for, so one whose NVIDIA wheels are all there counts as in use.
     lines = "\n".join(line for line in distribution.requires if line.startswith("nvidia"))
     for extra in sorted(set(_EXTRA.findall(lines))):
-        wheels = [
-            requirement
-            for requirement in requirements_of(distribution, environment, extra)
-            if requirement.name.startswith("nvidia-")
-        ]
+        required = requirements_of(distribution, environment, extra)
+        wheels = [requirement for requirement in required if requirement.name.startswith("nvidia-")]
         if all(is_met(wheel, environment) for wheel in wheels):
             yield from wheels
 
 
 def dependencies_of(names: Iterable[str], environment: Environment) -> set[str]:
-    """Those of these packages that are installed, and all that they need, directly or not."""
+    """Return those of these packages that are installed, and all that they need, directly or not."""
     found: set[str] = set()
     pending = list(names)
     while pending:
         installed = environment.distribution(pending.pop())
         if installed and installed.name not in found:
             found.add(installed.name)
-            needed = (*requirements_through_extras(installed, environment), *_met_cuda_extras(installed, environment))
-            pending += [each.name for each in needed]
+            pending += [requirement.name for requirement in _needed_by(installed, environment)]
     return found
 
 
 def can_agree(specifier: str, other: str) -> bool:
-    """Whether any version meets both. If one does, then so does one at or just above a bound."""
+    """Return whether any version meets both. If one does, then so does one at or just above a bound."""
     both = SpecifierSet(specifier) & other
-    bounds = [each.version.removesuffix(".*") for each in both]
+    bounds = [limit.version.removesuffix(".*") for limit in both]
     above = [".".join(map(str, (*parts(bound), 0, 0, 0, 1))) for bound in bounds]
     try:
         return any(both.contains(version, prereleases=True) for version in ("0", *bounds, *above))
@@ -133,7 +125,11 @@ def can_agree(specifier: str, other: str) -> bool:
 
 def is_met(requirement: Requirement, environment: Environment) -> bool:
     installed = environment.distribution(requirement.name)
+    return allows(requirement, installed.version if installed else None)
+
+
+def allows(requirement: Requirement, version: str | None) -> bool:
     try:
-        return installed is not None and requirement.specifier.contains(installed.version, prereleases=True)
+        return version is not None and requirement.specifier.contains(version, prereleases=True)
     except InvalidVersion:
         return False

@@ -16,10 +16,10 @@ from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.system import Host, read_text, real_key
 from gpuenv_gui.knowledge.makers import is_of_one_build
 from gpuenv_gui.model.errors import BadInput
+from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.requirement_lines import RequirementLine, require_none_missing
 from gpuenv_gui.model.setup import Constraints, Project
 from gpuenv_gui.model.text import Text, msg, size_text
-from gpuenv_gui.probe.local_paths import find, is_conda_build_path, is_local
 
 LARGEST_FILE = 2_000_000
 _MOST_FILES = 100
@@ -31,6 +31,11 @@ _SOURCE_CODE = re.compile(r"[./\\~]|[A-Za-z]:[/\\]|[\w+]+://|file:|[\w.-]+[/\\]|
 _STRONG_HASHES = ("sha256", "sha384", "sha512")
 _HASH_IN_ADDRESS = re.compile(r"[#&](sha512|sha384|sha256|sha224|sha1|md5)=([^&]*)")
 _NO_RELEASE = "<0.dev0"
+# conda-build and rattler-build work in NAME_TIME/work, and `pip freeze` gives that as each package's origin.
+_CONDA_BUILD = re.compile(
+    r"(_\d{13}|/rattler-build_[^/]+|/(bld|ci|ci_\w+|build/[0-9a-f]{8})/[^/]+_\d{10}"
+    r"|/(croots?|conda-bld|feedstock_root/build_artifacts)/.+)/work(/|$)"
+)
 
 
 def read_project(host: Host, path: Path) -> Project:
@@ -89,8 +94,8 @@ class _Reader:
         if len(self._seen) > _MOST_FILES:
             raise BadInput(msg("A project can include at most {limit} requirements files.", limit=_MOST_FILES))
         for number, written in _lines(self._fetch(file) if remote and self._fetch else _text(file)):
-            shown = _shown(_without_options(written))
-            line = RequirementLine("", "", _without_password(file), number, shown)
+            shown = without_credentials(_without_options(written))[:_LONGEST_SHOWN]
+            line = RequirementLine("", "", without_credentials(file), number, shown)
             filled = re.sub(r"\$\{([A-Z0-9_]+)\}", lambda found: self._host.environ.get(found[1], found[0]), written)
             try:
                 if option := _OPTION.fullmatch(filled):
@@ -117,10 +122,10 @@ class _Reader:
             self.index_url = value
         elif option == "--extra-index-url":
             self.extra_urls.append(value)
+        elif "://" in value:
+            self.find_links.append(value)
         else:
-            self.find_links.append(
-                value if "://" in value else Path(os.path.abspath(Path(file).parent / value)).as_uri()
-            )
+            self.find_links.append(Path(os.path.abspath(Path(file).parent / value)).as_uri())
 
     def _included(self, value: str, file: str) -> str:
         if "://" in file and not value.startswith("file:"):
@@ -155,7 +160,7 @@ class _Reader:
     def _add_address(self, requirement: Requirement, line: RequirementLine, *, constraining: bool) -> None:
         url, requirement.url = requirement.url or "", None
         found = self._find(url, line)
-        if found is None and is_conda_build_path(url):
+        if found is None and _is_conda_build_path(url):
             self._note(msg("Packages that are listed with conda's build paths are taken from the index."))
             if _file_name(url).endswith(".whl"):
                 requirement.specifier &= f"=={parse_wheel_filename(_file_name(url))[1].public}"
@@ -184,9 +189,9 @@ class _Reader:
 
     def _find(self, place: str, line: RequirementLine) -> str | None:
         """Return the place as an address, or None if it is a local one that is not there."""
-        if not is_local(place):
+        if "://" in place and not re.match(r"(\w+\+)?file:", place, re.IGNORECASE):
             return place
-        path = find(place, [Path(line.file).parent, *self._folders])
+        path = _local_file(place, [Path(line.file).parent, *self._folders])
         return path.as_uri() if path else None
 
     def _keep(self, requirement: Requirement, line: RequirementLine, *, constraining: bool) -> None:
@@ -211,7 +216,7 @@ def _text(path: str) -> str:
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
-    """Without comments, and joined where one ends in a backslash. Each has the number of its first line."""
+    """Yield each line with its number, without comments, and joined to the next where it ends in a backslash."""
     # Without its byte-order mark, UTF-16 reads as each character beside a zero.
     text = re.sub("[\0\ufeff\u200b\x1a]", "", text).replace("\xa0", " ").replace("\u3000", " ")
     held, first = "", 1
@@ -250,16 +255,23 @@ def _file_name(place: str) -> str:
     return re.split(r"[/\\]", unquote(re.split("[#?]", place)[0]))[-1]
 
 
-def _without_password(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
-
-
-def _shown(line: str) -> str:
-    return _without_password(line)[:_LONGEST_SHOWN]
-
-
 def _unreadable(line: RequirementLine) -> BadInput:
     if re.fullmatch(r"[\w.-]+=[\w.*]+(=\S+)?", line.shown):
         text = msg("Line {number} of {path}, “{line}”, is in conda's format: pip's has two equals signs.", **line.place)
         return BadInput(text)
     return BadInput(msg("Line {number} of {path}, “{line}”, is not a requirement such as numpy==2.1.", **line.place))
+
+
+def _is_conda_build_path(place: str) -> bool:
+    return place.startswith("file:") and bool(_CONDA_BUILD.search(unquote(place).replace("\\", "/")))
+
+
+def _local_file(place: str, folders: Sequence[Path]) -> Path | None:
+    """Return the file or folder that a local place names, trying a relative one in each of `folders`."""
+    if address := re.match(r"(\w+\+)?file(:[^#?]*)", place, re.IGNORECASE):
+        # A repository's address may end in a revision.
+        url = re.sub(r"@[^@]*$", "", address[2]) if address[1] else address[2]
+        place = local_path(f"file{url}") or ""
+    spellings = (place, re.sub(r"\[[^\]]*\]$", "", place.partition("#")[0]).replace("\\", "/"))
+    paths = (folder / os.path.expanduser(spelling) for folder in folders for spelling in spellings)
+    return next((Path(os.path.abspath(path)) for path in paths if disk.exists(path)), None)

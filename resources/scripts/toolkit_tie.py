@@ -34,7 +34,7 @@ class _Watcher:
 
 
 def use() -> bool:
-    """Sets this process's variables, and says whether it did."""
+    """Set this process's variables, and return whether that was done."""
     import json
 
     # A virtual environment can be made to see the packages of the Python that it came from.
@@ -42,13 +42,13 @@ def use() -> bool:
     if os.environ.get("GPUENV_NO_TOOLKIT") or not is_own:
         return False
     with open(os.path.join(_FOLDER, "settings.json"), "rb") as file:
-        root = _plainly(json.loads(file.read())["root"])
+        root = _short_path(json.loads(file.read())["root"])
     programs = os.path.join(root, "bin")
     if not os.path.isfile(os.path.join(programs, "nvcc.exe" if os.name == "nt" else "nvcc")):
         return False
     os.environ["CUDA_HOME"] = root
     if not os.path.exists(os.path.join(programs, "python3")):  # /usr/bin would hide this environment's Python
-        others = [each for each in os.environ.get("PATH", os.defpath).split(os.pathsep) if each != programs]
+        others = [entry for entry in os.environ.get("PATH", os.defpath).split(os.pathsep) if entry != programs]
         os.environ["PATH"] = os.pathsep.join([programs, *others])
     return True
 
@@ -57,8 +57,8 @@ def _key(path: str) -> str:
     return os.path.normcase(os.path.realpath(path))
 
 
-def _plainly(folder: str) -> str:
-    """On Windows nvcc reads paths in the system's code page."""
+def _short_path(folder: str) -> str:
+    """Return the folder's 8.3 name where it is needed: on Windows nvcc reads paths in the system's code page."""
     if sys.platform == "win32" and any(letter > "~" for letter in folder):
         import ctypes
 

@@ -13,7 +13,7 @@ from gpuenv_gui.download.downloader import bytes_to_fetch, cached_path, download
 from gpuenv_gui.download.indexes import connection_for
 from gpuenv_gui.download.lookups import fetch_document
 from gpuenv_gui.download.partial import Resumption, part_of
-from gpuenv_gui.download.speed_meter import Pace
+from gpuenv_gui.download.speed_meter import SpeedMeter
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.model.download import Download
 from gpuenv_gui.model.errors import BadInput, Cancelled, DownloadFailure, Failure
@@ -73,7 +73,8 @@ def test_a_repair_gets_through_every_passing_fault(computer, broken, index, rang
     index.ranges, index.faults = ranges, [503, "cut", 429, "stall", "corrupt"]
     witness = Witness(computer, broken)
     run = computer.gpuenv("fix", "--yes", "--python", broken.python)
-    assert (run.code, index.faults) == (0, [])
+    assert run.code == 0
+    assert index.faults == []
     assert ("can't go on from the middle" in run.out) is not ranges
     witness.assert_repaired()
 
@@ -153,7 +154,7 @@ def test_the_pause_that_a_server_asks_for_is_kept(index, fetch, status, monkeypa
 
 def test_a_pause_given_as_a_date_is_by_the_servers_clock():
     headers = {"Date": "Fri, 01 Jan 2021 10:00:00 GMT", "Retry-After": "Fri, 01 Jan 2021 10:01:30 GMT"}
-    assert http_errors.refusal(503, headers).pause == 90
+    assert http_errors.status_error(503, headers).pause == 90
 
 
 def test_a_long_pause_is_reported_and_not_sat_out(index, fetch):
@@ -252,7 +253,8 @@ def test_a_proxy_is_used_unless_declined(computer, index, fetch, cudnn, setting)
         computer.environ[setting] = proxy.root.replace("http://", "me:p%40ss@")
         fetch().unlink()
         fetch(options=IndexOptions(no_proxy=True)).unlink()
-        assert (len(proxy.requests), len(index.requests)) == (1, 1)
+        assert len(proxy.requests) == 1
+        assert len(index.requests) == 1
         assert proxy.requests[0]["Proxy-Authorization"] == "Basic bWU6cEBzcw=="
         computer.environ["NO_PROXY"] = "example.org, 127.0.0.0/8"
         fetch()
@@ -304,17 +306,18 @@ def test_a_setting_that_is_no_number_is_named(computer):
     [(50e3, 20, 2e9, True), (0, 20, 1e3, True), (50e3, 5, 2e9, False), (50e3, 20, 1e6, False), (5e6, 20, 9e9, False)],
 )
 def test_what_counts_as_slow(speed, seconds, left, slow):
-    pace = Pace(0)
+    meter = SpeedMeter(0)
     for second in range(1, seconds + 1):
-        pace.record(second, second * speed, online=True)
-    assert (pace.speed, pace.is_slow(left)) == (speed, slow)
+        meter.record(second, second * speed, online=True)
+    assert meter.speed == speed
+    assert meter.is_slow(left) == slow
 
 
 def test_the_speed_is_that_of_the_last_seconds():
-    pace = Pace(0)
+    meter = SpeedMeter(0)
     for second in range(1, 60):
-        pace.record(second, min(second, 30) * 10**7 + second * 1000, online=True)
-    figures = Progress("download", 300_000_000, 310_000_000, pace.speed).figures
+        meter.record(second, min(second, 30) * 10**7 + second * 1000, online=True)
+    figures = Progress("download", 300_000_000, 310_000_000, meter.speed).figures
     assert str(figures) == "300 MB of 310 MB at 1 kB/s, about 2:46:40 left"
 
 

@@ -49,7 +49,8 @@ def test_a_wrong_hash_stops_the_plan_before_any_download(computer, torch_index, 
 def test_one_right_hash_among_several_is_enough_and_the_unhashed_are_named(computer, six):
     lines = ["six==1.0 \\", f"  --hash={WRONG} \\", f"  --hash={hash_of(six)}", "  # via torch"]
     run = set_up(computer, project(computer, "torch==2.7.1", *lines, f"six==0.1 ; os_name == 'x' --hash={WRONG}"))
-    assert (run.code, installed(computer, "six")) == (0, "1.0")
+    assert run.code == 0
+    assert installed(computer, "six") == "1.0"
     [note] = run.json["notes"]
     assert note.startswith("The project has no hash for ")
     assert "six" not in note
@@ -98,7 +99,8 @@ def test_of_a_releases_wheels_the_hashed_one_is_installed(computer, torch_index,
         shutil.copy(torch_index.wheels.pop(six.name), file.parent)
     else:
         torch_index.add(preferred)
-    assert (set_up(computer, file).code, installed(computer, "six")) == (0, "1.0")
+    assert set_up(computer, file).code == 0
+    assert installed(computer, "six") == "1.0"
 
 
 def test_hashes_of_another_pythons_wheels_choose_that_python(computer, torch_index, miniatures):
@@ -120,14 +122,17 @@ def test_a_source_archive_is_checked_before_its_code_runs(computer, torch_index,
     assert_refused(computer, run, archive.name)
     assert not ran.exists()
     run = set_up(computer, project(computer, "torch==2.7.1", f"old==1.0 --hash={hash_of(archive, algorithm)}"))
-    assert (run.code, installed(computer, "old"), installed(computer, "helper")) == (0, "1.0", "1.0")
+    assert run.code == 0
+    assert installed(computer, "old") == "1.0"
+    assert installed(computer, "helper") == "1.0"
 
 
 def test_a_line_that_allows_only_the_source_archive_gets_that(computer, torch_index, wheels, six):
     archive = source_archive(wheels.wheel("six", "1.0", {"six/__init__.py": "from source"}))
     torch_index.add(archive)
     run = set_up(computer, project(computer, "torch==2.7.1", f"six==1.0 --hash={hash_of(archive)}"))
-    assert (run.code, installed(computer, "six")) == (0, "from source")
+    assert run.code == 0
+    assert installed(computer, "six") == "from source"
 
 
 @pytest.mark.parametrize("pin", ["torch==2.7.1", "torch==2.7.1+cpu"])
@@ -167,7 +172,8 @@ def test_a_repair_and_a_pack_are_held_to_a_constraints_hashes(computer, broken, 
     computer.environ["PIP_CONSTRAINT"] = str(limits)
     assert_refused(computer, computer.on(broken, "fix", "--yes"), cudnn.name, 1)
     assert_refused(computer, computer.on(broken, "pack", "pack", "--yes"), cudnn.name, 1)
-    assert (broken.contents(), list(computer.home.glob("pack/*.whl"))) == (before, [])
+    assert broken.contents() == before
+    assert list(computer.home.glob("pack/*.whl")) == []
     limits.write_text(f"{pin} --hash={hash_of(cudnn)}")
     assert computer.on(broken, "fix", "--yes").code == 0
 

@@ -76,7 +76,8 @@ def test_the_terminal_and_json_name_both_hosts_without_passwords(computer, serve
     assert f"From {host_of(servers.mirror)}: nvidia-" in shown.out
     assert servers.maker.downloads == []
     done = computer.gpuenv(command, *words, *options, "--yes", "--json", *["--no-test"] * (command == "setup"))
-    assert (done.code, servers.nvidia.downloads) == (0, []), done.out
+    assert done.code == 0, done.out
+    assert servers.nvidia.downloads == [], done.out
     assert CUDNN in by_host(done.json)[host_of(servers.mirror)]
     assert "hunter2" not in shown.out + shown.err + done.out + done.err
 

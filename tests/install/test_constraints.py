@@ -46,7 +46,8 @@ def test_a_forbidden_repair_names_the_line_and_changes_nothing(computer, broken,
     run = computer.on(broken, "fix", "--yes")
     assert run.code == 1
     assert f"Line 3 of {path}, “{CUDNN}<8”, is a constraint that forbids {CUDNN}" in run.json["error"]
-    assert (broken.contents(), index.downloads) == (before, [])
+    assert broken.contents() == before
+    assert index.downloads == []
 
 
 def test_settings_override_each_other_as_in_pip(computer, broken, index):
@@ -107,7 +108,8 @@ def test_a_repair_takes_another_release_that_fits(computer, broken, index, wheel
     index.add(wheels.cuda(CUDNN, "9.5.1.17"), wheels.cuda(CUDNN, "9.10.2.21"))
     constrain(computer, f"{CUDNN}>=9.4,<9.6")
     run = computer.on(broken, "fix", "--yes")
-    assert (run.code, run.codes()) == (0, []), run.out
+    assert run.code == 0, run.out
+    assert run.codes() == [], run.out
     assert f"{CUDNN}==9.5.1.17" in run.json["requirements"]
     path = constrain(computer, f"{CUDNN}==9.7.0.66")
     other = computer.environment(wheels.tensorflow(), name="other")
@@ -182,7 +184,8 @@ def test_a_set_up_takes_the_python_that_has_wheels_of_what_they_allow(computer, 
     torch_index.add(miniatures.plain("torchvision", f"0.22.1{LABEL}", "numpy"))
     constrain(computer, "numpy<2")
     [made] = set_up(computer, "torch==2.7.1", "--dry-run").json["environments"]
-    assert (made["python_version"], made["from_source"]) == ("3.9", [])
+    assert made["python_version"] == "3.9"
+    assert made["from_source"] == []
 
 
 def test_they_travel_in_a_packs_request_without_their_paths(computer, broken, index):

@@ -31,7 +31,7 @@ def resolved(computer, sources, *requirements, system="linux", **more):
 @pytest.mark.parametrize("requirement", ["torch==2.7.1", "timm"])
 @pytest.mark.parametrize("flat", [False, True])
 def test_an_extra_source_does_not_win(computer, miniatures, pypi, requirement, flat):
-    others = [miniatures.plain("torch", f"2.7.1+{each}") for each in ("cpu", "cpu.cxx11.abi", "rocm6.3", "xpu")]
+    others = [miniatures.plain("torch", f"2.7.1+{label}") for label in ("cpu", "cpu.cxx11.abi", "rocm6.3", "xpu")]
     with serving(*others, miniatures.plain("torchvision", "0.22.1+cpu", "torch==2.7.1")) as extra:
         sources = Sources(pypi.url, find_links=(extra.url,)) if flat else Sources(pypi.url, (extra.url,))
         found = resolved(computer, sources, requirement)

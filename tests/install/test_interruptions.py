@@ -104,7 +104,9 @@ def test_each_step_is_on_the_disk_before_the_next(small_repair, monkeypatch):
             assert source in flushed
             flushed.remove(source)
         if ".gpuenv" in f"{source}{target}":
-            step = "add" if "stage" in source.parts else "set aside" if "aside" in target.parts else target.name
+            step = "set aside" if "aside" in target.parts else target.name
+            if "stage" in source.parts:
+                step = "add"
             if step in ("add", "set aside", "done.json") and step not in seen:
                 seen.append(step)
                 moved_later = {
@@ -112,13 +114,14 @@ def test_each_step_is_on_the_disk_before_the_next(small_repair, monkeypatch):
                 }
                 assert unflushed <= (moved_later if step == "add" else set()), step
             if not source.is_dir():
-                unflushed.update(each.parent for each in (source, target) if "stage" not in each.parts)
+                unflushed.update(path.parent for path in (source, target) if "stage" not in path.parts)
         replace(source, target)
 
     monkeypatch.setattr(os, "fsync", flushing)
     monkeypatch.setattr(os, "replace", renaming)
     run()
-    assert (seen, unflushed) == (["set aside", "add", "done.json"], set())
+    assert seen == ["set aside", "add", "done.json"]
+    assert unflushed == set()
 
 
 @linux_only("mounting a small disk")
@@ -158,13 +161,13 @@ def test_a_second_repair_while_the_first_is_downloading(computer, outdated, witn
 def test_a_running_repair_is_not_taken_for_an_interrupted_one(computer, outdated, witness, monkeypatch):
     commit, answers = pipeline.commit, []
 
-    def with_a_rival(*arguments):
+    def with_a_second_repair(*arguments):
         journal = commit(*arguments)
         computer.environ["GPUENV_HOME"] += "-other"
         answers.extend(computer.on(outdated, command, "--yes").json["error"] for command in ("fix", "undo"))
         return journal
 
-    monkeypatch.setattr(pipeline, "commit", with_a_rival)
+    monkeypatch.setattr(pipeline, "commit", with_a_second_repair)
     assert computer.on(outdated, "fix", "--yes").code == 0
     assert [answer[:14] for answer in answers] == ["Another repair"] * 2
     witness.assert_repaired()

@@ -93,7 +93,8 @@ def test_an_unwritable_environment(computer, broken, index, folder):
     before = broken.contents()
     run = computer.run(without_privileges(computer.command("fix", "--yes", "--json", "--python", broken.python)))
     assert_one_sentence(run, 1, "permission", getattr(broken, folder))
-    assert (broken.contents(), index.downloads) == (before, [])
+    assert broken.contents() == before
+    assert index.downloads == []
 
 
 def test_an_unreachable_index(computer, broken):
@@ -234,4 +235,7 @@ def test_a_plan_that_has_gone_stale(computer, broken, wheels, index):
 def test_nothing_is_installed_where_no_wheel_would_help(computer, broken, index, script, code):
     computer.play(**script)
     run = computer.on(broken, "fix", "--yes")
-    assert (run.code, run.codes()[0], run.json["steps"], index.downloads) == (1, code, [], [])
+    assert run.code == 1
+    assert run.codes()[0] == code
+    assert run.json["steps"] == []
+    assert index.downloads == []

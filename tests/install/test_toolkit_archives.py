@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.install.toolkit import archives
-from gpuenv_gui.install.toolkit.manifest import read_manifest
-from gpuenv_gui.install.toolkit.tree import Tree
+from gpuenv_gui.install.toolkit.archives import Tree
+from gpuenv_gui.install.toolkit.source import read_manifest
 from gpuenv_gui.model.errors import Failure
 from tests.support.platforms import linux_only
 from tests.support.redist import PLATFORM, Link, Redist, pack
@@ -79,8 +79,8 @@ def test_a_name_that_could_lead_outside_is_refused(tmp_path, suffix, name):
 )
 def test_links_and_special_files_are_refused(tmp_path, entries):
     placed = [
-        (name, each._replace(target=each.target.format(folder=tmp_path)) if isinstance(each, Link) else each)
-        for name, each in entries
+        (name, entry._replace(target=entry.target.format(folder=tmp_path)) if isinstance(entry, Link) else entry)
+        for name, entry in entries
     ]
     assert "a.tar.xz was refused" in refusal(tmp_path, pack(tmp_path / "a.tar.xz", placed))
 
@@ -110,7 +110,7 @@ def test_whatever_is_unpacked_stays_inside(tmp_path_factory, entries):
     except Failure as failure:
         assert "refused" in str(failure.text)  # noqa: PT017 - either outcome is allowed
     made = {os.path.join(parent, name) for parent, folders, files in os.walk(folder) for name in folders + files}
-    outside = {each for each in made if not os.path.realpath(each).startswith(str(root))}
+    outside = {path for path in made if not os.path.realpath(path).startswith(str(root))}
     assert outside == {str(archive), str(root.parent), str(root.parents[1])}
 
 
@@ -179,7 +179,7 @@ def test_a_manifest_gives_the_compilers_parts_and_never_the_driver(manifest, enc
     }  # as NVIDIA's: no licence
     fields["cuda_culibos"] = {"version": "13.0.85", "linux-sbsa": {}}
     data = json.dumps(fields, indent=1).replace("\n", "\r\n").encode(encoding)
-    assert {each.component for each in read_manifest(data, "13.0.3", PLATFORM)} == {
+    assert {archive.component for archive in read_manifest(data, "13.0.3", PLATFORM)} == {
         *("cuda_nvcc", "cuda_crt", "libnvvm", "libnvptxcompiler", "cuda_cudart", "cccl"),
         *("libcublas", "libcusparse", "libcusolver"),
     }

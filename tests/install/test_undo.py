@@ -32,7 +32,8 @@ def undo_is_refused(computer, environment, words):
 
 def test_nothing_to_undo(computer, healthy):
     run = computer.on(healthy, "undo")
-    assert (run.code, run.json["undone"]) == (0, None)
+    assert run.code == 0
+    assert run.json["undone"] is None
 
 
 def test_undo_needs_consent(computer, broken, index):
@@ -69,7 +70,7 @@ def test_repairs_are_undone_latest_first(computer, broken, wheels, index):
 def test_a_large_library_with_a_new_time_is_judged_by_its_bytes(computer, broken, index):
     before = broken.contents()
     computer.on(broken, "fix", "--yes")
-    largest = max((broken.site / "nvidia").rglob("*"), key=lambda each: each.stat().st_size)
+    largest = max((broken.site / "nvidia").rglob("*"), key=lambda path: path.stat().st_size)
     original = largest.read_bytes()
     assert len(original) > 1_000_000
     largest.write_bytes(original[:-1] + bytes([original[-1] ^ 1]))
@@ -124,14 +125,15 @@ def test_undoing_in_a_copy_from_another_account_leaves_the_original(computer, ou
     copy = Environment(shutil.copytree(outdated.prefix, computer.home / "copy", True, copy_function=os.link))
     computer.environ["GPUENV_HOME"] += "-other"
     assert computer.on(copy, "undo", "--yes").code == 0
-    assert (copy.contents(), outdated.contents()) == (before, repaired)
+    assert copy.contents() == before
+    assert outdated.contents() == repaired
 
 
 def test_bytecode_that_a_wheel_brings_is_no_obstacle(computer, broken, wheels, index):
     files = {"nvidia/cufft/tool.py": "", "nvidia/cufft/__pycache__/tool.cpython-311.pyc": "from the wheel"}
     name = stack.package("cufft")
     with zipfile.ZipFile(wheels.cuda(name, PINS[name])) as plain:
-        files |= {each: plain.read(each) for each in plain.namelist() if ".dist-info" not in each}
+        files |= {name: plain.read(name) for name in plain.namelist() if ".dist-info" not in name}
     index.add(wheels.wheel(name, PINS[name], files))
     before = broken.contents()
     assert computer.on(broken, "fix", "--yes").code == 0
@@ -196,7 +198,8 @@ def test_ctrl_c_during_a_download(computer, broken, index, number):
         while not index.downloads and child.poll() is None:
             time.sleep(0.02)
         child.send_signal(number)
-        assert (child.stderr.read(), child.wait()) == ("Stopped. Nothing was changed.\n", 1)
+        assert child.stderr.read() == "Stopped. Nothing was changed.\n"
+        assert child.wait() == 1
     assert broken.contents() == before
 
 
@@ -219,9 +222,7 @@ def test_a_journal_that_cannot_be_read_stops_repairs_but_not_checks(computer, br
 def test_a_journal_of_format_1_opens_whole():
     saved = (FORMATS / "journal-1.json").read_bytes()
     journal = decode(saved, Journal)
-    assert (journal.state, journal.packages, journal.added[0].size) == (
-        "done",
-        ("nvidia-cudnn-cu12==9.3.0.75",),
-        104664,
-    )
+    assert journal.state == "done"
+    assert journal.packages == ("nvidia-cudnn-cu12==9.3.0.75",)
+    assert journal.added[0].size == 104664
     assert encode(journal) == saved.rstrip()

@@ -1,4 +1,4 @@
-"""The new environment's folder: claimed while it is being filled, and cleared if that does not finish.
+"""Claims the new environment's folder while it is being filled, and clears it if that does not finish.
 
 An environment can't be moved, so it is built in place. A work folder inside marks it as unfinished until the end.
 """
@@ -46,7 +46,7 @@ def is_unfinished(folder: Path) -> bool:
 
 
 def require_free(folder: Path) -> None:
-    """It is new, empty, or holds nothing but a set-up that was interrupted. Changes nothing."""
+    """Raise unless the folder is new, is empty, or holds nothing but an interrupted set-up."""
     if not os.path.isdir(existing := nearest_existing(folder)):
         raise BadInput(msg("{path} is not a folder.", path=existing))
     require_writable(folder)
@@ -57,9 +57,9 @@ def require_free(folder: Path) -> None:
 
 @contextlib.contextmanager
 def claimed(folder: Path) -> Iterator[Path]:
-    """Yields a folder to work in. If the block raises, everything is as before, without an earlier try's remains."""
+    """Yield a folder to work in. If the block raises, everything is as before, without an earlier try's remains."""
     require_free(folder)
-    made = [each for each in (folder, *folder.parents) if not os.path.lexists(each)]
+    made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
     work = folder / WORK
     was_unfinished = is_unfinished(folder)
     work.mkdir(parents=True, exist_ok=True)
@@ -75,7 +75,7 @@ def claimed(folder: Path) -> Iterator[Path]:
             flush(folder)
             yield work
         except BaseException:
-            _give_up(folder, made)
+            _abandon(folder, made)
             raise
         remove_tree(work)
         flush(folder)
@@ -96,7 +96,7 @@ def _require_only_ours(folder: Path) -> None:
 
 
 def _added_by_user(folder: Path) -> Iterator[Path]:
-    yield from sorted(set(children(folder)) - {folder / WORK, *_ours(folder)})
+    yield from sorted(set(children(folder)) - {folder / WORK, *_made_by_setup(folder)})
     with contextlib.suppress(OSError):
         started = (folder / WORK / _STARTED).stat().st_mtime
         for installer in (package / "INSTALLER" for package in _packages(folder)):
@@ -104,8 +104,8 @@ def _added_by_user(folder: Path) -> Iterator[Path]:
                 yield installer.parent
 
 
-def _ours(folder: Path) -> list[Path]:
-    """Those come last that tell which the others are."""
+def _made_by_setup(folder: Path) -> list[Path]:
+    """Return the entries that a set-up makes. Those that tell which the others are come last."""
     usual = f"{_OF_ANY}|{_OF_CONDA}" if os.path.isdir(folder / "conda-meta") else _OF_ANY
     of_wheels = {
         Path(os.path.normpath(package.parent / path))
@@ -114,7 +114,7 @@ def _ours(folder: Path) -> list[Path]:
     }
     tops = {path.relative_to(folder).parts[:1] for path in of_wheels if path.is_relative_to(folder)}
     ours = [child for child in children(folder) if re.fullmatch(usual, child.name) or (child.name,) in tops]
-    return sorted(ours, key=lambda each: each.name.lower() in ("lib", "conda-meta"))
+    return sorted(ours, key=lambda path: path.name.lower() in ("lib", "conda-meta"))
 
 
 def _packages(folder: Path) -> list[Path]:
@@ -122,17 +122,17 @@ def _packages(folder: Path) -> list[Path]:
 
 
 def _clear(folder: Path) -> None:
-    """The work folder itself stays, so that a kill meanwhile leaves the mark."""
-    for entry in (*_ours(folder), *children(folder / WORK)):
+    """Remove what a set-up has made. The work folder itself stays, so that a kill meanwhile leaves the mark."""
+    for entry in (*_made_by_setup(folder), *children(folder / WORK)):
         (remove_tree if entry.is_dir() and not entry.is_symlink() else remove_file)(entry)
 
 
-def _give_up(folder: Path, made: list[Path]) -> None:
-    """A file that someone has saved there meanwhile stays. What can't be removed now stays marked, for the next run."""
+def _abandon(folder: Path, made: list[Path]) -> None:
+    """Remove the set-up, but no file that someone saved there. What can't go now stays marked for the next run."""
     with contextlib.suppress(OSError):
         _clear(folder)
-        for each in (folder / WORK, *made):
-            remove_if_empty(each)
+        for path in (folder / WORK, *made):
+            remove_if_empty(path)
 
 
 def _not_empty(folder: Path) -> BadInput:

@@ -15,7 +15,7 @@ from gpuenv_gui.probe.settings_files import read_json, text_at
 
 
 def registered(host: Host, environment: Environment) -> str | None:
-    """The name that Jupyter shows for it."""
+    """Return the name that Jupyter shows for the environment, if it has a kernel."""
     for name, python in jupyter.kernels(host).items():
         if python and identity(str(python)) == identity(environment.python):
             return text_at(read_json(_folder(host) / name / "kernel.json"), "display_name") or name
@@ -23,13 +23,13 @@ def registered(host: Host, environment: Environment) -> str | None:
 
 
 def register(host: Host, environment: Environment) -> str:
-    """Never in the place of another kernel."""
+    """Add a kernel, never in the place of another, and return the name that Jupyter shows."""
     prefix = Path(environment.prefix)
     label = prefix.parent.name if prefix.name in PROJECT_ENVIRONMENTS else prefix.name
     stem = "-".join(["gpuenv", *re.findall(r"[a-z0-9]+", label.lower())])
     taken = jupyter.kernels(host)
     names = (stem if number == 1 else f"{stem}-{number}" for number in itertools.count(1))
-    name = next(each for each in names if each not in taken and not os.path.lexists(_folder(host) / each))
+    name = next(name for name in names if name not in taken and not os.path.lexists(_folder(host) / name))
     shown = f"{', '.join(framework.title for framework in environment.frameworks) or 'Python'} ({label})"
     command = [environment.python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     spec = {"argv": command, "display_name": shown, "language": "python"}

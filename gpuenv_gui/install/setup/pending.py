@@ -1,4 +1,4 @@
-"""The set-up that waits for a driver, or that was cut off, kept so that it outlasts a restart."""
+"""Keeps a set-up that waits for a driver, or that was cut off, so that it outlasts a restart."""
 
 import contextlib
 import os
@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gpuenv_gui.download.indexes import without_credentials
 from gpuenv_gui.host.durable import write_whole
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.record import UnreadableRecord, decode, encode
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.probe.settings_files import read_settings
@@ -21,14 +21,12 @@ def waiting(host: Host) -> SetupRequest | None:
 
 
 def remember(host: Host, request: SetupRequest) -> None:
-    """Without passwords."""
+    """Save the request, without its passwords."""
     options = request.options
     addresses = {name: getattr(options, name) for name in ("index_url", "torch_mirror", "conda_mirror")}
-    options = replace(
-        options,
-        find_links=tuple(without_credentials(e) if "://" in e else os.path.abspath(e) for e in options.find_links),
-        **{name: without_credentials(address) for name, address in addresses.items() if address},
-    )
+    addresses = {name: without_credentials(address) for name, address in addresses.items() if address}
+    links = (without_credentials(link) if "://" in link else os.path.abspath(link) for link in options.find_links)
+    options = replace(options, find_links=tuple(links), **addresses)
     host.state_folder.mkdir(parents=True, exist_ok=True)
     write_whole(_path(host), encode(replace(request, options=options)))
 

@@ -1,33 +1,31 @@
 """Asks the index which of the possible stacks can really be installed, and with which files."""
 
-import contextlib
 import os
 import re
 import sys
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import combinations
-from pathlib import Path
 from typing import TypeVar
 
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
 from gpuenv_gui.download.hashes import allowed_file
-from gpuenv_gui.download.indexes import sources_for, without_credentials
-from gpuenv_gui.download.lookups import all_answers, looked_up
+from gpuenv_gui.download.indexes import sources_for
+from gpuenv_gui.download.lookups import with_sizes_and_hosts
 from gpuenv_gui.download.maker_indexes import makers_of
+from gpuenv_gui.download.threads import run_parallel
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.pack_files import packs_among
-from gpuenv_gui.install.pylock import ONLY_WHEELS, Package, files_of, lines_for, lock
+from gpuenv_gui.install.pylock import ONLY_WHEELS, LockedPackage, lines_for, lock
 from gpuenv_gui.install.resolve import Resolution, resolve
-from gpuenv_gui.install.resolver_inputs import write_inputs
 from gpuenv_gui.knowledge.builds import builds_of
 from gpuenv_gui.knowledge.components import are_twins
 from gpuenv_gui.knowledge.frameworks import is_cuda_package
 from gpuenv_gui.model.download import Target
 from gpuenv_gui.model.errors import BadInput, CpuBuildFailure, Failure, IndexFailure, Unsatisfiable
+from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.plan import IndexOptions, Plan, Proposal, Wheel
 from gpuenv_gui.model.requirement_lines import Forbidden, HashMismatch, require_none_missing
 from gpuenv_gui.model.snapshot import FRAMEWORK_TITLES, Environment
@@ -44,35 +42,37 @@ _NO_SOLUTION = (Unsatisfiable, Forbidden)
 
 
 class _MoreFrameworks(Exception):
+    """The requirements have brought in a framework that the goal did not name."""
+
     def __init__(self, goal: Goal) -> None:
         self.goal = goal
 
 
 class _BetterPython(Exception):
-    """These have a wheel that the present one lacks."""
+    """These Pythons have a wheel that the present one lacks."""
 
     def __init__(self, pythons: list[str], failure: Unsatisfiable) -> None:
         self.pythons, self.failure = pythons, failure
 
 
 class Resolver:
-    """Runs no package's code: one that exists only as source is noted, and left for the set-up itself."""
+    """This runs no package's code: one that exists only as source is noted, and left for the set-up itself."""
 
-    def __init__(self, host: Host, ground: Ground, options: IndexOptions, *, scanned: bool) -> None:
+    def __init__(self, host: Host, context: Ground, options: IndexOptions, *, scanned: bool) -> None:
         self._options, self._scanned = options, scanned
         self._sources = sources_for(host, "", options)
         packs = {} if self._sources.index_url else packs_among(self._sources)
-        packed_for = next((short(each.target.python_version) for each in packs.values()), None)
-        self._ground = replace(ground, python_version=ground.python_version or packed_for)
+        packed_for = next((short(pack.target.python_version) for pack in packs.values()), None)
+        self._context = replace(context, python_version=context.python_version or packed_for)
         # uv wants some Python at hand, and a frozen program has none to lend.
-        folders = [*(os.path.dirname(python.path) for python in ground.pythons[:1]), *host.search_path()]
+        folders = [*(os.path.dirname(python.path) for python in context.pythons[:1]), *host.search_path()]
         self._host = host.with_variables({**host.environ, "PATH": os.pathsep.join(folders)}, ())
 
     def plans(self, goal: Goal) -> list[EnvironmentPlan]:
-        """Several if the frameworks can't share one. Their folders are still to be named."""
-        require_possible(self._ground, goal, scanned=self._scanned)
+        """Return one plan, or several if the frameworks can't share an environment. None has a folder yet."""
+        require_possible(self._context, goal, scanned=self._scanned)
         try:
-            if len(goal.needs) < 2 or stacks_for(self._ground, goal.needs):
+            if len(goal.needs) < 2 or stacks_for(self._context, goal.needs):
                 return [self._first_that_works(goal)]
         except _MoreFrameworks as more:
             return self.plans(more.goal)
@@ -80,15 +80,15 @@ class Resolver:
             if len(goal.needs) < 2:
                 raise
         try:
-            return [self._first_that_works(each) for each in apart(goal)]
+            return [self._first_that_works(part) for part in apart(goal)]
         except _MoreFrameworks as more:
             return self.plans(replace(goal, needs=(*goal.needs, more.goal.needs[-1])))
 
     def _first_that_works(self, goal: Goal) -> EnvironmentPlan:
-        stacks = stacks_for(self._ground, goal.needs)
+        stacks = stacks_for(self._context, goal.needs)
         if not stacks:
-            raise Failure(_nothing_offline(self._ground, goal))
-        if _has_no_python(self._ground):
+            raise Failure(_nothing_offline(self._context, goal))
+        if _has_no_python(self._context):
             return self._unresolved(goal, stacks[0])
         # The tables say which Pythons a framework has wheels for, but not those of a package that a constraint limits.
         by_the_tables = not goal.project and bool(self._sources.index_url)
@@ -97,7 +97,9 @@ class Resolver:
         while stacks:
             stack = stacks.pop(0)
             try:
-                return replace(self._from_any_server(goal, stack, stacks), passed_over=preferred if failures else None)
+                return replace(
+                    self._with_pypi_fallback(goal, stack, stacks), passed_over=preferred if failures else None
+                )
             except _NO_SOLUTION as failure:
                 if by_the_tables:
                     raise
@@ -108,7 +110,7 @@ class Resolver:
                 failures.append(mismatch)  # the hashes may be those of another Python's wheels
             except _BetterPython as better:
                 failures.append(better.failure)
-                stacks = [each for each in stacks if each.python_version in better.pythons]
+                stacks = [other for other in stacks if other.python_version in better.pythons]
         raise failures[0]
 
     def _unresolved(self, goal: Goal, stack: Stack) -> EnvironmentPlan:
@@ -119,46 +121,45 @@ class Resolver:
         packages = Plan(Environment(""), options=self._options)
         return EnvironmentPlan(goal, stack, packages, resolved=False, indexes=indexes)
 
-    def _from_any_server(self, goal: Goal, stack: Stack, later: Sequence[Stack]) -> EnvironmentPlan:
-        """Many networks reach a copy of PyPI and nothing else, and PyPI may have a build that fits too."""
+    def _with_pypi_fallback(self, goal: Goal, stack: Stack, later: Sequence[Stack]) -> EnvironmentPlan:
+        """Plan the stack, or else one from PyPI alone: many networks reach a copy of PyPI and nothing else."""
         try:
-            return self._with_python(goal, stack, later)
+            return self._plan_stack(goal, stack, later)
         except IndexFailure as failure:
             needs = tuple(replace(need, pypi_only=True) for need in goal.needs)
-            others = stacks_for(replace(self._ground, python_version=stack.python_version), needs)
+            others = stacks_for(replace(self._context, python_version=stack.python_version), needs)
             if failure.origin == "pypi" or not others or others[0].builds == stack.builds:
                 raise
+            missed = [build for build in stack.builds if build not in others[0].builds]
             note = msg(
                 "{wanted} would fit best, but its maker's server did not supply it, so this is a build from PyPI. "
                 "For the other, try again later or with a mirror of that server.",
-                wanted=", ".join(
-                    f"{build.title}+{build.variant}" for build in stack.builds if build not in others[0].builds
-                ),
+                wanted=", ".join(f"{build.title}+{build.variant}" for build in missed),
             )
             try:
-                return self._with_python(replace(goal, needs=needs, notes=(*goal.notes, note)), others[0], later)
+                return self._plan_stack(replace(goal, needs=needs, notes=(*goal.notes, note)), others[0], later)
             except _NO_SOLUTION:
                 if goal.needs[1:]:  # they may do apart
                     raise
                 raise failure from None
 
-    def _with_python(self, goal: Goal, stack: Stack, later: Sequence[Stack]) -> EnvironmentPlan:
+    def _plan_stack(self, goal: Goal, stack: Stack, later: Sequence[Stack]) -> EnvironmentPlan:
         def plan(chosen: Stack) -> EnvironmentPlan:
-            found = self._past_source_code(partial(self._plan, goal, chosen), goal, later)
+            found = self._skipping_source_packages(partial(self._plan, goal, chosen), goal, later)
             return replace(found, newest_at_hand=chosen.builds != stack.builds)
 
         if goal.needs and not self._sources.index_url:  # a folder seldom holds the very newest
-            return plan(self._on_offer(goal, stack, later) or stack)
+            return plan(self._available_stack(goal, stack, later) or stack)
         try:
             return plan(stack)
         except _NO_SOLUTION:
-            offered = self._on_offer(goal, stack, later) if goal.needs else None
-            if offered is None or offered.builds == stack.builds:
+            available = self._available_stack(goal, stack, later) if goal.needs else None
+            if available is None or available.builds == stack.builds:
                 raise
-        return plan(offered)
+        return plan(available)
 
-    def _past_source_code(self, attempt: Callable[[list[str]], T], goal: Goal, later: Sequence[Stack]) -> T:
-        """Tries again without each package that has no wheel, unless a later stack's Python has one."""
+    def _skipping_source_packages(self, attempt: Callable[[list[str]], T], goal: Goal, later: Sequence[Stack]) -> T:
+        """Try again without each package that has no wheel, unless a later stack's Python has one."""
         from_source: list[str] = []
         while True:
             try:
@@ -169,8 +170,8 @@ class Resolver:
                     raise
                 limits = (*goal.others, *(line.requirement for line in goal.constraints if not line.marker))
                 if lines := tuple(line for line in limits if name_of(Requirement(line)) in names):
-                    served = all_answers(self._host, [partial(self._has_wheels, each, lines) for each in later])
-                    if better := [each.python_version for each, has in zip(later, served, strict=True) if has]:
+                    served = run_parallel(self._host, [partial(self._has_wheels, other, lines) for other in later])
+                    if better := [other.python_version for other, has in zip(later, served, strict=True) if has]:
                         raise _BetterPython(better, failure) from None
                 from_source += names
 
@@ -207,7 +208,7 @@ class Resolver:
         return plan
 
     def _pip(self, stack: Stack, goal: Goal) -> tuple[Wheel, ...]:
-        """Offline, or where the index has none, the set-up takes the one that came with Python."""
+        """Return pip's wheel. Offline, or where the index has none, the set-up takes the one that came with Python."""
         proposal = Proposal(("pip",), user_constraints=goal.constraints)
         try:
             return self._resolve(stack, proposal).wheels if self._sources.index_url else ()
@@ -221,9 +222,9 @@ class Resolver:
         lines = [line for line in proposal.requirements if name_of(Requirement(line)) in names]
         wanted = Proposal((*names, *lines), user_constraints=proposal.user_constraints)
         hashed = lines_for((*proposal.hashed, *proposal.user_constraints), *self._interpreter(stack))
-        with self._locked(stack, wanted, ("--no-deps", "--no-binary", ":all:")) as (packages, folder):
-            files = [allowed_file(files_of(package, folder), hashed, self._host.cancel) for package in packages]
-        return looked_up(self._host, files, self._sources)
+        packages = self._lock(stack, wanted, ("--no-deps", "--no-binary", ":all:"))
+        files = [allowed_file(package.files, hashed, self._host.cancel) for package in packages]
+        return with_sizes_and_hosts(self._host, files, self._sources)
 
     def _has_allowed_archive(self, stack: Stack, proposal: Proposal, name: str) -> bool:
         try:
@@ -235,60 +236,53 @@ class Resolver:
     def _has_wheels(self, stack: Stack, lines: tuple[str, ...]) -> bool:
         names = {name_of(Requirement(line)) for line in lines}
         try:
-            return names <= self._versions(stack, Proposal(lines)).keys()
+            return names <= {package.name for package in self._lock(stack, Proposal(lines))}
         except Unsatisfiable as failure:
             return bool(failure.without_wheels) and names.isdisjoint(failure.without_wheels)
 
-    def _on_offer(self, goal: Goal, stack: Stack, later: Sequence[Stack]) -> Stack | None:
-        """With the releases that the resolver takes when it is free to choose among those that fit."""
-        machine, python = self._ground.machine, stack.python_version
+    def _available_stack(self, goal: Goal, stack: Stack, later: Sequence[Stack]) -> Stack | None:
+        """Return the stack with the releases that uv takes when it is free to choose among those that fit."""
+        machine, python = self._context.machine, stack.python_version
+        wanted = list(zip(stack.builds, goal.needs, strict=True))
         lines = []
-        for build, need in zip(stack.builds, goal.needs, strict=True):
-            fitting = {each.version for each in builds_for(machine, need, python)}
-            unfit = {each.version for each in builds_of(need.framework)} - fitting
-            limits = [
-                f">={min(fitting, key=parts)}",
-                f"<={max(fitting, key=parts)}",
-                *(f"!={v}" for v in sorted(unfit)),
-            ]
+        for build, need in wanted:
+            fitting = {known.version for known in builds_for(machine, need, python)}
+            unfit = {known.version for known in builds_of(need.framework)} - fitting
+            limits = [f">={min(fitting, key=parts)}", f"<={max(fitting, key=parts)}"]
+            limits += [f"!={version}" for version in sorted(unfit)]
             # A constraint may bear on the NVIDIA wheels that only an extra brings.
             extras = f"[{','.join(build.extras)}]" if goal.constraints and build.extras else ""
             lines.append(build.package + extras + ",".join(limits))
         free = Proposal((*lines, *goal.others), provided=kept_out(stack, goal), user_constraints=goal.constraints)
         try:
-            versions = self._past_source_code(lambda out: self._versions(stack, _without(free, out)), goal, later)
+            packages = self._skipping_source_packages(
+                lambda names: self._lock(stack, _without(free, names)), goal, later
+            )
         except _NO_SOLUTION:
             return None
-        needs = [
-            self._pinned(need, versions[build.package]) for build, need in zip(stack.builds, goal.needs, strict=True)
-        ]
-        return next(iter(stacks_for(replace(self._ground, python_version=python), needs)), None)
+        versions = {package.name: package.version for package in packages}
+        needs = [self._pinned(need, versions[build.package]) for build, need in wanted]
+        return next(iter(stacks_for(replace(self._context, python_version=python), needs)), None)
 
     def _pinned(self, need: Need, version: str) -> Need:
-        """Offline, the build that is at hand is the only one."""
         number, _, label = version.partition("+")
-        plain = (e.variant for e in builds_of(need.framework) if e.version == number and e.linux and e.linux.on_pypi)
-        variant = need.variant if self._sources.index_url else label or next(plain, None)
+        if self._sources.index_url:
+            return replace(need, version=number)
+        # Offline, the build that is at hand is the only one.
+        on_pypi = (build for build in builds_of(need.framework) if build.linux and build.linux.on_pypi)
+        variant = label or next((build.variant for build in on_pypi if build.version == number), None)
         return replace(need, version=number, variant=variant)
 
     def _resolve(self, stack: Stack, proposal: Proposal) -> Resolution:
         environment, target = self._interpreter(stack)
         return resolve(self._host, environment, proposal, self._sources, target)
 
-    def _versions(self, stack: Stack, proposal: Proposal) -> dict[str, str]:
-        with self._locked(stack, proposal, ONLY_WHEELS) as (packages, _):
-            return {package["name"]: package.get("version", "") for package in packages}
-
-    @contextlib.contextmanager
-    def _locked(self, stack: Stack, proposal: Proposal, options: Sequence[str]) -> Iterator[tuple[list[Package], Path]]:
+    def _lock(self, stack: Stack, proposal: Proposal, options: Sequence[str] = ONLY_WHEELS) -> list[LockedPackage]:
         environment, target = self._interpreter(stack)
-        with tempfile.TemporaryDirectory(prefix="gpuenv-", ignore_cleanup_errors=True) as name:
-            folder = Path(name).resolve()
-            write_inputs(environment, proposal, folder)
-            yield lock(self._host, environment, proposal, self._sources, target, folder, options), folder
+        return lock(self._host, environment, proposal, self._sources, target, options)
 
     def _interpreter(self, stack: Stack) -> tuple[Environment, Target | None]:
-        machine = self._ground.machine
+        machine = self._context.machine
         if stack.base:
             markers = markers_of(target_on(machine, stack.base.version))
             return Environment(stack.base.path, python_version=stack.base.version, markers=markers), None
@@ -296,8 +290,8 @@ class Resolver:
         return Environment(""), target_on(machine, f"{stack.python_version}.99")
 
 
-def _has_no_python(ground: Ground) -> bool:
-    return getattr(sys, "frozen", False) and not ground.pythons
+def _has_no_python(context: Ground) -> bool:
+    return getattr(sys, "frozen", False) and not context.pythons
 
 
 def _without(proposal: Proposal, names: Sequence[str]) -> Proposal:
@@ -305,8 +299,8 @@ def _without(proposal: Proposal, names: Sequence[str]) -> Proposal:
     return replace(proposal, requirements=lines, provided=(*proposal.provided, *names))
 
 
-def _nothing_offline(ground: Ground, goal: Goal) -> Text:
-    wanted = stacks_for(replace(ground, has_conda_forge=True), goal.needs)[0]
+def _nothing_offline(context: Ground, goal: Goal) -> Text:
+    wanted = stacks_for(replace(context, has_conda_forge=True), goal.needs)[0]
     if wanted.conda[1:]:
         return msg(
             "{wanted} needs CUDA from conda-forge, which can't be had offline, so nothing was changed.",

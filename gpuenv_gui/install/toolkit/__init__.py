@@ -1,1 +1,1 @@
-"""Installs a CUDA toolkit from NVIDIA's redistributable archives, and ties environments to it."""
+"""Installs a CUDA toolkit from NVIDIA's redistributable archives, and points environments at it."""

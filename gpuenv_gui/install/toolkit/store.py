@@ -1,4 +1,4 @@
-"""The user's folder of toolkits. A toolkit appears there by one rename, and leaves by one."""
+"""Keeps the user's folder of toolkits. A toolkit appears there by one rename, and leaves by one."""
 
 import contextlib
 import os
@@ -18,7 +18,7 @@ from gpuenv_gui.model.toolkit import RECEIPT, Receipt, StoredToolkit
 from gpuenv_gui.model.versions import parts
 from gpuenv_gui.probe.toolkit_hook import read_tie
 
-_SCRAP = ".gpuenv-"
+_TEMPORARY = ".gpuenv-"
 
 
 class Store:
@@ -35,21 +35,21 @@ class Store:
         return self.folder / f"cuda-{label}"
 
     def roots(self) -> list[Path]:
-        """Newest first. A folder without a receipt is somebody else's."""
-        named = (child for child in children(self.folder) if re.fullmatch(r"cuda-\d+\.\d+\.\d+", child.name))
-        ours = (each for each in named if os.path.isfile(each / RECEIPT) and not each.is_symlink())
-        return sorted(ours, key=lambda each: parts(each.name), reverse=True)
+        """Return the toolkits' folders, newest first. A folder without a receipt is somebody else's."""
+        named = children(self.folder, r"cuda-\d+\.\d+\.\d+")
+        ours = (root for root in named if os.path.isfile(root / RECEIPT) and not root.is_symlink())
+        return sorted(ours, key=lambda root: parts(root.name), reverse=True)
 
     def toolkits(self) -> list[StoredToolkit]:
-        return [StoredToolkit(_label(root), str(root), bytes_under(root), _tied(root)) for root in self.roots()]
+        return [StoredToolkit(_label(root), str(root), bytes_under(root), _sites_using(root)) for root in self.roots()]
 
     def scrap_bytes(self) -> int:
-        """What a killed install or removal has left, and what a running one has written."""
+        """Return the size of what a killed install or removal has left, and of what a running one has written."""
         return sum(map(bytes_under, self.scraps()))
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Also clears what a kill has left."""
+        """Keep other installs out, and clear the temporary folders before and after."""
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             held = filelock.FileLock(self.folder / "gpuenv.lock").acquire(blocking=False)
@@ -65,12 +65,12 @@ class Store:
                     self.sweep()
 
     def sweep(self) -> None:
-        for scrap in self.scraps():
-            remove_tree(scrap)
+        for folder in self.scraps():
+            remove_tree(folder)
 
     def draft(self) -> Path:
-        """An empty folder, which goes when the lock is released unless it has been published."""
-        draft = self._new_scrap() / "t"
+        """Return an empty folder, which goes when the lock is released unless it has been published."""
+        draft = self._new_temporary_folder() / "t"
         draft.mkdir()
         return draft
 
@@ -91,31 +91,29 @@ class Store:
         return root
 
     def discard(self, root: Path) -> None:
-        rename(root, self._new_scrap() / "t")
+        rename(root, self._new_temporary_folder() / "t")
 
     def note_tie(self, root: Path, site: str) -> None:
         if root in self.roots() and site not in (receipt := _receipt(root)).sites:
             self._save(root, replace(receipt, sites=(*receipt.sites, site)))
 
     def _save(self, root: Path, receipt: Receipt) -> None:
-        draft = self._new_scrap() / RECEIPT
+        draft = self._new_temporary_folder() / RECEIPT
         with open(draft, "wb") as file:
             file.write(encode(receipt))
             file.flush()
             os.fsync(file.fileno())
         rename(draft, root / RECEIPT)
 
-    def _new_scrap(self) -> Path:
+    def _new_temporary_folder(self) -> Path:
         # Not tempfile's: on Windows its folders are closed to others, and what is made inside stays so.
-        scrap = self.folder / f"{_SCRAP}{os.urandom(4).hex()}"
-        scrap.mkdir()
-        return scrap
+        folder = self.folder / f"{_TEMPORARY}{os.urandom(4).hex()}"
+        folder.mkdir()
+        return folder
 
     def scraps(self) -> list[Path]:
-        pattern = re.escape(_SCRAP) + "[0-9a-f]{8}"
-        return [
-            child for child in children(self.folder) if re.fullmatch(pattern, child.name) and not child.is_symlink()
-        ]
+        named = children(self.folder, re.escape(_TEMPORARY) + "[0-9a-f]{8}")
+        return [folder for folder in named if not folder.is_symlink()]
 
 
 def _label(root: Path) -> str:
@@ -129,6 +127,6 @@ def _receipt(root: Path) -> Receipt:
         return Receipt(_label(root))
 
 
-def _tied(root: Path) -> tuple[str, ...]:
-    ties = {site: read_tie(site) for site in _receipt(root).sites}
-    return tuple(site for site, tie in ties.items() if tie and real_key(tie.root) == real_key(root))
+def _sites_using(root: Path) -> tuple[str, ...]:
+    hooks = {site: read_tie(site) for site in _receipt(root).sites}
+    return tuple(site for site, hook in hooks.items() if hook and real_key(hook.root) == real_key(root))
