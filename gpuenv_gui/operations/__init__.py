@@ -15,10 +15,8 @@ from gpuenv_gui.gputest.steps import planned_steps as planned_steps
 from gpuenv_gui.gputest.watching import watch
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install import undo as journal_undo
-from gpuenv_gui.install.conda_files import require_not_condas
-from gpuenv_gui.install.guards import require_changeable
-from gpuenv_gui.install.journals import Journals
-from gpuenv_gui.install.locks import Busy
+from gpuenv_gui.install.journals import Busy, Journals
+from gpuenv_gui.install.managers import require_changeable, require_plan_allowed
 from gpuenv_gui.install.pipeline import carry_out
 from gpuenv_gui.install.resolve import resolve
 from gpuenv_gui.install.undo import recover
@@ -148,7 +146,7 @@ def plan_for(
         notes=proposal.notes,
         frameworks=proposal.frameworks,
     )
-    require_not_condas(host, plan, proposal, instead)
+    require_plan_allowed(host, plan, proposal, instead)
     if not proposal.requirements:
         return plan
     sources = sources_for(host, environment.prefix, options)
@@ -157,7 +155,7 @@ def plan_for(
     plan = replace(plan, wheels=resolved.wheels, removals=resolved.removals)
     if clash := overwriting(plan):
         return Plan(environment, obstacles=(with_offer(machine, environment, clash) if machine else clash,))
-    require_not_condas(host, plan, proposal, instead)
+    require_plan_allowed(host, plan, proposal, instead)
     return plan
 
 

@@ -9,7 +9,7 @@ from gpuenv_gui.download.indexes import Sources, sources_for
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install import pack_files
 from gpuenv_gui.install.constraints import configured_constraints
-from gpuenv_gui.install.pack import fill
+from gpuenv_gui.install.pack_files import fill
 from gpuenv_gui.install.resolve import resolve
 from gpuenv_gui.model.errors import BadInput, Failure, Unsatisfiable
 from gpuenv_gui.model.finding import Diagnosis

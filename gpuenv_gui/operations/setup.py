@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gpuenv_gui import operations
 from gpuenv_gui.diagnose.diagnosis import diagnose
-from gpuenv_gui.download.indexes import connection_for, without_credentials
+from gpuenv_gui.download.indexes import connection_for
 from gpuenv_gui.download.pip_settings import pip_settings
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.files import remove_tree
@@ -21,13 +21,13 @@ from gpuenv_gui.install.journals import WORK_FOLDERS
 from gpuenv_gui.install.preflight import require_room_to_download
 from gpuenv_gui.install.setup import filling, kernels, pending
 from gpuenv_gui.install.setup import folder as folders
-from gpuenv_gui.install.setup.activation import set_listed
-from gpuenv_gui.install.setup.conda_programs import users_conda
+from gpuenv_gui.install.setup.conda_programs import set_listed, users_conda
 from gpuenv_gui.install.setup.kernels import registered as registered
 from gpuenv_gui.install.setup.pending import waiting as waiting
 from gpuenv_gui.install.setup.resolving import Resolver
 from gpuenv_gui.model.errors import BadInput, Failure, Unsatisfiable
 from gpuenv_gui.model.finding import Diagnosis, without_notes
+from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.plan import IndexOptions, Plan, Proposal
 from gpuenv_gui.model.progress import OnProgress, Progress
 from gpuenv_gui.model.requirement_lines import Forbidden

@@ -14,12 +14,11 @@ from gpuenv_gui import operations
 from gpuenv_gui.diagnose.diagnosis import diagnose
 from gpuenv_gui.diagnose.toolkit_fit import chosen_toolkit, suits
 from gpuenv_gui.host.system import Host, real_key
-from gpuenv_gui.install.guards import require_changeable, require_writable
-from gpuenv_gui.install.toolkit.install import install, require_space
+from gpuenv_gui.install.managers import require_changeable
+from gpuenv_gui.install.preflight import require_writable
+from gpuenv_gui.install.toolkit.install import install, require_space, tie, try_compiling
 from gpuenv_gui.install.toolkit.source import Source
 from gpuenv_gui.install.toolkit.store import Store
-from gpuenv_gui.install.toolkit.toolkit_hook import tie
-from gpuenv_gui.install.toolkit.trial import try_compiling
 from gpuenv_gui.knowledge.toolkits import platform_of
 from gpuenv_gui.model.errors import BadInput, Failure
 from gpuenv_gui.model.finding import Diagnosis

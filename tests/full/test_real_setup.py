@@ -15,8 +15,7 @@ import pytest
 from gpuenv_gui.bundled import resource
 from gpuenv_gui.download.indexes import Sources, connection_for
 from gpuenv_gui.host.worker import answers
-from gpuenv_gui.install.setup.conda_forge import CondaForge
-from gpuenv_gui.install.setup.conda_programs import fetch_micromamba
+from gpuenv_gui.install.setup.conda_programs import CondaForge, fetch_micromamba
 from gpuenv_gui.install.setup.folder import claimed
 from gpuenv_gui.knowledge.builds import builds_of
 from gpuenv_gui.model.plan import IndexOptions

@@ -6,8 +6,7 @@ import pytest
 from PySide6.QtWidgets import QMessageBox
 
 from gpuenv_gui import operations
-from gpuenv_gui.install.journals import Journals
-from gpuenv_gui.install.locks import lock_within
+from gpuenv_gui.install.journals import Journals, lock_within
 from gpuenv_gui.operations.history import recover_interrupted
 from tests.support import interruptions
 from tests.support.interruptions import after_state, killed

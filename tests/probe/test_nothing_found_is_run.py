@@ -86,7 +86,7 @@ def test_no_reading_command_runs_a_projects_environment(computer, planted, marks
 @pytest.mark.parametrize("frozen", [False, True])
 def test_planning_a_repair_runs_nothing_of_the_environment(computer, planted, marks, index, monkeypatch, frozen):
     if frozen:
-        monkeypatch.setattr("gpuenv_gui.install.resolver_python.sys", type("Frozen", (), {"frozen": True}))
+        monkeypatch.setattr("gpuenv_gui.install.uv.sys", type("Frozen", (), {"frozen": True}))
     run = computer.gpuenv("fix", "--dry-run", "--json", "--python", "download")
     assert marks.left == []
     assert "nvidia-cudnn" in json.dumps(run.json["steps"])
