@@ -9,11 +9,9 @@ from msgspec.structs import replace
 from gpuenv_gui.download.indexes import sources_for
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install import pipeline
-from gpuenv_gui.install.conda_files import require_not_condas
 from gpuenv_gui.install.constraints import configured_constraints
-from gpuenv_gui.install.guards import require_changeable
-from gpuenv_gui.install.journals import Journals
-from gpuenv_gui.install.locks import Busy
+from gpuenv_gui.install.journals import Busy, Journals
+from gpuenv_gui.install.managers import require_changeable, require_plan_allowed
 from gpuenv_gui.install.resolve import resolve
 from gpuenv_gui.install.undo import recover
 from gpuenv_gui.install.verification import require_as_planned, require_no_new_error
@@ -133,7 +131,7 @@ def plan_for(
         notes=proposal.notes,
         frameworks=proposal.frameworks,
     )
-    require_not_condas(host, plan, proposal, instead)
+    require_plan_allowed(host, plan, proposal, instead)
     if not proposal.requirements:
         return plan
     sources = sources_for(host, environment.prefix, options)
@@ -142,7 +140,7 @@ def plan_for(
     plan = replace(plan, wheels=resolved.wheels, removals=resolved.removals)
     if clash := overwriting(plan):
         return Plan(environment, obstacles=(with_offer(machine, environment, clash) if machine else clash,))
-    require_not_condas(host, plan, proposal, instead)
+    require_plan_allowed(host, plan, proposal, instead)
     return plan
 
 

@@ -6,8 +6,7 @@ import pytest
 from PySide6.QtWidgets import QMessageBox
 
 from gpuenv_gui.install import pipeline
-from gpuenv_gui.install.journals import Journals
-from gpuenv_gui.install.locks import lock_within
+from gpuenv_gui.install.journals import Journals, lock_within
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.operations.check import check
 from gpuenv_gui.operations.history import recover_interrupted
