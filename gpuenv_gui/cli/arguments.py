@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from gpuenv_gui import __version__
 from gpuenv_gui.cli import check, explain, fix, gputest, history, pack, recommend, report, setup, support, toolkit
-from gpuenv_gui.host.usage import TranslatedParser, add_language_option, translated
+from gpuenv_gui.host.translated_argparse import TranslatedParser, add_language_option, translated
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.text import msg, tr
 

@@ -41,7 +41,7 @@ def run_undo(host: Host, arguments: Namespace, terminal: Terminal) -> int:
         terminal.announce(summary, host.cancel, asking=not arguments.yes, question=tr("Undo it?"))
     journal = history.undo(host, environment, journal.id if journal else "")
     # With a new Host, so that a late Ctrl+C can't report a finished undo as stopped.
-    findings = recheck(host.afresh(), diagnosis, environment).findings if terminal.as_json else ()
+    findings = recheck(host.without_cache(), diagnosis, environment).findings if terminal.as_json else ()
     terminal.document(_undo_document(journal, findings))
     terminal.say(tr("The repair was undone.") if journal else tr("There is no repair to undo in this environment."))
     return 0
@@ -52,7 +52,7 @@ def run_history(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     listed = history.history(host, named, everything=not named)
     if arguments.clear:
         cleared = _clear(host, arguments, terminal, listed)
-        listed = history.history(host.afresh(), named, everything=not named)
+        listed = history.history(host.without_cache(), named, everything=not named)
         terminal.document({**_document(listed), "cleared_bytes": cleared})
         for problem in listed.unreadable:
             terminal.say(problem, style="red")

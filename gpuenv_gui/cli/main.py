@@ -9,10 +9,10 @@ from typing import TextIO
 
 from gpuenv_gui.cli.arguments import build_parser
 from gpuenv_gui.cli.terminal import OutputError, Terminal
-from gpuenv_gui.host.own_log import log, log_file, own_error, start_logging
+from gpuenv_gui.host.app_log import internal_error_text, log, log_file, start_logging
 from gpuenv_gui.host.preferences import preferred_language
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.host.usage import escape_unprintable_help, language_option
+from gpuenv_gui.host.translated_argparse import escape_unprintable_help, language_option
 from gpuenv_gui.i18n.language import ENGLISH, LANGUAGES, language_of, set_language
 from gpuenv_gui.model.errors import AmbiguousGpu, BadInput, Failure
 from gpuenv_gui.model.text import msg, paragraph, tr
@@ -62,7 +62,7 @@ def _report_own_error(host: Host, terminal: Terminal, error: Exception) -> None:
     log.removeHandler(handler)
     handler.close()
     where = msg("A report helps to mend it. The details are in {path}", path=log_file(host))
-    text = paragraph([own_error(error), where])
+    text = paragraph([internal_error_text(error), where])
     terminal.document({"error": str(text), "findings": []})
     terminal.fail(text)
 

@@ -7,7 +7,7 @@ from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.download.indexes import checked_index
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.mirrors import with_address
-from gpuenv_gui.model.download import Detour
+from gpuenv_gui.model.download import MirrorChoice
 from gpuenv_gui.model.errors import BadInput, IndexFailure
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.progress import OnProgress, Origin, Progress
@@ -28,7 +28,7 @@ class MirrorFallback:
         self._options = options
         self._host, self._terminal, self._asking = host, terminal, asking
         self._prefix = ""
-        self._offered: tuple[Origin, list[Detour]] | None = None
+        self._offered: tuple[Origin, list[MirrorChoice]] | None = None
 
     def run(self, work: Callable[[IndexOptions, OnProgress], T], prefix: str) -> T:
         """Do the work, and start it again after each choice. The environment at `prefix` may configure pip."""
@@ -51,7 +51,7 @@ class MirrorFallback:
             terminal.after_failure = _as_options(choices)
             return False
         terminal.fail(failure.text)
-        choices = [Detour(msg("Try again"), self._options), *choices]
+        choices = [MirrorChoice(msg("Try again"), self._options), *choices]
         self._list(choices)
         question = tr("Type a number, or press Enter to stop:")
         if failure.origin != "other":
@@ -78,7 +78,7 @@ class MirrorFallback:
         if self._offered and answer and self._choose(answer, *self._offered):
             raise _SourceChanged
 
-    def _choose(self, answer: str, origin: Origin, choices: list[Detour]) -> bool:
+    def _choose(self, answer: str, origin: Origin, choices: list[MirrorChoice]) -> bool:
         numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
         try:
             if answer in numbered:
@@ -93,12 +93,12 @@ class MirrorFallback:
             return False
         return True
 
-    def _list(self, choices: list[Detour]) -> None:
+    def _list(self, choices: list[MirrorChoice]) -> None:
         for number, choice in enumerate(choices, 1):
             self._terminal.note(f"  {number}. {choice.title}")
         self._terminal.note(tr("What has been downloaded is kept."))
 
 
-def _as_options(choices: list[Detour]) -> list[str]:
+def _as_options(choices: list[MirrorChoice]) -> list[str]:
     lead = tr("What has been downloaded is kept. To go on by another way, run the command again with:")
     return [lead, *(f"  {choice.flag:<20}  {choice.title}" for choice in choices)] if choices else []

@@ -144,7 +144,7 @@ def _ask_about_the_log(host: Host, terminal: Terminal, opened: OpenedReport) -> 
 def _open_to_convert(arguments: Namespace) -> OpenedReport:
     if arguments.log is not None or arguments.test or arguments.no_redact:
         raise BadInput(msg("--log, --test and --no-redact are for this computer, and can't go with --from."))
-    return reporting.fitted(_open(arguments))
+    return reporting.truncate_to_limits(_open(arguments))
 
 
 def _open(arguments: Namespace) -> OpenedReport:

@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from gpuenv_gui.host.system import Host, read_text
+from gpuenv_gui.host.safe_reads import read_text
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.text import msg
 

@@ -11,7 +11,7 @@ from gpuenv_gui.gputest.step_tracker import Device
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.explaining import explain
 from gpuenv_gui.logs.facts.gathered import Known
-from gpuenv_gui.logs.log_filter import sifted
+from gpuenv_gui.logs.log_filter import relevant_passages
 from gpuenv_gui.model.actions import mention
 from gpuenv_gui.model.finding import Finding, LinkName, without_notes
 from gpuenv_gui.model.machine import Machine
@@ -74,7 +74,7 @@ def too_hot(detail: Text) -> Finding:
 def _from_output(fault: Fault, machine: Machine) -> tuple[list[Finding], bool]:
     message = fault.ending.answer.get("message") if fault.python is None else None
     output = "\n".join(filter(None, (fault.ending.outcome.stderr, message)))
-    explanation = explain(Excerpt(sifted([output])), known=_known(fault, machine))
+    explanation = explain(Excerpt(relevant_passages([output])), known=_known(fault, machine))
     # The program is ours, and these are the versions that ran.
     impossible = ("application-bug", "environment-mismatch")
     found = [finding for finding in without_notes(explanation.findings) if finding.code not in impossible]

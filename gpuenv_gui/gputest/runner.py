@@ -26,7 +26,7 @@ from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
 from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.incidental import gpu_frameworks
-from gpuenv_gui.probe.profiles import activated
+from gpuenv_gui.probe.terminal import activated
 
 DRIVER_TIME_LIMIT = 60  # a server's driver can take half of that to wake its GPUs
 KERNEL_TIME_LIMIT = 30

@@ -37,7 +37,7 @@ def watch(host: Host, on_readings: OnReadings) -> None:
 def peaks(host: Host) -> Iterator[list[Reading]]:
     """Yield a list that holds each GPU's highest readings so far."""
     highest: list[Reading] = []
-    own = host.afresh(Cancel())
+    own = host.without_cache(Cancel())
 
     def keep(readings: tuple[Reading, ...]) -> None:
         highest[:] = map(_higher, highest or readings, readings)

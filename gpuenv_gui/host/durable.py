@@ -19,7 +19,7 @@ _THREADS = 16  # a file system serves flushes that wait together with one write 
 _CANNOT_FLUSH = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EBADF)
 
 
-def side_by_side(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     pool = ThreadPoolExecutor(_THREADS)
     try:
         return list(pool.map(work, items))
@@ -47,10 +47,10 @@ def flush(path: Path) -> None:
 def flush_names(top: Path, names: Iterable[str]) -> None:
     """Flush every folder on the way from `top` to each of these paths."""
     parents = {os.path.dirname(name) for name in names}
-    side_by_side(flush, {top / folder for parent in map(Path, parents) for folder in (parent, *parent.parents)})
+    in_parallel(flush, {top / folder for parent in map(Path, parents) for folder in (parent, *parent.parents)})
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
     """Replace the file atomically: whenever the power fails, it is either the old one or the new one."""
     draft = path.with_name(DRAFT)
     try:

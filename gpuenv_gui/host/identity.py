@@ -9,7 +9,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
-from gpuenv_gui.host.system import Host, read_text
+from gpuenv_gui.host.safe_reads import read_text
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.report import Identity
 
 _USERS = ("USER", "LOGNAME", "USERNAME", "SUDO_USER")

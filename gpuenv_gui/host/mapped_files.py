@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from gpuenv_gui.host.system import children
+from gpuenv_gui.host.safe_reads import children
 
 
 def loaded_by(paths: Iterable[Path]) -> dict[Path, dict[int, str]]:

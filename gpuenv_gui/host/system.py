@@ -20,7 +20,7 @@ import platformdirs
 from gpuenv_gui.host import disk, process
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.host.registry import NoRegistry, Registry, this_registry
-from gpuenv_gui.model.encoding import decode_text
+from gpuenv_gui.host.safe_reads import read_text
 from gpuenv_gui.model.machine import System
 from gpuenv_gui.model.setting import Setting, windows_folder
 
@@ -60,7 +60,7 @@ class Host:
         self._made_at = time.monotonic()
         disk.forget_mounts()
 
-    def afresh(self, cancel: Cancel | None = None) -> Host:
+    def without_cache(self, cancel: Cancel | None = None) -> Host:
         """Return the same machine, with nothing cached."""
         return Host(self.environ, self.root, cancel, self.registry)
 
@@ -183,7 +183,7 @@ class Host:
     def expanded(self, path: str, base: Path | None = None) -> Path:
         """Fill in ~, $NAME and Windows' %NAME%. A relative path starts at `base`, or else at the home folder."""
         if self.system == "windows":
-            path = with_percent_names(path, self.environ)
+            path = expand_percent_variables(path, self.environ)
         path = re.sub(r"^~(?=[/\\]|$)", lambda _: str(self.home), path)
         path = re.sub(r"\$(?:(\w+)|\{(\w+)\})", lambda found: self.environ.get(found[1] or found[2], found[0]), path)
         return Path(os.path.normpath((base or self.home) / path))
@@ -255,7 +255,7 @@ def _without_dead_folders(environ: Mapping[str, str]) -> dict[str, str]:
     return changed
 
 
-def with_percent_names(text: str, variables: Mapping[str, str]) -> str:
+def expand_percent_variables(text: str, variables: Mapping[str, str]) -> str:
     """Fill in %NAME% as Windows does: once, and leaving an unknown one as it is."""
     return re.sub(r"%([^%;]+)%", lambda found: variables.get(found[1].upper(), found[0]), text)
 
@@ -265,38 +265,3 @@ def user_id() -> str:
     if sys.platform == "win32":
         return ""
     return str(os.geteuid())
-
-
-def read_text(path: str | Path, decode: Callable[[bytes], str] = decode_text) -> str | None:
-    """Return a text file however it was saved (byte-order mark, UTF-16, CRLF), or None if it can't be read."""
-    try:
-        if not disk.isfile(path):  # opening a named pipe would block
-            return None
-        data = disk.guarded(Path.read_bytes, Path(path))
-    except OSError:
-        return None
-    return decode(data).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def read_utf8(path: str | Path) -> str | None:
-    """Return a file whose format prescribes UTF-8, such as a package's metadata, or None if it can't be read."""
-    return read_text(path, lambda data: data.decode("utf-8-sig", "replace"))
-
-
-def real_key(path: str | Path) -> str:
-    """Return a key that is the same for every path to one file or folder."""
-    return os.path.normcase(disk.realpath(path))
-
-
-def children(folder: str | Path, named: str | None = None) -> list[Path]:
-    """Return a folder's entries in order, or none if it can't be listed.
-
-    `named` is a pattern for the whole name. It saves making a Path of each of a system folder's thousands.
-    """
-    folder = Path(folder)
-    try:
-        names = disk.listdir(folder)
-    except (OSError, ValueError):
-        return []
-    wanted = names if named is None else filter(re.compile(named, re.DOTALL).fullmatch, names)
-    return [folder / name for name in sorted(wanted, key=os.path.normcase)]

@@ -11,13 +11,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.host.cancel import Cancel
-from gpuenv_gui.host.durable import flush, side_by_side
+from gpuenv_gui.host.durable import flush, in_parallel
 from gpuenv_gui.host.files import entry_sha256, files_under, is_file_or_link, nearest_existing
-from gpuenv_gui.host.system import Host, read_text
-from gpuenv_gui.install.hooks import files_of_old_hooks
+from gpuenv_gui.host.safe_reads import read_text
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.ownership import Ownership
 from gpuenv_gui.install.preflight import require_writable
-from gpuenv_gui.install.stage import staged_site
+from gpuenv_gui.install.stage import files_of_old_hooks, staged_site
 from gpuenv_gui.install.transaction import compiled_from, stage_folder
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.journal import AddedFile, Journal, RemovedFolder
@@ -61,7 +61,7 @@ def work_out_changes(host: Host, plan: Plan, journal: Journal) -> Journal:
         journal,
         packages=tuple(wheel.requirement for wheel in plan.wheels),
         set_aside=_relative(sorted(leaving, key=lambda path: (not _is_metadata(path), path)), prefix),
-        added=tuple(side_by_side(lambda name: _flush_and_describe(stage, name, checksums[name], host.cancel), names)),
+        added=tuple(in_parallel(lambda name: _flush_and_describe(stage, name, checksums[name], host.cancel), names)),
         created_folders=_relative(sorted(folder for folder in _folders_of(arriving) if not folder.is_dir()), prefix),
         removed_folders=tuple(
             RemovedFolder(folder.relative_to(prefix).as_posix(), stat.S_IMODE(folder.stat().st_mode))

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from gpuenv_gui.host.files import bytes_under, files_under, remove_tree
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.journals import Journals, journal_folders, lock_within
 from gpuenv_gui.install.transaction import aside_folder, discard_backup
 from gpuenv_gui.install.undo import backup_lost, is_in_place, require_undoable

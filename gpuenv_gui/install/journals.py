@@ -17,10 +17,11 @@ from typing import get_args
 import filelock
 from msgspec.structs import replace
 
-from gpuenv_gui.host.durable import DRAFT, flush, flush_names, write_whole
+from gpuenv_gui.host.durable import DRAFT, flush, flush_names, write_atomically
 from gpuenv_gui.host.files import give_to_owner, remove_file, remove_if_empty, rename
 from gpuenv_gui.host.folder_lock import is_locked, try_lock
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.journal import UNFINISHED, Journal, State
 from gpuenv_gui.model.record import UnreadableRecord, decode, encode
@@ -122,7 +123,7 @@ class Journals:
         work.mkdir(parents=True, exist_ok=True)
         give_to_owner([self._work_root, work], self._prefix)
         present = self._state(journal.id) or journal.state
-        write_whole(work / f"{present}.json", encode(journal))
+        write_atomically(work / f"{present}.json", encode(journal))
         give_to_owner([work / f"{present}.json"], self._prefix)
         flush_names(Path(self._prefix), [f"{WORK_FOLDERS}/{journal.id}"])
         self._rename(work, present, journal.state)
@@ -167,7 +168,7 @@ class Journals:
 
     def _copy(self, journal: Journal) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        write_whole(self.folder / f"{journal.id}.json", encode(journal))
+        write_atomically(self.folder / f"{journal.id}.json", encode(journal))
 
     def _state(self, name: str) -> State | None:
         return next((state for state in _STATES if os.path.lexists(self._work_root / name / f"{state}.json")), None)

@@ -9,11 +9,10 @@ from gpuenv_gui.download.indexes import sources_for
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install import preflight, verification
 from gpuenv_gui.install.changes import require_paths_changeable, work_out_changes
-from gpuenv_gui.install.hooks import stage_hooks
 from gpuenv_gui.install.journals import Journals
 from gpuenv_gui.install.managers import require_changeable
 from gpuenv_gui.install.ownership import Ownership
-from gpuenv_gui.install.stage import stage, staged_site
+from gpuenv_gui.install.stage import stage, stage_hooks, staged_site
 from gpuenv_gui.install.transaction import aside_folder, commit, reverse, stage_folder
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.journal import Journal

@@ -31,14 +31,13 @@ from gpuenv_gui.install.uv import (
     resolver_python,
     uv_compile,
 )
-from gpuenv_gui.model.constraints import applying, clashes
 from gpuenv_gui.model.download import Target
 from gpuenv_gui.model.errors import Failure, Unsatisfiable
 from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.plan import Proposal, Wheel
 from gpuenv_gui.model.progress import Origin
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.requirement_lines import Forbidden, RequirementLine, limit_text
+from gpuenv_gui.model.requirement_lines import Forbidden, RequirementLine, applying, clashes, limit_text
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import release

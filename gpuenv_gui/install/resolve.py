@@ -12,7 +12,7 @@ from gpuenv_gui.download.lookups import with_sizes_and_hosts
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install import cpu_builds
-from gpuenv_gui.install.pack_files import packs_among, require_intact, require_same_python
+from gpuenv_gui.install.pack import packs_among, require_intact, require_same_python
 from gpuenv_gui.install.pylock import LockedPackage, lines_for, lock
 from gpuenv_gui.install.resolver_inputs import stubbed_packages
 from gpuenv_gui.model.download import Target

@@ -1,16 +1,33 @@
-"""Unpacks a plan into a folder on the environment's disk, laid out as the environment is."""
+"""Unpacks a plan and writes its start-up hooks into a folder on the environment's disk, laid out as that is."""
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+from packaging.utils import canonicalize_name
+
+from gpuenv_gui.bundled import resource
 from gpuenv_gui.host.files import files_under, remove_tree
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.install.ownership import Ownership
 from gpuenv_gui.install.transaction import unpacking_cache
 from gpuenv_gui.install.uv import as_find_links, root_cause, run_uv
 from gpuenv_gui.model.errors import Failure
+from gpuenv_gui.model.hook import Hook, Stamp
 from gpuenv_gui.model.plan import Plan
+from gpuenv_gui.model.record import encode
 from gpuenv_gui.model.text import msg
+from gpuenv_gui.packages.frameworks import DISTRIBUTIONS
+from gpuenv_gui.packages.jax.entry import JAX_PARTS
+from gpuenv_gui.probe.conflicting_copies import conflicting_copies_of
+from gpuenv_gui.probe.hook import HOOK_MODULES, fingerprint, hook_files, hook_package
+from gpuenv_gui.probe.packages import package_records
+from gpuenv_gui.probe.terminal import activated, with_terminal_variables
+
+_COMPILER_FILES = ("bin/ptxas", "bin/ptxas.exe", "nvvm/libdevice/libdevice.10.bc")
 
 
 def staged_site(plan: Plan, folder: Path) -> Path:
@@ -60,3 +77,80 @@ def _unpack(host: Host, python: str, wheels: Sequence[Path], folder: Path) -> No
     remove_tree(cache)
     page.unlink()
     (folder / ".lock").unlink(missing_ok=True)
+
+
+def stage_hooks(host: Host, plan: Plan, staged_site: Path) -> None:
+    """Write the plan's hooks, and again those that would otherwise step aside because of this very repair."""
+    settled = {hook.framework for hook in plan.hooks} | set(plan.removed_hooks)
+    others = [hook for hook in plan.environment.hooks if hook.framework not in settled and plan.changed_packages]
+    if not (plan.hooks or others):
+        return
+    future = _FutureSite(plan, staged_site)
+    affected = [hook for hook in others if any(future.stamp(stamp.path) != stamp for stamp in hook.stamps)]
+    host = activated(with_terminal_variables(host), plan.environment.prefix)
+    for hook in (*plan.hooks, *affected):
+        rivals = conflicting_copies_of(host, plan.environment, [str(future.path(name)) for name in hook.preload])
+        _write(replace(hook, rivals=rivals), future, staged_site)
+
+
+def files_of_old_hooks(plan: Plan, owners: Ownership) -> set[Path]:
+    """Return whatever is left of the hooks that the plan replaces or removes."""
+    environment, site = plan.environment, Path(plan.environment.site)
+    frameworks = {hook.framework for hook in plan.hooks} | set(plan.removed_hooks)
+    files = []
+    for package in map(hook_package, frameworks):
+        files += [site / f"{package}.pth", *files_under(site / package)]
+    for hook in filter(None, (*environment.hooks, *(idle.settings for idle in environment.idle_hooks))):
+        if hook.framework in frameworks:
+            files += [link for link, target in _links(hook, site) if link.is_symlink() and os.readlink(link) == target]
+    return {path for path in map(owners.real, files) if os.path.lexists(path) and not owners.pip.get(path)}
+
+
+class _FutureSite:
+    """This shows site-packages as it will be once the stage is committed."""
+
+    def __init__(self, plan: Plan, staged_site: Path) -> None:
+        self._plan = plan
+        self._staged_site = staged_site
+        self._owners = Ownership(plan.environment)
+        self._leaving = self._owners.only_of(plan.changed_packages)
+
+    def path(self, name: str) -> Path:
+        """Return where that file is now, or a path with nothing at it if the file will be absent."""
+        staged, installed = self._staged_site / name, Path(self._plan.environment.site, name)
+        return staged if staged.is_file() or self._owners.real(installed) in self._leaving else installed
+
+    def stamp(self, name: str) -> Stamp:
+        return Stamp(name, fingerprint(self.path(name)))
+
+    def metadata_of(self, framework: str) -> Iterator[str]:
+        """Yield the files that say which build is installed. No installer rewrites them."""
+        pattern = f"jax|{JAX_PARTS}" if framework == "jax" else DISTRIBUTIONS[framework]
+        records = (*package_records(self._staged_site), *package_records(self._plan.environment.site))
+        for record in sorted({record.name for record in records}):
+            if re.fullmatch(pattern, canonicalize_name(record.partition("-")[0])):
+                names = (f"{record}/METADATA", f"{record}/PKG-INFO", record)
+                yield from (name for name in names if self.path(name).is_file())
+
+
+def _write(hook: Hook, future: _FutureSite, site: Path) -> None:
+    package = hook_package(hook.framework)
+    starter, settings, *modules = hook_files(hook.framework)
+    (site / package).mkdir(parents=True)
+    for name in HOOK_MODULES:
+        shutil.copyfile(resource("scripts", "startup_hook", name), site / package / name)
+    call = f"{package}.watch({hook.trigger!r}, early={bool(hook.rivals)})"
+    (site / starter).write_bytes(pth_running(f"import {package}; {call}"))
+    tools = [f"{hook.cuda_data_dir}/{name}" for name in _COMPILER_FILES] if hook.cuda_data_dir else []
+    watched = (starter, *modules, *future.metadata_of(hook.framework), *hook.preload, *tools)
+    (site / settings).write_bytes(encode(replace(hook, stamps=tuple(map(future.stamp, watched)))))
+    for link, target in _links(hook, site):
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(target)
+
+
+def _links(hook: Hook, site: Path) -> Iterator[tuple[Path, str]]:
+    if hook.links_in:
+        folder = site / hook.links_in
+        for name, path in {os.path.basename(path).partition(".so")[0]: path for path in hook.preload}.items():
+            yield folder / f"{name}.so", os.path.join(os.path.relpath(site, folder), path)

@@ -26,7 +26,7 @@ from gpuenv_gui.host.files import (
     rename,
 )
 from gpuenv_gui.host.folder_lock import try_lock
-from gpuenv_gui.host.system import children
+from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.install.journals import Journals, work_folder
 from gpuenv_gui.model.journal import AddedFile, Journal, RemovedFolder
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.journals import WORK_FOLDERS, Journals, work_folder
 from gpuenv_gui.install.ownership import Ownership
 from gpuenv_gui.install.preflight import require_unused, require_writable

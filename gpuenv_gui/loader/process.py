@@ -4,7 +4,8 @@ import os
 from collections import deque
 from collections.abc import Iterable
 
-from gpuenv_gui.host.system import Host, real_key
+from gpuenv_gui.host.safe_reads import real_key
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.loader.binary import Binary
 from gpuenv_gui.loader.linux import LinuxSearch
 from gpuenv_gui.loader.search import Chain, Order, Place, Search, resolve_folders

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.codes import CODES
 from gpuenv_gui.logs.facts.gathered import Facts, value
-from gpuenv_gui.logs.weighing import CERTAIN, Candidate, ranked
+from gpuenv_gui.logs.scoring import CERTAIN, Candidate, ranked
 from gpuenv_gui.model.finding import Diagnosis, Finding, without_notes
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Environment, Framework
@@ -17,7 +17,7 @@ from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 _CONFIRMED, _FOUND_HERE, _NOT_SEEN_HERE = 98, 66, 25
 
 
-class Here(Record, frozen=True):
+class LocalCheck(Record, frozen=True):
     diagnosis: Diagnosis
     environment: Environment | None
 
@@ -35,11 +35,11 @@ class Here(Record, frozen=True):
         return without_notes(self.diagnosis.findings_for(self.python))
 
 
-def is_another_computer(facts: Facts, here: Here) -> bool:
+def is_another_computer(facts: Facts, here: LocalCheck) -> bool:
     return any(_machine_differences(facts, here))
 
 
-def mismatch(facts: Facts, here: Here) -> Finding | None:
+def mismatch(facts: Facts, here: LocalCheck) -> Finding | None:
     seen = [*_machine_differences(facts, here), *_environment_differences(facts, here)]
     if not seen:
         return None
@@ -48,7 +48,7 @@ def mismatch(facts: Facts, here: Here) -> Finding | None:
     return Finding("environment-mismatch", "warning", "framework", title, advice, tuple(seen), here.python)
 
 
-def reweighed(found: list[Candidate], facts: Facts, here: Here, trouble: bool) -> list[Candidate]:
+def reweighed(found: list[Candidate], facts: Facts, here: LocalCheck, trouble: bool) -> list[Candidate]:
     """Return the candidates, weighed again by what the check finds or does not find."""
     framework = here.framework(facts)
     related = [
@@ -84,7 +84,7 @@ def reweighed(found: list[Candidate], facts: Facts, here: Here, trouble: bool) -
     return ranked(result)
 
 
-def _machine_differences(facts: Facts, here: Here) -> Iterator[Text]:
+def _machine_differences(facts: Facts, here: LocalCheck) -> Iterator[Text]:
     machine = here.diagnosis.snapshot.machine
     if facts.os and (facts.os == "windows") != (machine.os == "windows"):
         yield msg("The log comes from {there}, and this is {here}.", there=facts.os, here=machine.os)
@@ -94,7 +94,7 @@ def _machine_differences(facts: Facts, here: Here) -> Iterator[Text]:
         yield msg("The log is about the {gpu}, which was not found in this computer.", gpu=named[0].claim.value)
 
 
-def _environment_differences(facts: Facts, here: Here) -> Iterator[Text]:
+def _environment_differences(facts: Facts, here: LocalCheck) -> Iterator[Text]:
     environment, framework = here.environment, here.framework(facts)
     if environment is None:
         return

@@ -9,7 +9,7 @@ import msgspec
 import tomli
 
 from gpuenv_gui.bundled import resource
-from gpuenv_gui.logs.tidying import squeezed
+from gpuenv_gui.logs.normalize import letters_and_digits
 from gpuenv_gui.model.actions import BUTTON_NAMES, Action, AddCode, Run, RunPython, mention
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text
@@ -71,7 +71,7 @@ class Phrase(Record, frozen=True):
 
     @classmethod
     def of(cls, text: str) -> "Phrase":
-        pieces = [piece if piece in ("*", "#") else squeezed(piece) for piece in re.split(r"([*#])", text)]
+        pieces = [piece if piece in ("*", "#") else letters_and_digits(piece) for piece in re.split(r"([*#])", text)]
         wildcards = {"*": ANYTHING, "#": r"\d{1,12}"}
         return cls(max(pieces, key=len), "".join(wildcards.get(piece, piece) for piece in pieces))
 

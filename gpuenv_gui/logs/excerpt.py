@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import accumulate, chain
 from typing import NamedTuple
 
-from gpuenv_gui.logs.tidying import plain_characters, without_prefixes
+from gpuenv_gui.logs.normalize import plain_characters, without_prefixes
 from gpuenv_gui.model.explanation import Passage, Span
 
 GAP = "\n[…]\n"

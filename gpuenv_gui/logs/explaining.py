@@ -7,15 +7,15 @@ from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.codes import CODES
 from gpuenv_gui.logs import against_machine
-from gpuenv_gui.logs.against_machine import Here
-from gpuenv_gui.logs.alarms import alarms_beside
+from gpuenv_gui.logs.against_machine import LocalCheck
 from gpuenv_gui.logs.conditions import Conditions
+from gpuenv_gui.logs.error_lines import alarms_beside
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.facts.gathered import Facts, Known
 from gpuenv_gui.logs.matching import Hit
+from gpuenv_gui.logs.normalize import letters_and_digits
 from gpuenv_gui.logs.observing import observe
-from gpuenv_gui.logs.tidying import squeezed
-from gpuenv_gui.logs.weighing import CERTAIN, LIKELY, POSSIBLE, Candidate, candidates
+from gpuenv_gui.logs.scoring import CERTAIN, LIKELY, POSSIBLE, Candidate, candidates
 from gpuenv_gui.model.explanation import Explanation, Mark, Role, Span, Verdict
 from gpuenv_gui.model.finding import Finding, without_notes
 from gpuenv_gui.model.text import Text, msg, paragraph
@@ -26,7 +26,7 @@ _CLEAR_LEAD = 4
 _PROMPT_AND_DATE = 40  # letters and digits
 
 
-def explain(excerpt: Excerpt, here: Here | None = None, known: Known | None = None) -> Explanation:
+def explain(excerpt: Excerpt, here: LocalCheck | None = None, known: Known | None = None) -> Explanation:
     """Return what the text means. With `here`, it is also held against a check of this computer."""
     seen = observe(excerpt, known)
     facts, conditions, judgement, noise, symptoms = (
@@ -140,7 +140,9 @@ def _shows_health(excerpt: Excerpt, facts: Facts, conditions: Conditions) -> boo
     Beside nvidia-smi's table alone, more than a prompt and a date may tell of a trouble that was not understood.
     """
     before, _, rest = excerpt.spaceless.text.partition("NVIDIA-SMI")
-    only_the_table = bool(facts.gpus and rest) and len(squeezed(before + rest.rpartition("|")[2])) <= _PROMPT_AND_DATE
+    only_the_table = (
+        bool(facts.gpus and rest) and len(letters_and_digits(before + rest.rpartition("|")[2])) <= _PROMPT_AND_DATE
+    )
     return conditions.holds("healthy") or (
         conditions.holds("driver-works") and (only_the_table or any(toolkit.shown for toolkit in facts.toolkits))
     )

@@ -8,7 +8,7 @@ from gpuenv_gui.logs.catalogue import LibraryKind, library_kinds
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.facts.claims import overlaps
 from gpuenv_gui.logs.matching import Hit
-from gpuenv_gui.logs.tidying import squeezed
+from gpuenv_gui.logs.normalize import letters_and_digits
 from gpuenv_gui.model.explanation import Span
 from gpuenv_gui.model.versions import major
 
@@ -79,9 +79,9 @@ def library_mentions(excerpt: Excerpt, hits: list[Hit]) -> list[Mention]:
         start, end = start - len(name[0]), _end_of_version(excerpt, start, end)
         before = text[max(start - _REACH, 0) : start]
         folderless = re.sub(r"(?:[A-Za-z]:\\|/)[^'\"():;,]*$", "", before)
-        leads = squeezed(folderless)[-48:]
+        leads = letters_and_digits(folderless)[-48:]
         missing = bool(_FAILED_BEFORE.search(leads))
-        missing = missing or bool(_FAILED_AFTER.match(squeezed(text[end : end + 60])))
+        missing = missing or bool(_FAILED_AFTER.match(letters_and_digits(text[end : end + 60])))
         span = excerpt.spaceless.span(start, end)
         # Windows' own dialog, in any language. Python's message names the DLL that needs the missing one.
         in_dialog = overlaps((span[0] - _DIALOG_REACH, span[1] + _DIALOG_REACH), dialogs)

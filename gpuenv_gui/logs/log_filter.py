@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from gpuenv_gui.logs.catalogue import anchors
-from gpuenv_gui.logs.tidying import squeezed, without_escapes
+from gpuenv_gui.logs.normalize import letters_and_digits, without_escapes
 from gpuenv_gui.model.explanation import Passage
 
 KEPT_WHOLE = 200_000  # characters
@@ -25,7 +25,7 @@ _FACT_ANCHORS = """geforce nvidiasmi driverversion computecapability compilation
     fatal failed segmentationfault coredumped nvrmxid"""
 
 
-def sifted(pieces: Iterable[str]) -> list[Passage]:
+def relevant_passages(pieces: Iterable[str]) -> list[Passage]:
     collector = _PassageCollector()
     for text in _without_controls(pieces):
         collector.feed(text)
@@ -91,7 +91,9 @@ class _PassageCollector:
                     self._keep(at - _MARGIN, at + _MARGIN)
             for words in self._new_foreign_anchors(block):
                 self._seen[words.encode()].add(b"")
-                at = start + bisect_left(range(len(block)), True, key=lambda end: words in squeezed(block[:end]))
+                at = start + bisect_left(
+                    range(len(block)), True, key=lambda end: words in letters_and_digits(block[:end])
+                )
                 self._keep(at - _MARGIN, at + _MARGIN)
 
     def _new_occurrences(self, anchor: bytes, letters: bytes) -> Iterator[int]:
@@ -116,7 +118,7 @@ class _PassageCollector:
             for anchor in by_key[key]
             if anchor.encode() not in self._seen and all(map(lowered.__contains__, anchor))
         ]
-        whole = squeezed(block) if possible else ""
+        whole = letters_and_digits(block) if possible else ""
         return [anchor for anchor in possible if anchor in whole]
 
     def _keep(self, start: int, end: int) -> None:

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from gpuenv_gui.logs import contradictions
 from gpuenv_gui.logs.catalogue import error_codes, signatures
 from gpuenv_gui.logs.conditions import Conditions
+from gpuenv_gui.logs.described_machine import Judgement, judge
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.facts.claims import overlaps
 from gpuenv_gui.logs.facts.gathered import Facts, Known, gather
-from gpuenv_gui.logs.judging import Judgement, judge
 from gpuenv_gui.logs.libraries import library_mentions, missing_hits
 from gpuenv_gui.logs.matching import Hit, phrase_hits
 from gpuenv_gui.model.explanation import Span

@@ -18,7 +18,7 @@ class Download(Record, frozen=True):
     title: str = ""  # for the log, in place of the file's name
 
 
-class Detour(Record, frozen=True):
+class MirrorChoice(Record, frozen=True):
     """A way round a slow or failing server: the same work, with these options."""
 
     title: Text

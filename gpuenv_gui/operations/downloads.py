@@ -10,7 +10,7 @@ from gpuenv_gui.download.proxies import proxy_for
 from gpuenv_gui.download.relocate import relocate
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.mirrors import address_in, mirrors, with_address
-from gpuenv_gui.model.download import Detour
+from gpuenv_gui.model.download import MirrorChoice
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.pack import PackPlan
 from gpuenv_gui.model.plan import IndexOptions, Plan
@@ -22,7 +22,7 @@ P = TypeVar("P", Plan, PackPlan)
 _WHEEL_ORIGINS: tuple[Origin, ...] = ("pypi", "torch")
 
 
-def fallbacks(host: Host, options: IndexOptions, origin: Origin, prefix: str = "") -> list[Detour]:
+def fallbacks(host: Host, options: IndexOptions, origin: Origin, prefix: str = "") -> list[MirrorChoice]:
     """List the other ways to download, without using the network. The environment at `prefix` may configure pip."""
     if options.offline:
         return []
@@ -31,13 +31,13 @@ def fallbacks(host: Host, options: IndexOptions, origin: Origin, prefix: str = "
         sources = sources_for(host, prefix, options)
         in_use = sources.index_url if origin == "pypi" else in_use
         if any(proxy_for(host, sources, url) for url in (in_use or PYPI, PYPI)):
-            found.append(Detour(msg("Connect without the proxy"), replace(options, no_proxy=True), "--no-proxy"))
+            found.append(MirrorChoice(msg("Connect without the proxy"), replace(options, no_proxy=True), "--no-proxy"))
     if origin == "pypi" and (in_use or PYPI).rstrip("/") != PYPI:
-        found.append(Detour(msg("Use PyPI itself"), with_address(options, origin, PYPI), f"--index-url {PYPI}"))
+        found.append(MirrorChoice(msg("Use PyPI itself"), with_address(options, origin, PYPI), f"--index-url {PYPI}"))
     for mirror in mirrors():
         if mirror.origin == origin and mirror.url != (in_use or "").rstrip("/"):
             title = msg("Use the mirror of {name}, in China", name=Text(mirror.title))
-            found.append(Detour(title, with_address(options, origin, mirror.url), f"--mirror {mirror.name}"))
+            found.append(MirrorChoice(title, with_address(options, origin, mirror.url), f"--mirror {mirror.name}"))
     return found
 
 

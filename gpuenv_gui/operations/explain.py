@@ -8,10 +8,10 @@ from typing import BinaryIO
 
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.logs import explaining
-from gpuenv_gui.logs.against_machine import Here, ran_in
+from gpuenv_gui.logs.against_machine import LocalCheck, ran_in
 from gpuenv_gui.logs.decoding import decoded
 from gpuenv_gui.logs.excerpt import Excerpt as Excerpt
-from gpuenv_gui.logs.log_filter import sifted
+from gpuenv_gui.logs.log_filter import relevant_passages
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.explanation import Explanation
 from gpuenv_gui.model.finding import Diagnosis
@@ -48,7 +48,7 @@ def read_stream(host: Host, stream: BinaryIO, size: int | None, on_read: OnRead)
             on_read(done, size)
             yield chunk
 
-    passages = sifted(decoded(chunks()))
+    passages = relevant_passages(decoded(chunks()))
     if not any(passage.text.strip() for passage in passages):
         raise BadInput(msg("There is no text to explain: the log is empty."))
     return Excerpt(passages)
@@ -56,7 +56,7 @@ def read_stream(host: Host, stream: BinaryIO, size: int | None, on_read: OnRead)
 
 def explain(log: Excerpt, diagnosis: Diagnosis | None = None, environment: Environment | None = None) -> Explanation:
     """Explain the text alone, or with a diagnosis, against this computer and one of its environments."""
-    return explaining.explain(log, Here(diagnosis, environment) if diagnosis else None)
+    return explaining.explain(log, LocalCheck(diagnosis, environment) if diagnosis else None)
 
 
 def environment_of(explanation: Explanation, environments: list[Environment]) -> Environment | None:

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from gpuenv_gui.download.indexes import Sources, sources_for
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.install import pack_files
+from gpuenv_gui.install import pack
 from gpuenv_gui.install.constraints import configured_constraints
-from gpuenv_gui.install.pack_files import fill
+from gpuenv_gui.install.pack import fill
 from gpuenv_gui.install.resolve import resolve
 from gpuenv_gui.model.errors import BadInput, Failure, Unsatisfiable
 from gpuenv_gui.model.finding import Diagnosis
@@ -24,7 +24,7 @@ from gpuenv_gui.model.text import msg, nmsg, size_text, verbatim
 from gpuenv_gui.operations.downloads import rerouted
 from gpuenv_gui.operations.file_errors import file_errors
 from gpuenv_gui.operations.operation import Operation, PlanSection, PlanView
-from gpuenv_gui.plan.packs import environment_of, for_repair, for_setup, is_sound
+from gpuenv_gui.plan.packs import environment_of, for_repair, for_setup, is_safe_request
 from gpuenv_gui.plan.recommendation import Recommendation
 
 
@@ -98,19 +98,19 @@ def setup_request(host: Host, chosen: Recommendation, options: IndexOptions) -> 
 def save_request(request: PackRequest, folder: Path) -> None:
     with file_errors():
         folder.mkdir(parents=True, exist_ok=True)
-        pack_files.write(folder / REQUEST, request)
+        pack.write(folder / REQUEST, request)
 
 
 def saved_request(folder: Path) -> PackRequest:
     with file_errors():
-        request = pack_files.read(folder / REQUEST, PackRequest)
+        request = pack.read(folder / REQUEST, PackRequest)
     if request is None:
         text = msg(
             "{path} holds no request: save one there on the computer that is offline, or name a framework.", path=folder
         )
         raise BadInput(text)
-    if not is_sound(request):
-        raise pack_files.unreadable(folder / REQUEST)
+    if not is_safe_request(request):
+        raise pack.unreadable(folder / REQUEST)
     return request
 
 

@@ -25,7 +25,7 @@ from gpuenv_gui.report import file, html, markdown
 from gpuenv_gui.report.filters import gpu_variables
 from gpuenv_gui.report.logs import saved_log as saved_log
 from gpuenv_gui.report.prepare import prepare_report
-from gpuenv_gui.report.truncation import fitted as fitted
+from gpuenv_gui.report.truncation import truncate_to_limits as truncate_to_limits
 
 Form = Literal["json", "html", "md"]
 _FORMS: dict[str, Form] = {".html": "html", ".htm": "html", ".md": "md"}

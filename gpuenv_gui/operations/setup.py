@@ -19,9 +19,9 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.constraints import configured_constraints
 from gpuenv_gui.install.journals import WORK_FOLDERS
 from gpuenv_gui.install.preflight import require_room_to_download
-from gpuenv_gui.install.setup import filling, pending
+from gpuenv_gui.install.setup import create, pending
 from gpuenv_gui.install.setup import folder as folders
-from gpuenv_gui.install.setup.conda_programs import set_listed, users_conda
+from gpuenv_gui.install.setup.conda_install import set_listed, users_conda
 from gpuenv_gui.install.setup.pending import waiting as waiting
 from gpuenv_gui.install.setup.resolving import Resolver
 from gpuenv_gui.model.errors import BadInput, Failure, Unsatisfiable
@@ -44,13 +44,13 @@ from gpuenv_gui.plan.proposal import propose_within
 from gpuenv_gui.plan.setup.goal import Goal, goal_for, goal_of, require_hashes
 from gpuenv_gui.plan.setup.obstacles import Blocked, require_possible
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan, SetupPlan
-from gpuenv_gui.plan.setup.stacks import Ground, hashed_lines
+from gpuenv_gui.plan.setup.stacks import SetupConditions, hashed_lines
 from gpuenv_gui.plan.wanted import Wanted, parse_python_version, parse_wanted
-from gpuenv_gui.probe.base_pythons import base_named, base_pythons
+from gpuenv_gui.probe.base_pythons import base_python_named, base_pythons
 from gpuenv_gui.probe.environment import probe_environment
 from gpuenv_gui.probe.machine import probe_machine
-from gpuenv_gui.probe.profiles import as_in_terminal
 from gpuenv_gui.probe.requirements_file import read_project
+from gpuenv_gui.probe.terminal import with_terminal_variables
 
 
 @dataclass
@@ -139,13 +139,15 @@ def forget(host: Host) -> None:
 
 
 def _make_plan(host: Host, request: SetupRequest) -> SetupPlan:
-    wanted, options, terminal = _wanted(host, request.wanted), request.options, as_in_terminal(host)
+    wanted, options, terminal = _wanted(host, request.wanted), request.options, with_terminal_variables(host)
     with ThreadPoolExecutor(1) as pool:
         probing = pool.submit(probe_machine, terminal)
-        pythons = [base_named(terminal, request.python)] if request.python is not None else base_pythons(terminal)
+        pythons = (
+            [base_python_named(terminal, request.python)] if request.python is not None else base_pythons(terminal)
+        )
         machine = describe(probing.result(), request.gpu, request.driver)
     mirror = connection_for(host, options).conda_mirror
-    ground = Ground(
+    conditions = SetupConditions(
         machine,
         tuple(pythons),
         short(pythons[0].version) if request.python is not None else request.python_version,
@@ -155,9 +157,9 @@ def _make_plan(host: Host, request: SetupRequest) -> SetupPlan:
     constraints = configured_constraints(host, "", options)
     goal = goal_of(wanted, machine, constraints) if isinstance(wanted, Project) else goal_for(wanted, constraints)
     scanned = not request.is_described
-    require_possible(ground, goal, scanned=scanned)
+    require_possible(conditions, goal, scanned=scanned)
     with file_errors():
-        found = Resolver(_with_indexes(host, goal), ground, options, scanned=scanned).plans(goal)
+        found = Resolver(_with_indexes(host, goal), conditions, options, scanned=scanned).plans(goal)
         plans = [_with_folder(host, plan, request.folder, first=plan is found[0]) for plan in found]
     faults = without_notes(diagnose(Snapshot(machine)).findings) if scanned else []
     return SetupPlan(
@@ -225,11 +227,11 @@ def _resumable(host: Host, request: SetupRequest) -> Iterator[None]:
 def _make_environment(
     host: Host, whole: SetupPlan, plan: EnvironmentPlan, work: Path, on_progress: OnProgress
 ) -> Environment:
-    host = filling.Scratch(host, work)
-    environment = filling.make_python(host, whole, plan, work, on_progress)
+    host = create.SetupHost(host, work)
+    environment = create.make_python(host, whole, plan, work, on_progress)
     if not plan.resolved:
         plan = _resolve_with_python(host, whole, plan, environment)
-    filling.add_packages(host, plan, environment, work, on_progress)
+    create.add_packages(host, plan, environment, work, on_progress)
     environment = _fix_new_environment(host, whole.machine, environment.python, plan, on_progress)
     remove_tree(work.with_name(WORK_FOLDERS))
     return environment
@@ -237,8 +239,8 @@ def _make_environment(
 
 def _resolve_with_python(host: Host, whole: SetupPlan, plan: EnvironmentPlan, new: Environment) -> EnvironmentPlan:
     python = BasePython(new.python, new.python_version or "")
-    ground = Ground(whole.machine, (python,), plan.stack.python_version)
-    found, *more = Resolver(host, ground, plan.packages.options, scanned=False).plans(plan.goal)
+    conditions = SetupConditions(whole.machine, (python,), plan.stack.python_version)
+    found, *more = Resolver(host, conditions, plan.packages.options, scanned=False).plans(plan.goal)
     if more or found.stack.conda[1:] != plan.stack.conda[1:]:
         text = msg(
             "{wanted} needs more than could be planned without a Python: install one from python.org, and try again.",

@@ -10,7 +10,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.toolkit_fit import chosen_toolkit, suits
-from gpuenv_gui.host.system import Host, real_key
+from gpuenv_gui.host.safe_reads import real_key
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.managers import require_changeable
 from gpuenv_gui.install.preflight import require_writable
 from gpuenv_gui.install.toolkit.install import install, require_space, tie, try_compiling
@@ -31,8 +32,8 @@ from gpuenv_gui.operations.file_errors import file_errors
 from gpuenv_gui.operations.operation import Operation, PlanSection, PlanView, plan_title
 from gpuenv_gui.plan.toolkit import choose_toolkit, parse_release
 from gpuenv_gui.probe.environment import probe_environment
-from gpuenv_gui.probe.profiles import activated, as_in_terminal
-from gpuenv_gui.probe.toolkit_files import missing_from_ours, missing_part, nvcc_in, read_toolkit
+from gpuenv_gui.probe.terminal import activated, with_terminal_variables
+from gpuenv_gui.probe.toolkits import missing_from_own_toolkit, missing_part, nvcc_in, read_toolkit
 
 _LICENCE_PAGE = "docs.nvidia.com/cuda/eula"
 
@@ -72,7 +73,7 @@ def assess(host: Host, diagnosis: Diagnosis, environment: Environment, cuda: str
     lacking = {}
     for toolkit in (*stored, *environment.toolkits, *machine.toolkits):
         root = Path(toolkit.root)
-        lacking[toolkit.root] = missing_from_ours(host, root) if root in ours else missing_part(root)
+        lacking[toolkit.root] = missing_from_own_toolkit(host, root) if root in ours else missing_part(root)
     # PyTorch looks above the nvcc on PATH, also where that is only a link or a wrapper.
     lacking |= {
         toolkit.nvcc: missing_part(Path(toolkit.nvcc).parents[1])
@@ -130,14 +131,14 @@ def _carry_out(host: Host, diagnosis: Diagnosis, plan: ToolkitPlan, on_progress:
 
     with file_errors(), store.locked():
         is_new = not root.exists()
-        if plan.verdict == "install" and (root not in store.roots() or missing_from_ours(host, root)):
+        if plan.verdict == "install" and (root not in store.roots() or missing_from_own_toolkit(host, root)):
             install(host, store, plan, on_progress)
         try:
             on_progress(Progress("verify"))
             if (nvcc := nvcc_in(host, root)) is None:
                 raise Failure(msg("There is no bin/nvcc in {folder}.", folder=root))
             trial = try_compiling(_build_host(host, environment), nvcc)
-            store.note_tie(root, environment.site)
+            store.record_site(root, environment.site)
             tie(host, environment.python, str(root), verify)
         except BaseException:
             if is_new and root in store.roots():
@@ -152,13 +153,13 @@ def stored(host: Host) -> list[StoredToolkit]:
 
 def clear_leftovers(host: Host) -> None:
     """Delete what a kill at the very end of an install has left, since no later run has anything to install."""
-    if (store := Store(host)).scraps():
+    if (store := Store(host)).temporary_folders():
         with contextlib.suppress(Failure, OSError), store.locked():
             pass  # taking the lock clears them
 
 
 def leftover_bytes(host: Host) -> int:
-    return Store(host).scrap_bytes()
+    return Store(host).temporary_bytes()
 
 
 def named(host: Host, name: str) -> list[StoredToolkit]:
@@ -186,7 +187,7 @@ def remove(host: Host, toolkits: list[StoredToolkit]) -> None:
 
 
 def _build_host(host: Host, environment: Environment) -> Host:
-    return activated(as_in_terminal(host), environment.prefix)
+    return activated(with_terminal_variables(host), environment.prefix)
 
 
 def _require_fit(diagnosis: Diagnosis, python: str, root: Path) -> None:

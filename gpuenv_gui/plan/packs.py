@@ -88,7 +88,7 @@ def environment_for(request: PackRequest | None, diagnosis: Diagnosis, preferred
     return min(filter(could_be, environments), key=differences, default=None)
 
 
-def is_sound(request: PackRequest) -> bool:
+def is_safe_request(request: PackRequest) -> bool:
     """Tell whether the request is safe: it comes from another computer, and must name no server or program."""
     proposal, target = request.proposal, request.target
     lines = (*proposal.requirements, *proposal.constraints, *proposal.provided, *filter(None, [request.setup]))

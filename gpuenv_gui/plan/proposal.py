@@ -8,10 +8,10 @@ from packaging.requirements import Requirement
 
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.components import are_twins
-from gpuenv_gui.model.constraints import applying
 from gpuenv_gui.model.finding import Finding, root_causes
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import Plan, Proposal
+from gpuenv_gui.model.requirement_lines import applying
 from gpuenv_gui.model.requirements import can_agree
 from gpuenv_gui.model.setup import Constraints
 from gpuenv_gui.model.snapshot import Distribution, Environment

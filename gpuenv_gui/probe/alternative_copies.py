@@ -7,7 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import component_of_library, cudnn_parts_of, dll_name, soname
 from gpuenv_gui.knowledge.cuda import cudnn_satisfies
 from gpuenv_gui.loader.search import Search, resolve_folders

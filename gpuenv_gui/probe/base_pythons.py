@@ -3,13 +3,14 @@
 import re
 import sys
 
-from gpuenv_gui.host.system import Host, children, real_key
+from gpuenv_gui.host.safe_reads import children, real_key
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.setup import BasePython
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.probe import conda, pythons, unique
-from gpuenv_gui.probe.discovery import windows
+from gpuenv_gui.probe import conda, unique
+from gpuenv_gui.probe.discovery import pythons, windows
 from gpuenv_gui.probe.discovery.managers import collections
 from gpuenv_gui.probe.discovery.prefixes import identity, interpreter_in, why_dead
 from gpuenv_gui.probe.environment import probe_packages
@@ -35,7 +36,7 @@ def _installed(host: Host) -> list[str]:
     return [python for python in found if identity(python) in identities or is_on_path(host, python)]
 
 
-def base_named(host: Host, given: str) -> BasePython:
+def base_python_named(host: Host, given: str) -> BasePython:
     found = _base_of(host, behind_named_wrapper(host, given, pythons.interpreter_named(host, given)))
     if why := _why_unusable(found):
         raise BadInput(msg("No environment can be made from {path}: {why}.", path=found.python, why=why))

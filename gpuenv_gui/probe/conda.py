@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.probe.settings_files import dig, read_json, read_settings, yaml_values
 
 _USUAL_NAME = re.compile(r"\.?((ana|mini)?conda|miniforge|mambaforge|(micro)?mamba)[\d._-]*", re.IGNORECASE)

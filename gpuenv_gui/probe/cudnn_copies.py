@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children, real_key
+from gpuenv_gui.host.safe_reads import children, real_key
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.loader.pe import file_version
 from gpuenv_gui.model.machine import CudnnCopy, Origin, Toolkit
 from gpuenv_gui.model.snapshot import Environment
@@ -14,7 +15,7 @@ from gpuenv_gui.packages.frameworks import DISTRIBUTIONS
 from gpuenv_gui.probe.cudnn_version import header_version, version_of_copy
 from gpuenv_gui.probe.library_folders import system_folders, user_folders
 from gpuenv_gui.probe.package_probe import probe_of
-from gpuenv_gui.probe.toolkit_files import origin_of, subfolders
+from gpuenv_gui.probe.toolkits import origin_of, subfolders
 from gpuenv_gui.probe.windows.nvidia_folders import cudnn_folders, cudnn_home, dll_folders, toolkit_folders
 
 

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import read_text
+from gpuenv_gui.host.safe_reads import read_text
 from gpuenv_gui.knowledge.components import cudnn_parts_of
 from gpuenv_gui.loader.exports import exported_bytes
 from gpuenv_gui.model.versions import cuda_from_number, cudnn_from_number

@@ -7,7 +7,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, read_text
+from gpuenv_gui.host.safe_reads import read_text
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.probe import conda
 from gpuenv_gui.probe.cudnn_copies import cudnn_copies_in
@@ -16,7 +17,7 @@ from gpuenv_gui.probe.hook import read_hooks
 from gpuenv_gui.probe.interpreters.common import Interpreter, Unusable
 from gpuenv_gui.probe.interpreters.reading import read_interpreter
 from gpuenv_gui.probe.packages import import_path, read_distributions
-from gpuenv_gui.probe.profiles import activated, as_in_terminal
+from gpuenv_gui.probe.terminal import activated, with_terminal_variables
 from gpuenv_gui.probe.toolkits import toolkits_in
 
 _SYSTEM_PREFIXES = ("/", "/usr")
@@ -42,7 +43,7 @@ def probe_packages(host: Host, python: str) -> Environment:
 
 def _packages_and_activation(host: Host, python: str) -> tuple[Environment, Host]:
     """Return the environment without its frameworks, and the host with that environment activated."""
-    host = as_in_terminal(host)
+    host = with_terminal_variables(host)
     try:
         facts = read_interpreter(host, python)
     except Unusable as unusable:

@@ -7,7 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, read_text
+from gpuenv_gui.host.safe_reads import read_text
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import soname
 from gpuenv_gui.loader.binary import DamagedBinary
 from gpuenv_gui.loader.elf import read_elf
@@ -15,9 +16,9 @@ from gpuenv_gui.loader.pe import read_pe
 from gpuenv_gui.model.snapshot import Companion, Distribution, Environment, Framework
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.packages.frameworks import DISTRIBUTIONS, with_known_versions
+from gpuenv_gui.probe.conflicting_copies import resolve_with_hooks
 from gpuenv_gui.probe.package_probe import probe_of
 from gpuenv_gui.probe.packages import has_size, modified, recorded_files
-from gpuenv_gui.probe.rivals import resolve_with_hooks
 
 _BINARY = r"\.(so[\d.]*|pyd|dll)"
 _ESSENTIAL = (f"{_BINARY},", r"\n\w+/__init__\.py,")

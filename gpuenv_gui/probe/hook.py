@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import children, read_text
+from gpuenv_gui.host.safe_reads import children, read_text
 from gpuenv_gui.model.hook import Hook, IdleHook
 from gpuenv_gui.model.record import UnreadableRecord, decode
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES

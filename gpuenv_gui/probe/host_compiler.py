@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children, real_key
+from gpuenv_gui.host.safe_reads import children, real_key
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.loader.elf import section_or_all
 from gpuenv_gui.model.machine import HostCompiler
 from gpuenv_gui.model.versions import parts

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, real_key
+from gpuenv_gui.host.safe_reads import real_key
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import components, split_cuda_suffix
 from gpuenv_gui.loader.elf import read_elf, symbols
 from gpuenv_gui.loader.pe import file_version

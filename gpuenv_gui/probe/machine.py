@@ -8,17 +8,18 @@ from typing import Literal
 from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, read_text
+from gpuenv_gui.host.safe_reads import read_text
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.machine import Adapter, Machine, OsRelease
 from gpuenv_gui.probe.cudnn_copies import machine_cudnn_copies
+from gpuenv_gui.probe.gpu.devices import display_devices, with_adapters, with_unlisted
 from gpuenv_gui.probe.gpu.driver import probe_driver
 from gpuenv_gui.probe.gpu.kernel import probe_kernel, probe_wsl
-from gpuenv_gui.probe.gpus import display_devices, with_adapters, with_unlisted
+from gpuenv_gui.probe.gpu.xids import read_system_log
 from gpuenv_gui.probe.host_compiler import host_compiler
 from gpuenv_gui.probe.toolkits import cuda_home, machine_toolkits
 from gpuenv_gui.probe.windows.settings import display_adapters, running_version, windows_settings
 from gpuenv_gui.probe.windows.variables import windows_processor
-from gpuenv_gui.probe.xids import read_system_log
 
 _PROCESSORS = {"amd64": "x86_64", "arm64": "aarch64"}
 _JOB_VARIABLES = {

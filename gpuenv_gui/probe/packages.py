@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import children, read_text, read_utf8
+from gpuenv_gui.host.safe_reads import children, read_text, read_utf8
 from gpuenv_gui.knowledge.components import are_twins, component_of_package
 from gpuenv_gui.loader.elf import elf_or_none
 from gpuenv_gui.loader.pe import pe_or_none
@@ -111,7 +111,7 @@ def wheel_sites(environment: Environment, framework: Framework) -> list[str]:
     return list(dict.fromkeys([framework.site, *(wheel.site for wheel in wheels)]))
 
 
-def required_text(path: Path) -> str:
+def read_required_text(path: Path) -> str:
     """Read a file that every whole install has, or raise FileNotFoundError."""
     text = read_text(path)
     if text is None:

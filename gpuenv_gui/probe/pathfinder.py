@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children, real_key
+from gpuenv_gui.host.safe_reads import children, real_key
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import Component, component_of_library, wheel_libraries
 from gpuenv_gui.loader.process import Loader
 from gpuenv_gui.loader.search import Place

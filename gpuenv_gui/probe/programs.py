@@ -8,7 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, read_text, real_key
+from gpuenv_gui.host.safe_reads import read_text, real_key
+from gpuenv_gui.host.system import Host
 
 _TIME_LIMIT = 10
 LARGEST_WRAPPER = 10_000

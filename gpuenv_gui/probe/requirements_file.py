@@ -13,7 +13,8 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.file_urls import local_path
-from gpuenv_gui.host.system import Host, read_text, real_key
+from gpuenv_gui.host.safe_reads import read_text, real_key
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.requirement_lines import RequirementLine, require_none_missing

@@ -11,12 +11,13 @@ from gpuenv_gui.model.coverage import Coverage
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.snapshot import Environment, Snapshot
 from gpuenv_gui.model.text import msg
-from gpuenv_gui.probe import pythons, unique
+from gpuenv_gui.probe import unique
+from gpuenv_gui.probe.discovery import pythons
 from gpuenv_gui.probe.discovery.prefixes import dead_folder_of, identity, why_dead
 from gpuenv_gui.probe.environment import probe_environment
 from gpuenv_gui.probe.interpreters.reading import behind_named_wrapper
 from gpuenv_gui.probe.machine import probe_machine
-from gpuenv_gui.probe.profiles import as_in_terminal
+from gpuenv_gui.probe.terminal import with_terminal_variables
 
 # What files and answers of an unforeseen shape lead to.
 _READ_ERRORS = (
@@ -41,11 +42,11 @@ def scan(host: Host, python: str | None = None, *, everything: bool = False, nea
         os.getcwd()
     except OSError:
         raise BadInput(msg("The working folder no longer exists: change to another one, and try again.")) from None
-    return watched(lambda: _scan(as_in_terminal(host), python, everything, nearby), host.cancel)
+    return watched(lambda: _scan(with_terminal_variables(host), python, everything, nearby), host.cancel)
 
 
 def named_environment(host: Host, python: str) -> Environment:
-    return watched(lambda: _examine_named(as_in_terminal(host), python), host.cancel)
+    return watched(lambda: _examine_named(with_terminal_variables(host), python), host.cancel)
 
 
 def examined(host: Host, python: str) -> Environment:

@@ -9,7 +9,7 @@ from pathlib import Path
 import tomli
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import read_text
+from gpuenv_gui.host.safe_reads import read_text
 
 LARGEST = 8 << 20
 _STRING = r'"(?:\\.|[^"\\\n])*"?'

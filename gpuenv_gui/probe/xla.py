@@ -9,7 +9,7 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.snapshot import CompilerTools, Environment, Framework
 from gpuenv_gui.model.versions import parts, release
 from gpuenv_gui.packages.frameworks import XLA_SEARCHES_CUDA_HOME_FROM, XLA_SEARCHES_PREFIX_FROM
-from gpuenv_gui.probe.toolkit_files import tool_version
+from gpuenv_gui.probe.toolkits import tool_version
 
 
 def find_tools(

@@ -8,7 +8,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from gpuenv_gui.logs.excerpt import Excerpt
-from gpuenv_gui.logs.log_filter import sifted
+from gpuenv_gui.logs.log_filter import relevant_passages
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.machine import Adapter, Gpu, OsRelease
 from gpuenv_gui.model.report import HOME, Report, SavedTest
@@ -108,7 +108,7 @@ def filter_output(report: Report, allowlist: Allowlist) -> Report:
 def _filter_test(test: SavedTest, allowlist: Allowlist) -> SavedTest:
     @cache
     def filter_printed(output: str) -> str:
-        excerpt = Excerpt(sifted([output]))
+        excerpt = Excerpt(relevant_passages([output]))
         passages = LogCutter(excerpt, allowlist).passages([Fragment(((0, len(excerpt.text)),))])
         return "\n".join(passage.text for passage in passages)
 

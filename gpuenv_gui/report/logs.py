@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from gpuenv_gui.logs.against_machine import Here
+from gpuenv_gui.logs.against_machine import LocalCheck
 from gpuenv_gui.logs.excerpt import GAP, Excerpt
 from gpuenv_gui.logs.explaining import explain
 from gpuenv_gui.model.explanation import Explanation, Passage
@@ -22,7 +22,7 @@ def saved_log(excerpt: Excerpt, *, checked: bool, python: str | None) -> SavedLo
 def explained(log: SavedLog, diagnosis: Diagnosis, excerpt: Excerpt | None = None) -> Explanation:
     """Explain the log. A caller that passes its excerpt can then ask that for the searches that were made."""
     environment = next((found for found in diagnosis.snapshot.environments if found.python == log.python), None)
-    return explain(excerpt or excerpt_of(log), Here(diagnosis, environment) if log.checked else None)
+    return explain(excerpt or excerpt_of(log), LocalCheck(diagnosis, environment) if log.checked else None)
 
 
 def excerpt_of(log: SavedLog) -> Excerpt:

@@ -14,7 +14,7 @@ from gpuenv_gui.report.logs import mismatch_warnings
 from gpuenv_gui.report.redaction.redactor import Redactor
 from gpuenv_gui.report.reopening import diagnosed, reopened, with_own_findings
 from gpuenv_gui.report.traversal import map_parts
-from gpuenv_gui.report.truncation import fitted
+from gpuenv_gui.report.truncation import truncate_to_limits
 
 _MAX_TRIALS = 12
 _CUT_WORD = re.compile(r"\A…\S{0,200}|\S{0,200}…\Z")
@@ -38,7 +38,7 @@ def prepare_report(draft: Report, identity: Identity | None, *, whole_log: bool 
         safe = reopened(_filter(redacted.report, whole_log))
         warnings = mismatch_warnings(opened.explanation, safe.explanation)
         opened = replace(safe, report=replace(safe.report, left_out=warnings))
-    return fitted(with_own_findings(opened))
+    return truncate_to_limits(with_own_findings(opened))
 
 
 def _filter(report: Report, whole_log: bool) -> Report:

@@ -45,7 +45,7 @@ def with_own_findings(opened: OpenedReport) -> OpenedReport:
     return replace(opened, report=replace(report, findings=_as_saved(opened.diagnosis.findings), log=log, test=test))
 
 
-def seen_by_the_test(opened: OpenedReport) -> list[Finding]:
+def causes_from_test(opened: OpenedReport) -> list[Finding]:
     """Return the errors that only the GPU test saw. A stranger saved them, so they must be wholly in our own words."""
     if opened.result is None or opened.report.test is None:
         return []

@@ -23,7 +23,7 @@ _MAX_MESSAGE_DEPTH = file.MAX_DEPTH // 4
 _GPU_PACKAGES = ("nvidia", "cu", "torch", "tensor", "tf", "keras", "jax", "onnx", "paddle", "numpy", "protobuf")
 
 
-def fitted(opened: OpenedReport) -> OpenedReport:
+def truncate_to_limits(opened: OpenedReport) -> OpenedReport:
     """Return a report whose file will open again. Raise BadInput if that can't be had with the same diagnosis."""
     if file.load_error(opened.report) is None:
         return opened

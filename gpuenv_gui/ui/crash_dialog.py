@@ -9,7 +9,7 @@ from types import TracebackType
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal, Slot
 
-from gpuenv_gui.host.own_log import log, log_file, own_error
+from gpuenv_gui.host.app_log import internal_error_text, log, log_file
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.ui.widgets import MessageBox
@@ -33,7 +33,7 @@ class _ErrorDialogs(QObject):
 
     @Slot(object)
     def _on_logged(self, error: BaseException) -> None:
-        text = own_error(error)
+        text = internal_error_text(error)
         if str(text) in self._shown:  # an error in drawing the page would otherwise come back with every dialog
             return
         self._shown.add(str(text))

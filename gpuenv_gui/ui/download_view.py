@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from gpuenv_gui.download.indexes import checked_index
 from gpuenv_gui.knowledge.mirrors import with_address
-from gpuenv_gui.model.download import Detour
+from gpuenv_gui.model.download import MirrorChoice
 from gpuenv_gui.model.errors import BadInput, IndexFailure
 from gpuenv_gui.model.progress import Origin, Progress
 from gpuenv_gui.model.text import Text, msg, printable
@@ -87,7 +87,7 @@ class MirrorBox(QWidget):
         super().__init__()
         self._session, self._retry = session, retry
         self._origin: Origin = "other"
-        self._fallbacks: list[Detour] = []
+        self._fallbacks: list[MirrorChoice] = []
         self._words, self._error = label(""), label("")
         self.choices = choice_box(msg("Another way to download"))
         self.address = line_edit(msg("The mirror's address"), msg("The mirror's address"))

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal, Slot
 
+from gpuenv_gui.host.app_log import internal_error_text, log
 from gpuenv_gui.host.cancel import Cancel
-from gpuenv_gui.host.own_log import log, own_error
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import Failure
 
@@ -54,12 +54,12 @@ class Jobs(QObject):
 
         def run() -> None:
             try:
-                post(on_result, work(self._host.afresh(cancel), lambda progress: post(on_report, progress)))
+                post(on_result, work(self._host.without_cache(cancel), lambda progress: post(on_report, progress)))
             except Failure as failure:
                 log.info("%s: %s", type(failure).__name__, failure.text)
                 post(on_failure, failure)
             except Exception as error:
-                post(on_failure, Failure(own_error(error)))
+                post(on_failure, Failure(internal_error_text(error)))
                 log.exception("Unexpected error")
             self._posted.emit(lambda: self._forget(cancel))
 

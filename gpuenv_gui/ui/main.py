@@ -6,10 +6,15 @@ from importlib import import_module
 
 from gpuenv_gui import __version__
 from gpuenv_gui.host import desktop
-from gpuenv_gui.host.own_log import log, own_error, start_logging
+from gpuenv_gui.host.app_log import internal_error_text, log, start_logging
 from gpuenv_gui.host.preferences import preferred_language
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.host.usage import TranslatedParser, add_language_option, escape_unprintable_help, language_option
+from gpuenv_gui.host.translated_argparse import (
+    TranslatedParser,
+    add_language_option,
+    escape_unprintable_help,
+    language_option,
+)
 from gpuenv_gui.i18n.language import set_language
 from gpuenv_gui.model.text import tr
 
@@ -28,7 +33,7 @@ def main(argv: Sequence[str]) -> int:
         return run(host, arguments.python, arguments.file)
     except Exception as error:  # before there is a window to show it in
         log.exception("Unexpected error")
-        desktop.tell(str(own_error(error)))
+        desktop.tell(str(internal_error_text(error)))
         return 1
 
 

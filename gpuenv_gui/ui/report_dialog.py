@@ -76,7 +76,9 @@ class ReportDialog(QDialog):
         session = self._session
         if opened := session.opened:
             try:
-                self._keep(reporting.fitted(replace(opened, report=replace(opened.report, python=session.python))))
+                self._keep(
+                    reporting.truncate_to_limits(replace(opened, report=replace(opened.report, python=session.python)))
+                )
             except Failure as refusal:
                 self._keep(None)
                 self._fail(refusal)

@@ -9,7 +9,7 @@ from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.drivers import nvidia_version
 from gpuenv_gui.model.machine import Adapter, ApiStatus, Driver, Gpu, HostCompiler, Machine, PciDevice, Toolkit, Windows
 from gpuenv_gui.model.snapshot import Environment, Framework
-from gpuenv_gui.probe.gpus import with_adapters
+from gpuenv_gui.probe.gpu.devices import with_adapters
 
 OK = ApiStatus("ok")
 WORKING = Driver("536.23", "12.2", "nvml", "536.23", OK, OK, 1)

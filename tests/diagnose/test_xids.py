@@ -8,7 +8,7 @@ import pytest
 from gpuenv_gui.diagnose.rules.driver import check_driver
 from gpuenv_gui.knowledge import xids
 from gpuenv_gui.model.machine import ApiStatus, Driver, Gpu, Machine, SystemLog, Xid
-from gpuenv_gui.probe.xids import events_in
+from gpuenv_gui.probe.gpu.xids import parse_windows_events
 from tests.support.platforms import WINDOWS, linux_only
 
 kernel_log = linux_only("the kernel's log")
@@ -142,7 +142,7 @@ def test_no_number_is_of_two_kinds():
 
 
 def test_windows_events_are_told_by_their_words_and_not_their_numbers():
-    log = events_in(
+    log = parse_windows_events(
         event(13, "Graphics Exception: ESR 0x404490=0x80000001")
         + event(14, "An uncorrectable double bit error (DBE) has been detected on GPU", timedelta(days=2))
         + event(153, "Error occurred on GPUID: 100") * 2

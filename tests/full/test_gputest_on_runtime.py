@@ -7,7 +7,7 @@ import pytest
 from gpuenv_gui.bundled import resource
 from gpuenv_gui.gputest.steps import script_files
 from tests.support import runtime_standin
-from tests.support.ladder import failure, statuses, step
+from tests.support.gputest import failure, statuses, step
 
 # The test's own script would stop at the first wrong number.
 EVERY_CHECK = """

@@ -11,8 +11,8 @@ from gpuenv_gui.bundled import resource
 from gpuenv_gui.gputest.steps import script_files
 from gpuenv_gui.host.worker import answers
 from tests.support import headers
+from tests.support.gputest import failure, statuses, step
 from tests.support.installing import install_from_pypi
-from tests.support.ladder import failure, statuses, step
 
 CHECKS = ["start", "product", "convolution", "training", "random", "one_hot", "lstm", "modulo", "compiled"]
 GRAPHS = Path(__file__).with_name("tensorflow_graphs.py")

@@ -15,7 +15,7 @@ import pytest
 from gpuenv_gui.download.indexes import Sources, connection_for
 from gpuenv_gui.gputest.steps import script_files
 from gpuenv_gui.host.worker import answers
-from gpuenv_gui.install.setup.conda_programs import CondaForge, fetch_micromamba
+from gpuenv_gui.install.setup.conda_install import CondaForge, fetch_micromamba
 from gpuenv_gui.install.setup.folder import claimed
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import IndexOptions

@@ -9,7 +9,7 @@ import pytest
 from gpuenv_gui.gputest import runner
 from tests.support import standin
 from tests.support.computer import processes_with
-from tests.support.ladder import failure, statuses, step
+from tests.support.gputest import failure, statuses, step
 from tests.support.platforms import WINDOWS, linux_only
 from tests.support.standin import RTX_3090, Sensors
 

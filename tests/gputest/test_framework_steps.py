@@ -11,7 +11,7 @@ from gpuenv_gui.model import results
 from gpuenv_gui.model.snapshot import CompilerTools, Environment, Framework, Library
 from gpuenv_gui.operations.check import check
 from tests.support import standin
-from tests.support.ladder import failure, statuses, step
+from tests.support.gputest import failure, statuses, step
 from tests.support.platforms import WINDOWS, linux_only
 from tests.support.standin import RTX_3090
 

@@ -6,7 +6,7 @@ from gpuenv_gui.gputest import details
 from gpuenv_gui.gputest.steps import script_files, script_options
 from gpuenv_gui.host.worker import answers
 from gpuenv_gui.model.snapshot import Environment, Framework, Library
-from tests.support.ladder import failure
+from tests.support.gputest import failure
 from tests.support.platforms import linux_only
 
 # In the miniature's place. A session goes as far as to say which cuBLAS its provider gets.

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from gpuenv_gui.probe.cudnn_version import cuda_in_binary, version_in_binary
 from gpuenv_gui.probe.host_compiler import toolkit_compiler
-from gpuenv_gui.probe.toolkit_files import tool_version
+from gpuenv_gui.probe.toolkits import tool_version
 from tests.support import mingw
 from tests.support.platforms import EXE, WINDOWS, linux_only
 from tests.support.standin import nvidia_file

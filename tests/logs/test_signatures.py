@@ -10,7 +10,7 @@ from gpuenv_gui.logs import catalogue
 from gpuenv_gui.logs.conditions import VERSIONED, _from_facts
 from gpuenv_gui.logs.facts.packages import FRAMEWORKS, TOOLS
 from gpuenv_gui.logs.observing import observe
-from gpuenv_gui.logs.weighing import CERTAIN, LIKELY
+from gpuenv_gui.logs.scoring import CERTAIN, LIKELY
 from tests.support.logs import excerpt_of, explained, problems
 
 CODES = list(catalogue.error_codes().items())

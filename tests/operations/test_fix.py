@@ -20,7 +20,7 @@ def kinds(run):
     return [step["kind"] for step in run.json["steps"]]
 
 
-def mend_and_undo(computer, environment, *options):
+def fix_and_undo(computer, environment, *options):
     """Holds a repair to all its promises, and returns its result."""
     before = environment.contents()
     fixed = computer.on(environment, "fix", "--yes", *options)
@@ -49,7 +49,7 @@ def test_plain_tensorflow_gets_the_wheels_of_its_own_metadata(computer, broken, 
     checked = computer.on(broken, "check")
     assert checked.code == 1
     assert checked.codes() == ["cuda-library-missing", "cudnn-missing", "compiler-tools-missing"]
-    fixed = mend_and_undo(computer, broken)
+    fixed = fix_and_undo(computer, broken)
     assert fixed.json["requirements"] == ALL_PINS
     assert set(kinds(fixed)) == {"install", *HOOK}
     assert fixed.json["download_bytes"] == sum(wheel.stat().st_size for wheel in index.wheels.values())
@@ -73,8 +73,8 @@ def test_a_working_environment_is_left_alone_without_asking_an_index(computer, w
 
 
 def test_a_second_repair_uses_the_downloads_of_the_first(computer, broken, index):
-    mend_and_undo(computer, broken)
-    mend_and_undo(computer, broken)
+    fix_and_undo(computer, broken)
+    fix_and_undo(computer, broken)
     assert sorted(index.downloads) == sorted(index.wheels)
 
 
@@ -83,7 +83,7 @@ def test_a_second_repair_uses_the_downloads_of_the_first(computer, broken, index
 )
 def test_only_what_is_missing_is_added(computer, wheels, index, package):
     environment = computer.environment(wheels.tensorflow(), *others(wheels, package))
-    assert mend_and_undo(computer, environment).json["requirements"] == [f"{package}=={PINS[package]}"]
+    assert fix_and_undo(computer, environment).json["requirements"] == [f"{package}=={PINS[package]}"]
 
 
 def test_an_old_cudnn_is_replaced_without_writing_into_its_files(computer, wheels, index):
@@ -92,7 +92,7 @@ def test_an_old_cudnn_is_replaced_without_writing_into_its_files(computer, wheel
     os.link(library, computer.folder / "in-another-environment")
     original = library.read_bytes()
     assert WINDOWS or computer.on(environment, "check").codes() == ["cudnn-version-mismatch"]
-    assert kinds(mend_and_undo(computer, environment)) == ["replace", *HOOK]
+    assert kinds(fix_and_undo(computer, environment)) == ["replace", *HOOK]
     computer.on(environment, "fix", "--yes")
     assert (computer.folder / "in-another-environment").read_bytes() == original != library.read_bytes()
     assert [path.name for path in environment.site.glob("nvidia_cudnn*")] == [
@@ -109,7 +109,7 @@ def test_a_truncated_library_is_reinstalled(computer, working, index):
     else:
         assert codes == ["install-damaged"]
     package = stack.package("cusolver")
-    assert mend_and_undo(computer, working).json["steps"][0]["title"] == f"Reinstall {package} {PINS[package]}"
+    assert fix_and_undo(computer, working).json["steps"][0]["title"] == f"Reinstall {package} {PINS[package]}"
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_a_truncated_library_is_reinstalled(computer, working, index):
 def test_other_damage_is_found_and_mended(computer, working, index, path, damage):
     damage(working.site / "nvidia" / path)
     assert "install-damaged" in computer.on(working, "check").codes()
-    assert kinds(mend_and_undo(computer, working)) == ["replace", *HOOK]
+    assert kinds(fix_and_undo(computer, working)) == ["replace", *HOOK]
 
 
 def test_the_users_own_xla_flag_is_named_and_not_overridden(computer, working):
@@ -139,12 +139,12 @@ def test_the_users_own_xla_flag_is_named_and_not_overridden(computer, working):
 def test_a_garbled_record_of_another_package_is_no_obstacle(computer, broken, index):
     computer.write(broken.site / "odd-1.0.dist-info/METADATA", "Name: odd\nVersion: 1.0\n")
     computer.write(broken.site / "odd-1.0.dist-info/RECORD", "od\0d/a.py,,\n")
-    mend_and_undo(computer, broken)
+    fix_and_undo(computer, broken)
 
 
 def test_files_that_a_killed_pip_left_are_set_aside(computer, broken, index):
     computer.write(broken.site / "nvidia" / stack.CUSOLVER_FILE, b"\x7fELF cut short")
-    assert mend_and_undo(computer, broken).json["requirements"] == ALL_PINS
+    assert fix_and_undo(computer, broken).json["requirements"] == ALL_PINS
 
 
 @pytest.mark.parametrize(
@@ -158,25 +158,25 @@ def test_a_stale_copy_on_the_library_path_is_overcome_by_the_hook(computer, heal
     checked = computer.on(healthy, "check")
     assert checked.codes() == [code]
     assert "LD_LIBRARY_PATH" in " ".join(checked.finding(code)["evidence"])
-    assert kinds(mend_and_undo(computer, healthy)) == ["hook"]
+    assert kinds(fix_and_undo(computer, healthy)) == ["hook"]
 
 
 @linux_only("LD_LIBRARY_PATH and RUNPATH")
 def test_a_stale_copy_that_would_hide_a_new_wheel_is_foreseen(computer, broken, wheels, index):
     unpack(wheels.cuda("nvidia-nvjitlink-cu12", "12.1.105"), computer.folder / "stale")
     computer.search_first(computer.folder / "stale/nvidia/nvjitlink/lib")
-    assert kinds(mend_and_undo(computer, broken))[-1] == "hook"
+    assert kinds(fix_and_undo(computer, broken))[-1] == "hook"
 
 
 @linux_only("LD_LIBRARY_PATH and RUNPATH")
 def test_a_release_that_does_not_search_a_wheels_folder_gets_the_hook(computer, wheels, index):
     searched = tuple(folder for folder in SEARCHED if folder != "cusolver")
     environment = computer.environment(wheels.tensorflow("2.21.0", searched), name="项目 one/it's $HOME")
-    assert kinds(mend_and_undo(computer, environment))[-1] == "hook"
+    assert kinds(fix_and_undo(computer, environment))[-1] == "hook"
 
 
 def test_a_folder_with_an_awkward_name(computer, wheels, index):
-    mend_and_undo(computer, computer.environment(wheels.tensorflow(), name="許功蓋 项目/it's $HOME, 100% #1"))
+    fix_and_undo(computer, computer.environment(wheels.tensorflow(), name="許功蓋 项目/it's $HOME, 100% #1"))
 
 
 @linux_only("LD_LIBRARY_PATH and RUNPATH")
@@ -188,12 +188,12 @@ def test_a_toolkit_that_serves_is_not_duplicated(computer, broken, wheels, index
     for folder in computer.folder.glob("unpacked/nvidia/*/lib"):
         shutil.copytree(folder, toolkit / "lib64", dirs_exist_ok=True)
     computer.search_first(toolkit / "lib64")
-    assert mend_and_undo(computer, broken).json["requirements"] == [f"{CUDNN}==9.3.0.75"]
+    assert fix_and_undo(computer, broken).json["requirements"] == [f"{CUDNN}==9.3.0.75"]
 
 
 def test_a_ptxas_too_new_for_the_driver_is_passed_over(computer, broken, index):
     computer.compiler(computer.bin / "ptxas", "13.0")
-    assert kinds(mend_and_undo(computer, broken))[-1] == "hook"
+    assert kinds(fix_and_undo(computer, broken))[-1] == "hook"
     computer.on(broken, "fix", "--yes")
     flags = computer.ask_tensorflow(broken, "os.environ['XLA_FLAGS']")
     assert shlex.split(flags) == [f"--xla_gpu_cuda_data_dir={broken.site / 'nvidia/cuda_nvcc'}"]
@@ -216,12 +216,12 @@ def test_offline_from_a_folder(computer, broken, wheels):
     folder.mkdir()
     for wheel in wheels.pinned():
         shutil.copy(wheel, folder)
-    assert mend_and_undo(computer, broken, "--offline", "--find-links", folder).json["download_bytes"] > 0
+    assert fix_and_undo(computer, broken, "--offline", "--find-links", folder).json["download_bytes"] > 0
 
 
 def test_a_dropped_connection_is_tried_again(computer, broken, index):
     index.drops = 1
-    mend_and_undo(computer, broken)
+    fix_and_undo(computer, broken)
     assert len(index.downloads) == len(index.wheels) + 1
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gpuenv_gui.install.setup import conda_programs, folder
+from gpuenv_gui.install.setup import conda_install, folder
 from gpuenv_gui.model.errors import Cancelled
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.setup import SetupRequest
@@ -322,8 +322,8 @@ def conda_forge(computer, torch_index, monkeypatch):
     packed = setups.archive(computer.folder / "micromamba.tar.bz2", {"bin/micromamba": conda.program})
     computer.write(computer.folder / "mirror/linux-64" / packed.name, packed.read_bytes())
     row = {"platform": "linux-64", "file": packed.name, "program": "bin/micromamba", **setups.facts_of(packed)}
-    monkeypatch.setattr(conda_programs, "table", lambda _: [row])
-    monkeypatch.setattr(conda_programs, "platform_of", lambda _: "linux-64")
+    monkeypatch.setattr(conda_install, "table", lambda _: [row])
+    monkeypatch.setattr(conda_install, "platform_of", lambda _: "linux-64")
     monkeypatch.setattr(setup, "base_pythons", lambda _: [])
     return conda
 

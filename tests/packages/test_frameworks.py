@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.support.computer import steps
-from tests.support.miniatures import assert_loads_what_was_predicted, mend_and_undo
+from tests.support.miniatures import assert_loads_what_was_predicted, fix_and_undo
 from tests.support.platforms import linux_only
 from tests.support.wheels import TENSORFLOW_PINS, unpack
 
@@ -37,7 +37,7 @@ def test_each_framework_gets_its_libraries(computer, miniatures, framework, code
     made = getattr(miniatures, framework)()
     environment = computer.environment(*(made if framework == "jax" else [made]))
     assert computer.on(environment, "check").codes() == codes
-    assert kinds(mend_and_undo(computer, environment, framework))[-1] == last_step
+    assert kinds(fix_and_undo(computer, environment, framework))[-1] == last_step
 
 
 def test_two_frameworks_are_mended_at_once_each_with_its_own_hook(computer, miniatures):
@@ -53,7 +53,7 @@ def test_wheels_that_onnx_runtime_can_be_told_to_preload_are_only_a_warning(comp
     run = computer.on(environment, "check")
     assert run.codes("error") == errors
     assert ("preload_dlls" in run.finding("cuda-library-missing")["advice"]) == (not errors)
-    assert kinds(mend_and_undo(computer, environment, "onnxruntime")) == ["hook"]
+    assert kinds(fix_and_undo(computer, environment, "onnxruntime")) == ["hook"]
 
 
 def test_an_rpath_protects_cudnn_but_not_its_parts(computer, miniatures, wheels):
@@ -65,14 +65,14 @@ def test_an_rpath_protects_cudnn_but_not_its_parts(computer, miniatures, wheels)
     assert paths["libcudnn.so.9"] == f"{environment.site}/nvidia/cudnn/lib"
     assert paths["libcudnn_graph.so.9"] == str(stale)
     assert f"{stale}/libcudnn_graph.so.9 is loaded" in " ".join(run.finding("cudnn-version-mismatch")["evidence"])
-    assert kinds(mend_and_undo(computer, environment, "jax")) == ["hook"]
+    assert kinds(fix_and_undo(computer, environment, "jax")) == ["hook"]
 
 
 def test_jax_and_its_plugin_are_brought_to_one_release(computer, miniatures, index):
     environment = computer.environment(*miniatures.jax()[:2], *miniatures.jax("0.5.1")[2:], *miniatures.cuda_12())
     index.add(*miniatures.jax())
     assert computer.on(environment, "check").codes() == ["package-conflict"]
-    fixed = mend_and_undo(computer, environment, "jax")
+    fixed = fix_and_undo(computer, environment, "jax")
     assert fixed.json["requirements"] == ["jax-cuda12-pjrt==0.5.3", "jax-cuda12-plugin==0.5.3"]
 
 
@@ -80,13 +80,13 @@ def test_two_cupys_become_one(computer, miniatures, index):
     environment = computer.environment(miniatures.cupy("cupy-cuda11x"), miniatures.cupy())
     index.add(miniatures.cupy())
     assert computer.on(environment, "check").codes()[0] == "package-conflict"
-    assert "Remove cupy-cuda11x 13.6.0" in steps(mend_and_undo(computer, environment, "cupy"))
+    assert "Remove cupy-cuda11x 13.6.0" in steps(fix_and_undo(computer, environment, "cupy"))
 
 
 def test_a_damaged_framework_is_put_in_again(computer, healthy, wheels, index):
     index.add(wheels.tensorflow())
     os.truncate(healthy.site / "tensorflow/libtensorflow_framework.so.2", 3000)
-    assert steps(mend_and_undo(computer, healthy, "tensorflow")) == ["Reinstall tensorflow 2.19.1"]
+    assert steps(fix_and_undo(computer, healthy, "tensorflow")) == ["Reinstall tensorflow 2.19.1"]
 
 
 @pytest.fixture

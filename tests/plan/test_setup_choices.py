@@ -6,7 +6,7 @@ from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.setup import BasePython, Project
 from gpuenv_gui.plan.described import other_machine
 from gpuenv_gui.plan.setup.goal import goal_for, goal_of
-from gpuenv_gui.plan.setup.stacks import Ground, proposal_for, stacks_for
+from gpuenv_gui.plan.setup.stacks import SetupConditions, proposal_for, stacks_for
 from gpuenv_gui.plan.wanted import parse_wanted
 from tests.support.setups import read
 
@@ -81,8 +81,8 @@ def test_a_file_that_is_not_one_says_why(tmp_path, content, words):
     ],
 )
 def test_an_installed_python_unless_it_costs_too_much(wanted, installed, python, conda):
-    ground = Ground(LINUX, tuple(BasePython(f"/{python}", python) for python in installed))
-    best = stacks_for(ground, goal_for(parse_wanted(wanted)).needs)[0]
+    conditions = SetupConditions(LINUX, tuple(BasePython(f"/{python}", python) for python in installed))
+    best = stacks_for(conditions, goal_for(parse_wanted(wanted)).needs)[0]
     assert best.python_version == python
     assert best.conda == conda
 
@@ -102,6 +102,6 @@ def test_an_installed_python_unless_it_costs_too_much(wanted, installed, python,
 )
 def test_a_projects_framework_becomes_the_build_for_this_gpu(machine, lines, wanted, unwanted):
     goal = goal_of(Project("requirements.txt", tuple(lines)), machine)
-    asked = " ".join(proposal_for(stacks_for(Ground(machine), goal.needs)[0], goal).requirements)
+    asked = " ".join(proposal_for(stacks_for(SetupConditions(machine), goal.needs)[0], goal).requirements)
     assert wanted in asked, asked
     assert unwanted not in asked, asked

@@ -12,8 +12,8 @@ import pytest
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.probe import scan
-from gpuenv_gui.probe.profiles import as_in_terminal
-from gpuenv_gui.probe.pythons import default_interpreters, interpreter_named, search
+from gpuenv_gui.probe.discovery.pythons import default_interpreters, interpreter_named, search
+from gpuenv_gui.probe.terminal import with_terminal_variables
 from tests.support import mingw
 from tests.support.computer import without_privileges
 from tests.support.discovery import DATA, SETTINGS, conda, save, sketch
@@ -78,7 +78,7 @@ def test_every_tools_environments_are_found_once(computer):
     sdk_table(computer, a="$USER_HOME$/x/ide/a/bin/python", remote="ssh://me@host/usr/bin/python")
     for other in ("x/tools/envs/without-python/conda-meta/history", computer.bin / "python3.12-config"):
         save(computer, other, "")
-    found = search(as_in_terminal(computer.host()))[0]
+    found = search(with_terminal_variables(computer.host()))[0]
     assert sorted(map(os.path.realpath, found)) == sorted(made)
 
 

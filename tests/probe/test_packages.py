@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from packaging.utils import canonicalize_name
 
-from gpuenv_gui.host.system import children
+from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.model.requirements import demands, nvidia_demands
 from gpuenv_gui.model.snapshot import Distribution, Environment
 from gpuenv_gui.probe.packages import read_distribution, recorded_files

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.setting import Setting, setting_of
-from gpuenv_gui.probe.profiles import activated, as_in_terminal
 from gpuenv_gui.probe.shell.reader import LARGEST_FILE
+from gpuenv_gui.probe.terminal import activated, with_terminal_variables
 from tests.support.platforms import linux_only
 
 pytestmark = linux_only("shells' start-up files")
@@ -53,7 +53,7 @@ class Account:
     def terminal(self, bashrc=None, **inherited):
         if bashrc is not None:
             self.write(".bashrc", bashrc)
-        return as_in_terminal(Host(self.environ | inherited, self.root))
+        return with_terminal_variables(Host(self.environ | inherited, self.root))
 
     def conda(self, name, script=""):
         for program in ("conda", "python"):
@@ -262,8 +262,8 @@ def test_loops_pipes_and_sizes_have_an_end(account):
 def test_the_files_and_the_linker_cache_are_read_once(account):
     account.write(".bashrc", f"export {L}=/a")
     host = Host(account.environ, account.root)
-    first = as_in_terminal(host)
-    assert as_in_terminal(host) is as_in_terminal(first) is first
+    first = with_terminal_variables(host)
+    assert with_terminal_variables(host) is with_terminal_variables(first) is first
     assert activated(host, str(account.conda("env"))).linker_cache is host.linker_cache
 
 

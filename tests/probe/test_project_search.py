@@ -11,7 +11,7 @@ from gpuenv_gui.host.preferences import read_preferences, remember_folder, remem
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.probe import scan
 from gpuenv_gui.probe.discovery import folder_search, prefixes
-from gpuenv_gui.probe.pythons import interpreter_named
+from gpuenv_gui.probe.discovery.pythons import interpreter_named
 from tests.support.discovery import SETTINGS, conda, found, listed, save, sketch
 from tests.support.platforms import WINDOWS, linux_only
 

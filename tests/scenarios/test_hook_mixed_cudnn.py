@@ -5,7 +5,7 @@ import ast
 import pytest
 
 from tests.support.hooks import GOOD_VERSION, binary, cudnn_after, cudnn_on_search_path, printed, replace_wheel
-from tests.support.miniatures import mend_and_undo
+from tests.support.miniatures import fix_and_undo
 from tests.support.platforms import linux_only
 from tests.support.stack import CUDNN, CUDNN_VERSION, OLD_CUDNN
 from tests.support.wheels import OPENER, unpack
@@ -43,7 +43,7 @@ def test_a_main_file_that_is_newer_than_its_parts_is_an_error(computer, jax, whe
     assert f"{main} is loaded." in finding["evidence"]
     assert f"{main} needs a newer libcudnn_graph.so.9." in finding["evidence"]
     assert "which you have already" in finding["advice"]
-    assert [step["kind"] for step in mend_and_undo(computer, jax, "jax", "--offline").json["steps"]] == ["hook"]
+    assert [step["kind"] for step in fix_and_undo(computer, jax, "jax", "--offline").json["steps"]] == ["hook"]
 
 
 def test_a_mixed_cudnn_that_is_no_wheel_is_repaired_without_one(computer, jax, wheels):
@@ -54,7 +54,7 @@ def test_a_mixed_cudnn_that_is_no_wheel_is_repaired_without_one(computer, jax, w
         (jax.site / "nvidia/cudnn/lib" / file.name).symlink_to(own)
     cudnn_on_search_path(computer, wheels, CUDNN_VERSION)
     assert computer.on(jax, "check").codes() == ["cudnn-version-mismatch"]
-    assert [step["kind"] for step in mend_and_undo(computer, jax, "jax", "--offline").json["steps"]] == ["hook"]
+    assert [step["kind"] for step in fix_and_undo(computer, jax, "jax", "--offline").json["steps"]] == ["hook"]
 
 
 @pytest.mark.parametrize("version", [CUDNN_VERSION, "9.5.1.17"])

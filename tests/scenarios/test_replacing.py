@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.computer import steps
-from tests.support.miniatures import BUILT_FOR_NUMPY_1, mend_and_undo
+from tests.support.miniatures import BUILT_FOR_NUMPY_1, fix_and_undo
 from tests.support.platforms import WINDOWS, linux_only
 
 CU12, CU13 = ("nvidia-cudnn-cu12", "9.10.2.21"), ("nvidia-cudnn-cu13", "9.24.0.43")
@@ -89,7 +89,7 @@ def test_a_cpu_onnx_runtime_becomes_the_gpu_one(computer, miniatures, index, ove
     user = miniatures.plain("rembg", "2.0", "onnxruntime")
     environment = computer.environment(*earlier, miniatures.onnxruntime(gpu=False), user)
     assert computer.on(environment, "check").codes() == ["package-conflict"] * len(earlier) + ["cpu-only-build"]
-    fixed = mend_and_undo(computer, environment, "onnxruntime")
+    fixed = fix_and_undo(computer, environment, "onnxruntime")
     assert "onnxruntime-gpu==1.22.0" in fixed.json["requirements"]
     assert "Remove onnxruntime 1.22.0" in steps(fixed)
 
@@ -108,7 +108,7 @@ def test_jax_without_a_plugin_gets_one_and_stays(computer, miniatures, index):
     index.add(*miniatures.jax())
     environment = computer.environment(*miniatures.jax(cuda=False))
     assert computer.on(environment, "check").codes() == ["cpu-only-build"]
-    requirements = mend_and_undo(computer, environment, "jax").json["requirements"]
+    requirements = fix_and_undo(computer, environment, "jax").json["requirements"]
     assert "jax-cuda12-plugin==0.5.3" in requirements
     assert not {"jax==0.5.3", "jaxlib==0.5.3"} & set(requirements)
 
@@ -134,7 +134,7 @@ def with_numpy_2(computer, wheels, miniatures, index):
 
 def test_numpy_2_is_taken_back_for_a_framework_built_against_1(computer, with_numpy_2):
     assert computer.on(with_numpy_2, "check").codes() == ["package-conflict"]
-    assert steps(mend_and_undo(computer, with_numpy_2, "tensorflow")) == ["Replace numpy 2.2.6 with 1.26.4"]
+    assert steps(fix_and_undo(computer, with_numpy_2, "tensorflow")) == ["Replace numpy 2.2.6 with 1.26.4"]
 
 
 def test_numpy_stays_if_another_package_needs_it(computer, with_numpy_2, miniatures):

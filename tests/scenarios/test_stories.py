@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.computer import steps, without_privileges
-from tests.support.miniatures import assert_loads_what_was_predicted, mend_and_undo
+from tests.support.miniatures import assert_loads_what_was_predicted, fix_and_undo
 from tests.support.platforms import WINDOWS, linux_only
 from tests.support.wheels import TENSORFLOW_PINS, compiler_script, unpack
 
@@ -59,7 +59,7 @@ def test_a_stale_cudnn_that_bashrc_puts_first(computer, miniatures, cuda_10):
         f"It hides your version 7.6.0 at {cuda_10}/libcudnn.so.7.",
     ]
     computer.search_first(f"{stale}:{cuda_10}")  # as in a terminal
-    assert len(steps(mend_and_undo(computer, environment, "tensorflow"))) == 1
+    assert len(steps(fix_and_undo(computer, environment, "tensorflow"))) == 1
 
 
 @linux_only("ELF miniatures")
@@ -107,7 +107,7 @@ def test_condas_own_libraries_are_used_without_a_download(computer, conda):
     run = computer.on(conda, "check")
     assert run.codes() == ["cuda-library-missing", "cudnn-missing"]
     assert f"{conda.prefix}/lib/libcudnn.so.7, where the framework does not look" in str(run.finding("cudnn-missing"))
-    assert len(steps(mend_and_undo(computer, conda, "tensorflow", "--offline"))) == 1
+    assert len(steps(fix_and_undo(computer, conda, "tensorflow", "--offline"))) == 1
 
 
 @linux_only("ELF miniatures")

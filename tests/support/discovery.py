@@ -2,7 +2,7 @@
 
 import os
 
-from gpuenv_gui.probe.pythons import search
+from gpuenv_gui.probe.discovery.pythons import search
 from tests.support.platforms import WINDOWS
 
 SETTINGS, DATA = ("AppData/Roaming",) * 2 if WINDOWS else (".config", ".local/share")

@@ -139,7 +139,7 @@ def assert_loads_what_was_predicted(computer, environment, framework):
     assert predicted
 
 
-def mend_and_undo(computer, environment, framework, *options):
+def fix_and_undo(computer, environment, framework, *options):
     """Holds a repair to all its promises, and returns its result."""
     before = environment.contents()
     fixed = computer.on(environment, "fix", "--yes", *options)

@@ -7,7 +7,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QMessageBox
 
 from gpuenv_gui.cli.main import main
-from gpuenv_gui.host.own_log import log, log_file, start_logging
+from gpuenv_gui.host.app_log import log, log_file, start_logging
 from gpuenv_gui.ui.crash_dialog import showing_errors
 from gpuenv_gui.ui.report_dialog import ReportDialog
 

@@ -72,8 +72,8 @@ def test_a_text_too_long_to_edit_is_explained_at_once(open_page):
 
 
 def test_reading_can_be_stopped(open_page, computer, monkeypatch):
-    wizard, stopped, sifted = open_page(), threading.Event(), logs.sifted
-    monkeypatch.setattr(logs, "sifted", lambda pieces: stopped.wait(60) and sifted(pieces))
+    wizard, stopped, relevant_passages = open_page(), threading.Event(), logs.relevant_passages
+    monkeypatch.setattr(logs, "relevant_passages", lambda pieces: stopped.wait(60) and relevant_passages(pieces))
     wizard.window.open_file(str(computer.write(computer.home / "train.log", ASSERT)))
     wizard.press("Stop", wait=False)
     stopped.set()

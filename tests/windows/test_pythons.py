@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from gpuenv_gui.model.errors import BadInput
+from gpuenv_gui.probe.discovery.pythons import default_interpreters, interpreter_named, search
 from gpuenv_gui.probe.environment import probe_packages
-from gpuenv_gui.probe.pythons import default_interpreters, interpreter_named, search
 from gpuenv_gui.probe.scan import examined
 
 ALIASES = "AppData/Local/Microsoft/WindowsApps"

@@ -5,11 +5,11 @@ import pytest
 from gpuenv_gui.host.registry import SYSTEM_VARIABLES, USER_VARIABLES, Expandable, Registry
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.setting import setting_of, where_set
-from gpuenv_gui.probe.profiles import activated, as_in_terminal
+from gpuenv_gui.probe.terminal import activated, with_terminal_variables
 
 
 def started_with(computer, registry, **variables):
-    return as_in_terminal(Host(variables, computer.root, registry=registry))
+    return with_terminal_variables(Host(variables, computer.root, registry=registry))
 
 
 def place(host, entry, variable="PATH"):
@@ -47,9 +47,12 @@ def test_a_later_scan_follows_what_was_removed_moved_and_changed(computer, regis
     saved = {"PATH": r"C:\stale;C:\a;C:\b", "CUDA_PATH": r"C:\old", "CUDA_VISIBLE_DEVICES": "-1"}
     registry.put(USER_VARIABLES, saved)
     host = Host({**saved, "PATH": rf"C:\venv;{saved['PATH']}"}, computer.root, registry=registry)
-    assert as_in_terminal(host).environ == host.environ
+    assert with_terminal_variables(host).environ == host.environ
     registry.put(USER_VARIABLES, {"PATH": r"C:\b;C:\a", "CUDA_PATH": r"C:\new", "CUDA_VISIBLE_DEVICES": None})
-    assert as_in_terminal(host.afresh()).environ == {"PATH": r"C:\venv;C:\b;C:\a", "CUDA_PATH": r"C:\new"}
+    assert with_terminal_variables(host.without_cache()).environ == {
+        "PATH": r"C:\venv;C:\b;C:\a",
+        "CUDA_PATH": r"C:\new",
+    }
 
 
 def test_a_saved_variable_that_hides_the_gpu_is_named_with_its_place(computer, registry):

@@ -13,8 +13,8 @@ from gpuenv_gui.diagnose.rules import (
     xids,
 )
 from gpuenv_gui.diagnose.rules.driver_range import CudaNeed
+from gpuenv_gui.diagnose.rules.driver_state import machine_finding, only_nvml_is_refused
 from gpuenv_gui.diagnose.rules.guidance import Guidance, driver_guidance
-from gpuenv_gui.diagnose.rules.readings import machine_finding, only_nvml_is_refused
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.text import msg

@@ -1,7 +1,7 @@
 """Is the wrong file loaded for one of the driver's libraries?"""
 
+from gpuenv_gui.diagnose.rules.driver_state import cuda_fails, machine_finding, named_cause
 from gpuenv_gui.diagnose.rules.guidance import Guidance
-from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding, named_cause
 from gpuenv_gui.knowledge.errors import CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import DriverFile, Machine

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpuenv_gui.diagnose.rules.driver_range import driver_range, is_reserved
+from gpuenv_gui.diagnose.rules.driver_state import cuda_fails, machine_finding
 from gpuenv_gui.diagnose.rules.guidance import Guidance
-from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding
 from gpuenv_gui.diagnose.rules.windows import fault_of
 from gpuenv_gui.knowledge.drivers import branches_for, generation_of, modules_for
 from gpuenv_gui.model.actions import Run

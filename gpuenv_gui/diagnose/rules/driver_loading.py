@@ -1,7 +1,7 @@
 """Why the driver is not installed, not loaded, or not ready for CUDA."""
 
+from gpuenv_gui.diagnose.rules.driver_state import cuda_fails, driver_lists_a_gpu, machine_finding
 from gpuenv_gui.diagnose.rules.guidance import Guidance, enrolment_advice, enrolment_commands, rebuild_commands
-from gpuenv_gui.diagnose.rules.readings import cuda_fails, driver_lists_a_gpu, machine_finding
 from gpuenv_gui.knowledge import errors
 from gpuenv_gui.model.actions import Run, run_all
 from gpuenv_gui.model.finding import Finding

@@ -1,14 +1,14 @@
 """Is a GPU there, but kept from this user's programs? A cluster gives its GPUs only to jobs that ask."""
 
 from gpuenv_gui.diagnose.rules.driver_range import is_reserved
-from gpuenv_gui.diagnose.rules.guidance import Guidance
-from gpuenv_gui.diagnose.rules.readings import (
+from gpuenv_gui.diagnose.rules.driver_state import (
     cuda_fails,
     driver_lists_a_gpu,
     machine_finding,
     named_cause,
     names_no_gpu,
 )
+from gpuenv_gui.diagnose.rules.guidance import Guidance
 from gpuenv_gui.knowledge import errors
 from gpuenv_gui.knowledge.errors import CUDA_ERROR_NO_DEVICE
 from gpuenv_gui.model.actions import Run, mention

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding, named_cause
+from gpuenv_gui.diagnose.rules.driver_state import cuda_fails, machine_finding, named_cause
 from gpuenv_gui.diagnose.rules.windows import remembered
 from gpuenv_gui.knowledge.errors import CUDA_ERROR_NO_DEVICE
 from gpuenv_gui.model.actions import Run

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gpuenv_gui.diagnose.rules.readings import names_no_gpu
+from gpuenv_gui.diagnose.rules.driver_state import names_no_gpu
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.setting import where_set

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gpuenv_gui.diagnose.rules.driver_state import cuda_fails, driver_lists_a_gpu, machine_finding
 from gpuenv_gui.diagnose.rules.guidance import Guidance
-from gpuenv_gui.diagnose.rules.readings import cuda_fails, driver_lists_a_gpu, machine_finding
 from gpuenv_gui.knowledge import device_problems as problems
 from gpuenv_gui.knowledge.gpus import NVIDIA_PCI_VENDOR
 from gpuenv_gui.model.actions import Run, run_all

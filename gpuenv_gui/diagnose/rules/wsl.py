@@ -3,8 +3,8 @@
 import re
 
 from gpuenv_gui.diagnose.rules.driver_files import removal
+from gpuenv_gui.diagnose.rules.driver_state import cuda_fails, machine_finding
 from gpuenv_gui.diagnose.rules.guidance import Guidance
-from gpuenv_gui.diagnose.rules.readings import cuda_fails, machine_finding
 from gpuenv_gui.knowledge.drivers import is_driver_package
 from gpuenv_gui.model.actions import Run, run_all
 from gpuenv_gui.model.finding import Finding

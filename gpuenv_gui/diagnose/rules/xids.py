@@ -2,12 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpuenv_gui.diagnose.rules.readings import (
-    cuda_fails,
-    driver_lists_a_gpu,
-    machine_finding,
-    named_cause,
-)
+from gpuenv_gui.diagnose.rules.driver_state import cuda_fails, driver_lists_a_gpu, machine_finding, named_cause
 from gpuenv_gui.knowledge import xids
 from gpuenv_gui.knowledge.errors import CUDA_ERROR_NO_DEVICE
 from gpuenv_gui.model.actions import Run

@@ -12,7 +12,8 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from gpuenv_gui.host.system import Host, children, read_text
+from gpuenv_gui.host.safe_reads import children, read_text
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.managers.base import Manager, suggest_new_environment
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.offers import NewEnvironment, RepairBlocked

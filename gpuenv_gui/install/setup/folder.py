@@ -12,7 +12,7 @@ from pathlib import Path
 from gpuenv_gui.host.durable import flush
 from gpuenv_gui.host.files import nearest_existing, remove_file, remove_if_empty, remove_tree
 from gpuenv_gui.host.folder_lock import is_locked, try_lock
-from gpuenv_gui.host.system import children, read_text
+from gpuenv_gui.host.safe_reads import children, read_text
 from gpuenv_gui.install.preflight import require_writable
 from gpuenv_gui.model.errors import BadInput, Failure
 from gpuenv_gui.model.text import msg

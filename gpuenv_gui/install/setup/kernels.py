@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from gpuenv_gui.host.durable import write_whole
+from gpuenv_gui.host.durable import write_atomically
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.probe.discovery import jupyter
@@ -34,7 +34,7 @@ def register(host: Host, environment: Environment) -> str:
     command = [environment.python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     spec = {"argv": command, "display_name": shown, "language": "python"}
     (_folder(host) / name).mkdir(parents=True)
-    write_whole(_folder(host) / name / "kernel.json", json.dumps(spec, indent=1).encode("ascii"))
+    write_atomically(_folder(host) / name / "kernel.json", json.dumps(spec, indent=1).encode("ascii"))
     return shown
 
 

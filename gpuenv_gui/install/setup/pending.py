@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gpuenv_gui.host.durable import write_whole
+from gpuenv_gui.host.durable import write_atomically
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.record import UnreadableRecord, decode, encode
@@ -28,7 +28,7 @@ def remember(host: Host, request: SetupRequest) -> None:
     links = (without_credentials(link) if "://" in link else os.path.abspath(link) for link in options.find_links)
     options = replace(options, find_links=tuple(links), **addresses)
     host.state_folder.mkdir(parents=True, exist_ok=True)
-    write_whole(_path(host), encode(replace(request, options=options)))
+    write_atomically(_path(host), encode(replace(request, options=options)))
 
 
 def forget(host: Host) -> None:

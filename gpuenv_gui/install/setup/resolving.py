@@ -17,7 +17,7 @@ from gpuenv_gui.download.lookups import with_sizes_and_hosts
 from gpuenv_gui.download.maker_indexes import makers_of
 from gpuenv_gui.download.threads import run_parallel
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.install.pack_files import packs_among
+from gpuenv_gui.install.pack import packs_among
 from gpuenv_gui.install.pylock import ONLY_WHEELS, LockedPackage, lines_for, lock
 from gpuenv_gui.install.resolve import Resolution, resolve
 from gpuenv_gui.knowledge.components import are_twins
@@ -33,10 +33,18 @@ from gpuenv_gui.packages.builds import builds_of
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.packages.frameworks import is_cuda_package
 from gpuenv_gui.plan.described import markers_of, target_on
-from gpuenv_gui.plan.setup.goal import Goal, Need, apart, framework_of, name_of, require_hashes, with_those_brought_in
+from gpuenv_gui.plan.setup.goal import (
+    Goal,
+    Need,
+    framework_of,
+    name_of,
+    require_hashes,
+    split_by_framework,
+    with_indirect_frameworks,
+)
 from gpuenv_gui.plan.setup.obstacles import require_possible
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan
-from gpuenv_gui.plan.setup.stacks import Ground, Stack, builds_for, kept_out, proposal_for, stacks_for
+from gpuenv_gui.plan.setup.stacks import SetupConditions, Stack, builds_for, excluded_packages, proposal_for, stacks_for
 
 T = TypeVar("T")
 _NO_SOLUTION = (Unsatisfiable, Forbidden)
@@ -59,7 +67,7 @@ class _BetterPython(Exception):
 class Resolver:
     """This runs no package's code: one that exists only as source is noted, and left for the set-up itself."""
 
-    def __init__(self, host: Host, context: Ground, options: IndexOptions, *, scanned: bool) -> None:
+    def __init__(self, host: Host, context: SetupConditions, options: IndexOptions, *, scanned: bool) -> None:
         self._options, self._scanned = options, scanned
         self._sources = sources_for(host, "", options)
         packs = {} if self._sources.index_url else packs_among(self._sources)
@@ -81,7 +89,7 @@ class Resolver:
             if len(goal.needs) < 2:
                 raise
         try:
-            return [self._first_that_works(part) for part in apart(goal)]
+            return [self._first_that_works(part) for part in split_by_framework(goal)]
         except _MoreFrameworks as more:
             return self.plans(replace(goal, needs=(*goal.needs, more.goal.needs[-1])))
 
@@ -189,10 +197,10 @@ class Resolver:
             from_source.append(name)
             return self._plan(goal, stack, from_source)
         except CpuBuildFailure:
-            if (more := with_those_brought_in(goal, ["torch"])) != goal:
+            if (more := with_indirect_frameworks(goal, ["torch"])) != goal:
                 raise _MoreFrameworks(more) from None
             raise
-        if (more := with_those_brought_in(goal, found.packages)) != goal:
+        if (more := with_indirect_frameworks(goal, found.packages)) != goal:
             raise _MoreFrameworks(more)
         if not goal.needs:
             known = ", ".join(FRAMEWORK_TITLES.values())
@@ -254,7 +262,9 @@ class Resolver:
             # A constraint may bear on the NVIDIA wheels that only an extra brings.
             extras = f"[{','.join(build.extras)}]" if goal.constraints and build.extras else ""
             lines.append(build.package + extras + ",".join(limits))
-        free = Proposal((*lines, *goal.others), provided=kept_out(stack, goal), user_constraints=goal.constraints)
+        free = Proposal(
+            (*lines, *goal.others), provided=excluded_packages(stack, goal), user_constraints=goal.constraints
+        )
         try:
             packages = self._skipping_source_packages(
                 lambda names: self._lock(stack, _without(free, names)), goal, later
@@ -291,7 +301,7 @@ class Resolver:
         return Environment(""), target_on(machine, f"{stack.python_version}.99")
 
 
-def _has_no_python(context: Ground) -> bool:
+def _has_no_python(context: SetupConditions) -> bool:
     return getattr(sys, "frozen", False) and not context.pythons
 
 
@@ -300,7 +310,7 @@ def _without(proposal: Proposal, names: Sequence[str]) -> Proposal:
     return replace(proposal, requirements=lines, provided=(*proposal.provided, *names))
 
 
-def _nothing_offline(context: Ground, goal: Goal) -> Text:
+def _nothing_offline(context: SetupConditions, goal: Goal) -> Text:
     wanted = stacks_for(replace(context, has_conda_forge=True), goal.needs)[0]
     if wanted.conda[1:]:
         return msg(

@@ -24,8 +24,7 @@ from gpuenv_gui.model.record import encode
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.toolkit import Receipt, Tie, ToolkitPlan, Trial
 from gpuenv_gui.probe.environment import probe_packages
-from gpuenv_gui.probe.toolkit_files import missing_from_ours, nvcc_in
-from gpuenv_gui.probe.toolkit_hook import CODE, PACKAGE, SETTINGS, STARTER, read_tie
+from gpuenv_gui.probe.toolkits import CODE, PACKAGE, SETTINGS, STARTER, missing_from_own_toolkit, nvcc_in, read_tie
 
 _TIME_LIMIT = 60
 _REPORT_EVERY = 0.1
@@ -84,7 +83,7 @@ def _unpack(tree: Tree, plan: ToolkitPlan, files: Sequence[Path], on_progress: O
 
 
 def _require_working(host: Host, root: Path, plan: ToolkitPlan) -> None:
-    if part := missing_from_ours(host, root):
+    if part := missing_from_own_toolkit(host, root):
         raise Failure(
             msg("The archives of CUDA {cuda} hold no {file}, so nothing was changed.", cuda=plan.label, file=part)
         )

@@ -12,7 +12,8 @@ from gpuenv_gui.download.downloader import download_files
 from gpuenv_gui.download.indexes import connection_for
 from gpuenv_gui.download.lookups import fetch_document
 from gpuenv_gui.host.file_urls import local_path
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.toolkit.archives import licence_in, safe_parts
 from gpuenv_gui.knowledge.toolkits import NVIDIA, REQUIRED, REQUIRED_FROM_13, WHERE_OFFERED, labels
 from gpuenv_gui.model.download import Download

@@ -10,13 +10,14 @@ import filelock
 from msgspec.structs import replace
 
 from gpuenv_gui.host.files import bytes_under, remove_tree, rename
-from gpuenv_gui.host.system import Host, children, read_text, real_key
+from gpuenv_gui.host.safe_reads import children, read_text, real_key
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.record import UnreadableRecord, decode, encode
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.toolkit import RECEIPT, Receipt, StoredToolkit
 from gpuenv_gui.model.versions import parts
-from gpuenv_gui.probe.toolkit_hook import read_tie
+from gpuenv_gui.probe.toolkits import read_tie
 
 _TEMPORARY = ".gpuenv-"
 
@@ -43,9 +44,9 @@ class Store:
     def toolkits(self) -> list[StoredToolkit]:
         return [StoredToolkit(_label(root), str(root), bytes_under(root), _sites_using(root)) for root in self.roots()]
 
-    def scrap_bytes(self) -> int:
+    def temporary_bytes(self) -> int:
         """Return the size of what a killed install or removal has left, and of what a running one has written."""
-        return sum(map(bytes_under, self.scraps()))
+        return sum(map(bytes_under, self.temporary_folders()))
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -65,7 +66,7 @@ class Store:
                     self.sweep()
 
     def sweep(self) -> None:
-        for folder in self.scraps():
+        for folder in self.temporary_folders():
             remove_tree(folder)
 
     def draft(self) -> Path:
@@ -93,7 +94,7 @@ class Store:
     def discard(self, root: Path) -> None:
         rename(root, self._new_temporary_folder() / "t")
 
-    def note_tie(self, root: Path, site: str) -> None:
+    def record_site(self, root: Path, site: str) -> None:
         if root in self.roots() and site not in (receipt := _receipt(root)).sites:
             self._save(root, replace(receipt, sites=(*receipt.sites, site)))
 
@@ -111,7 +112,7 @@ class Store:
         folder.mkdir()
         return folder
 
-    def scraps(self) -> list[Path]:
+    def temporary_folders(self) -> list[Path]:
         named = children(self.folder, re.escape(_TEMPORARY) + "[0-9a-f]{8}")
         return [folder for folder in named if not folder.is_symlink()]
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children, read_text
+from gpuenv_gui.host.safe_reads import children, read_text
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import components
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.versions import release

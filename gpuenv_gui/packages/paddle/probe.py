@@ -7,7 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, read_text
+from gpuenv_gui.host.safe_reads import read_text
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import components, wheel_libraries
 from gpuenv_gui.loader.process import Loader
 from gpuenv_gui.model.snapshot import Environment, Framework
@@ -15,7 +16,7 @@ from gpuenv_gui.model.versions import release
 from gpuenv_gui.packages.frameworks import declared_cudnn
 from gpuenv_gui.probe import loading
 from gpuenv_gui.probe.package_probe import PackageProbe
-from gpuenv_gui.probe.packages import required_text
+from gpuenv_gui.probe.packages import read_required_text
 
 _OPENED = ("cublas", "curand", "cusparse", "cusolver", "cudnn")
 _ELF_FILES = ("libs/libphi_gpu.so", "libs/libphi.so", "base/libpaddle.so", "fluid/libpaddle.so", "fluid/core_avx.so")
@@ -76,7 +77,7 @@ def _load_on_windows(host: Host, framework: Framework, loader: Loader, uses_whee
 
 def _build_text(framework: Framework) -> str:
     package = Path(framework.site, "paddle")
-    return read_text(package / "version.py") or required_text(package / "version" / "__init__.py")
+    return read_text(package / "version.py") or read_required_text(package / "version" / "__init__.py")
 
 
 def _fallback(host: Host, loader: Loader, name: str) -> str | None:

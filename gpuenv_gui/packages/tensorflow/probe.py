@@ -7,7 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, read_text
+from gpuenv_gui.host.safe_reads import read_text
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import components
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import msg
@@ -16,12 +17,12 @@ from gpuenv_gui.packages.tensorflow import entry as frameworks
 from gpuenv_gui.probe import loading, xla
 from gpuenv_gui.probe.cudnn_version import header_version
 from gpuenv_gui.probe.package_probe import PackageProbe
-from gpuenv_gui.probe.packages import required_text
+from gpuenv_gui.probe.packages import read_required_text
 
 
 def read_build(framework: Framework, environment: Environment) -> Framework:
     package = _package_folder(framework)
-    info = required_text(package / "python/platform/build_info.py")
+    info = read_required_text(package / "python/platform/build_info.py")
     config = read_text(package / "include/third_party/gpus/cuda/cuda_config.h") or ""
     known = frameworks.tensorflow_release(framework.version)
     cuda = _setting(info, "cuda_version") or _setting(config, "TF_CUDA_VERSION")

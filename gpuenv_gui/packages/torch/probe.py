@@ -8,7 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, read_text
+from gpuenv_gui.host.safe_reads import read_text
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import components
 from gpuenv_gui.loader.elf import section_or_all
 from gpuenv_gui.loader.process import Loader
@@ -19,7 +20,7 @@ from gpuenv_gui.packages.frameworks import declared_cudnn
 from gpuenv_gui.packages.torch.entry import COMPANIONS
 from gpuenv_gui.probe import loading, pathfinder, xla
 from gpuenv_gui.probe.package_probe import PackageProbe
-from gpuenv_gui.probe.packages import required_text, wheel_sites
+from gpuenv_gui.probe.packages import read_required_text, wheel_sites
 
 _ARCHITECTURE_LIST = rb"sm_(?<=\0sm_)\d+[af]?(?: (?:sm|compute)_\d+[af]?)+(?=\0)"  # a literal first is fast
 _OWN_DLL = re.compile(r"(c10|torch|caffe2)\w*\.dll")
@@ -27,7 +28,7 @@ _PRELOADED = re.compile(r"""['"](\w+)['"]\s*[,:]\s*(?:['"]lib['"],\s*)?['"](lib[
 
 
 def read_build(framework: Framework, environment: Environment) -> Framework:
-    text = required_text(Path(framework.site, "torch", "version.py"))
+    text = read_required_text(Path(framework.site, "torch", "version.py"))
     cuda = re.search(r"""^cuda\b[^=\n]*=\s*['"]([\d.]+)['"]""", text, re.MULTILINE)
     framework = replace(framework, cuda_build=cuda is not None, cuda=cuda[1] if cuda else None)
     return replace(framework, cudnn=declared_cudnn(framework, environment), companions=tuple(_companions(environment)))

@@ -92,7 +92,7 @@ def goal_of(project: Project, machine: Machine, configured: Constraints = _UNCON
     )
 
 
-def with_those_brought_in(goal: Goal, packages: Iterable[str]) -> Goal:
+def with_indirect_frameworks(goal: Goal, packages: Iterable[str]) -> Goal:
     """Add the frameworks that the project gets through other packages.
 
     One that is always meant for the GPU counts even beside a named one, or a CPU build of it could win.
@@ -106,7 +106,7 @@ def with_those_brought_in(goal: Goal, packages: Iterable[str]) -> Goal:
     return replace(goal, needs=(*goal.needs, *more))
 
 
-def apart(goal: Goal) -> list[Goal]:
+def split_by_framework(goal: Goal) -> list[Goal]:
     """Return a goal for each framework. Each keeps the packages that are not another's own."""
     goals = []
     for need in goal.needs:

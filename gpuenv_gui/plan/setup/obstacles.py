@@ -12,7 +12,7 @@ from gpuenv_gui.packages.alternatives import Alternative
 from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK
 from gpuenv_gui.plan.recommendation import Recommendation, choose
 from gpuenv_gui.plan.setup.goal import Goal, Need
-from gpuenv_gui.plan.setup.stacks import Ground, builds_for, releases_for
+from gpuenv_gui.plan.setup.stacks import SetupConditions, builds_for, releases_for
 from gpuenv_gui.plan.wanted import Wanted
 
 _DRIVER_FAULTS = (
@@ -43,7 +43,7 @@ class Blocked(Failure):
             super().__init__(msg("{wanted} can't be set up as things are. Nothing was changed.", wanted=goal.title))
 
 
-def require_possible(conditions: Ground, goal: Goal, *, scanned: bool) -> None:
+def require_possible(conditions: SetupConditions, goal: Goal, *, scanned: bool) -> None:
     machine, python = conditions.machine, conditions.python_version
     # Until a project's framework is known, any one shows whether there is a GPU and a driver to choose for.
     for need in goal.needs or (Need(DEFAULT_FRAMEWORK),):

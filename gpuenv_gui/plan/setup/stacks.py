@@ -8,11 +8,10 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from gpuenv_gui.model.build import Build
-from gpuenv_gui.model.constraints import applying, clashes
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.requirement_lines import RequirementLine
+from gpuenv_gui.model.requirement_lines import RequirementLine, applying, clashes
 from gpuenv_gui.model.setup import BasePython
 from gpuenv_gui.model.versions import major, release, short
 from gpuenv_gui.packages.alternatives import suggested_python
@@ -29,7 +28,7 @@ _USUAL_PYTHON = "3.12"
 _POORER = 10_000
 
 
-class Ground(Record, frozen=True):
+class SetupConditions(Record, frozen=True):
     """The computer that a stack is chosen for."""
 
     machine: Machine
@@ -52,7 +51,7 @@ class Stack(Record, frozen=True):
         return () if self.base else (f"python={self.python_version}", *libraries)
 
 
-def stacks_for(conditions: Ground, needs: Sequence[Need]) -> list[Stack]:
+def stacks_for(conditions: SetupConditions, needs: Sequence[Need]) -> list[Stack]:
     """Return a stack for each Python. An installed one comes first, unless it would cost too much."""
     machine = conditions.machine
     best = [builds_for(machine, need, None) for need in needs]
@@ -141,7 +140,7 @@ def proposal_for(stack: Stack, goal: Goal) -> Proposal:
     ]
     return Proposal(
         (*ours, *goal.others),
-        provided=kept_out(stack, goal),
+        provided=excluded_packages(stack, goal),
         index_urls=tuple(recipe.index_url for recipe in stack.recipes if recipe.index_url),
         find_links=tuple(recipe.find_links for recipe in stack.recipes if recipe.find_links),
         user_constraints=goal.constraints,
@@ -162,7 +161,7 @@ def hashed_lines(stack: Stack, goal: Goal) -> tuple[RequirementLine, ...]:
     return (*lines, *replaced)
 
 
-def kept_out(stack: Stack, goal: Goal) -> tuple[str, ...]:
+def excluded_packages(stack: Stack, goal: Goal) -> tuple[str, ...]:
     """Return the frameworks that live elsewhere, and the other packagings of ours, which own the same files."""
     frameworks = (*goal.elsewhere, *(build.framework for build in stack.builds))
     packages = {build.package for framework in frameworks for build in builds_of(framework)}
@@ -192,7 +191,7 @@ def _agree(one: Build, other: Build) -> bool:
     return same_cuda and len(cudnn) < 2
 
 
-def _base(conditions: Ground, python: str) -> BasePython | None:
+def _base(conditions: SetupConditions, python: str) -> BasePython | None:
     """Return an installed Python of this version.
 
     One of conda's is a last resort: an environment made from it breaks when conda updates or removes it.

@@ -10,7 +10,8 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.probe.discovery import prefixes
 from gpuenv_gui.probe.discovery.prefixes import Reference
 from gpuenv_gui.probe.settings_files import dig, newest_first, parse_json, read_json, read_settings, text_at

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.preferences import read_preferences
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.coverage import Coverage
 from gpuenv_gui.probe.discovery import prefixes, windows
 from gpuenv_gui.probe.discovery.editors import recent_projects

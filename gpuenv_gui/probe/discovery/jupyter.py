@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.probe import conda
 from gpuenv_gui.probe.discovery.prefixes import Reference, is_named_like_python
 from gpuenv_gui.probe.settings_files import dig, newest_first, read_json, read_settings, text_at

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.probe import conda
 from gpuenv_gui.probe.discovery.prefixes import Reference, first_file
 from gpuenv_gui.probe.settings_files import read_settings, read_toml, text_at, yaml_values

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import children, real_key
+from gpuenv_gui.host.safe_reads import children, real_key
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.probe import conda

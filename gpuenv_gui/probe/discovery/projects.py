@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.probe import unique

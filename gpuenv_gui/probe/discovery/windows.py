@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.versions import parts
 from gpuenv_gui.probe.settings_files import read_json, read_settings, text_at
 

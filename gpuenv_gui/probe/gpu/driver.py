@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.process import Outcome
-from gpuenv_gui.host.system import Host, real_key
+from gpuenv_gui.host.safe_reads import real_key
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.host.worker import Answer, merged_answers, worker_command
 from gpuenv_gui.knowledge.cuda import cuda_of_driver
 from gpuenv_gui.knowledge.drivers import nvidia_version
@@ -25,8 +26,8 @@ from gpuenv_gui.loader.pe import file_version
 from gpuenv_gui.model.machine import ApiStatus, Driver, DriverFile, Gpu
 from gpuenv_gui.model.text import verbatim
 from gpuenv_gui.model.versions import cuda_from_number
+from gpuenv_gui.probe.gpu.devices import listed_gpus
 from gpuenv_gui.probe.gpu.kernel import loaded_module
-from gpuenv_gui.probe.gpus import listed_gpus
 from gpuenv_gui.probe.library_folders import system_folders, user_folders
 
 # A server without persistence mode takes seconds to wake each GPU.

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children, read_text, read_utf8
+from gpuenv_gui.host.safe_reads import children, read_text, read_utf8
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.drivers import is_driver_package
 from gpuenv_gui.model.machine import ClosedNode, GraphicsSwitch, Kernel, Wsl
 from gpuenv_gui.probe.library_folders import system_folders, user_folders

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.loader.elf import Elf, elf_or_none, section_or_all
 from gpuenv_gui.loader.linux import LinuxSearch
 from gpuenv_gui.model.record import Record

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import children
+from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.probe import conda
 from gpuenv_gui.probe.shell.reader import Reader
 from gpuenv_gui.probe.shell.variables import UNKNOWN, as_os_text, is_known

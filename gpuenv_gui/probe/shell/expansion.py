@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children, user_id
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host, user_id
 from gpuenv_gui.probe import conda
 from gpuenv_gui.probe.shell import tree
 from gpuenv_gui.probe.shell.tree import Part, Script, Word

@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, read_text
+from gpuenv_gui.host.safe_reads import read_text
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.probe.shell import tree
 from gpuenv_gui.probe.shell.expansion import Expander
 from gpuenv_gui.probe.shell.fish import FishParser

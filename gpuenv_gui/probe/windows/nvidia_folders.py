@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 
 _TOOLKITS = r"HKLM\SOFTWARE\NVIDIA Corporation\GPU Computing Toolkit\CUDA"
 

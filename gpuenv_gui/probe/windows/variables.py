@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuenv_gui.host.registry import Expandable, SavedVariables
-from gpuenv_gui.host.system import Host, with_percent_names
+from gpuenv_gui.host.system import Host, expand_percent_variables
 from gpuenv_gui.model.setting import SYSTEM_VARIABLES, USER_VARIABLES, Setting, setting_of, windows_folder, windows_key
 from gpuenv_gui.probe import conda
 from gpuenv_gui.probe.shell.variables import is_relevant, merge_lists
@@ -52,7 +52,7 @@ def _expanded(saved: SavedVariables, inherited: Mapping[str, str]) -> dict[str, 
     for place, variables in ((SYSTEM_VARIABLES, saved.system), (USER_VARIABLES, saved.user)):
         for name in sorted(variables, key=lambda key: (key == "PATH", isinstance(variables[key], Expandable), key)):
             value = variables[name]
-            value = with_percent_names(value, known) if isinstance(value, Expandable) else value
+            value = expand_percent_variables(value, known) if isinstance(value, Expandable) else value
             if name == "PATH":
                 found.setdefault(name, []).extend(_Saved(entry, place) for entry in _entries(value))
             elif value:

@@ -15,7 +15,7 @@ from gpuenv_gui.model.report import HOME, OpenedReport
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
 from gpuenv_gui.plan.wanted import parse_wanted
-from gpuenv_gui.report.reopening import seen_by_the_test
+from gpuenv_gui.report.reopening import causes_from_test
 from gpuenv_gui.report.support import pasting
 from gpuenv_gui.report.support.remedies import Move, Remedy, remedy_for
 from gpuenv_gui.report.support.shells import Shell, path_word, program_words, python_word, shells_of
@@ -212,7 +212,7 @@ class _Writer:
         )
 
     def _for_test(self) -> Iterator[Instruction]:
-        result, causes = self._opened.result, seen_by_the_test(self._opened)
+        result, causes = self._opened.result, causes_from_test(self._opened)
         yield from (self._advice(cause, next(iter(self._tested), None)) for cause in causes)
         if result is None or result.passed or causes:
             return

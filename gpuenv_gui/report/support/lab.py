@@ -8,7 +8,7 @@ from gpuenv_gui.model.finding import Finding, root_causes
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
-from gpuenv_gui.report.reopening import seen_by_the_test
+from gpuenv_gui.report.reopening import causes_from_test
 
 State = Literal["error", "warning", "unknown", "ok"]
 _STATES: tuple[State, ...] = ("error", "warning", "unknown", "ok")
@@ -90,7 +90,7 @@ def lab_of(machines: Iterable[LabMachine], unreadable: Iterable[Unreadable] = ()
 def summarised(opened: OpenedReport, name: str, path: str) -> LabMachine:
     """Return what a lab keeps of a report. The user's own environment comes first, and the check before the rest."""
     diagnosis, explanation = opened.diagnosis, opened.explanation
-    causes = [*root_causes(diagnosis.findings), *seen_by_the_test(opened)]
+    causes = [*root_causes(diagnosis.findings), *causes_from_test(opened)]
     if explanation and explanation.verdict == "cause":
         causes += root_causes(explanation.findings)[:1]
     causes.sort(key=lambda cause: (cause.severity != "error", cause.python not in (None, opened.python)))

@@ -152,7 +152,7 @@ class SetupPage(Page):
         session = self.session
 
         def work(host: Host, _: Report) -> tuple[Diagnosis, list[str]]:
-            host = host.afresh()  # it is too late to cancel
+            host = host.without_cache()  # it is too late to cancel
             diagnosis, pythons = session.check_everything(host), []
             for environment in made.snapshot.environments:
                 diagnosis, python = include(host, diagnosis, environment.python)

@@ -10,7 +10,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.text import msg, tr

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QHeaderView, QSizePolicy
 from gpuenv_gui.diagnose.rules.coverage import check_coverage
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.preferences import remember_folder
-from gpuenv_gui.host.system import children
+from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.i18n.language import current_language
 from gpuenv_gui.model import wording
 from gpuenv_gui.model.finding import Diagnosis, Link, Stack

@@ -11,7 +11,8 @@ from gpuenv_gui.download.indexes import Sources, sources_for
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.files import rename, sha256_of
-from gpuenv_gui.host.system import Host, read_text
+from gpuenv_gui.host.safe_reads import read_text
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.preflight import require_space
 from gpuenv_gui.model.download import Target
 from gpuenv_gui.model.errors import BadInput, Failure

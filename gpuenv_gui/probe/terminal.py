@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children, user_id
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host, user_id
 from gpuenv_gui.model.setting import Setting
 from gpuenv_gui.probe.settings_files import read_settings
 from gpuenv_gui.probe.shell import activation
@@ -31,7 +32,7 @@ from gpuenv_gui.probe.windows.variables import activate_on_windows, as_newly_sta
 _UNKNOWN_UNLESS_INHERITED = ("HOSTNAME", "HOST", "USER", "LOGNAME", "RANDOM", "BASH_VERSINFO", "PPID", "$", "!")
 
 
-def as_in_terminal(host: Host) -> Host:
+def with_terminal_variables(host: Host) -> Host:
     """Add what start-up files set, reading them only once. What was inherited keeps its value and its order."""
     if host.shell_variables is not None:
         return host
@@ -44,7 +45,7 @@ def as_in_terminal(host: Host) -> Host:
 
 def activated(host: Host, prefix: str) -> Host:
     """Return the host as in a terminal, with this environment activated in place of any other of its kind."""
-    host, folder = as_in_terminal(host), Path(prefix)
+    host, folder = with_terminal_variables(host), Path(prefix)
     marker = activation.prefix_variable(folder) if prefix else None
     if marker is None:
         return host

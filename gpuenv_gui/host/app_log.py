@@ -48,7 +48,7 @@ def start_logging(host: Host) -> logging.Handler:
     return handler
 
 
-def own_error(error: BaseException) -> Text:
+def internal_error_text(error: BaseException) -> Text:
     """Describe an unexpected error with its last few places in the code, which is what a report needs of it."""
     frames = traceback.extract_tb(error.__traceback__)[-_FRAMES_NAMED:]
     places = ", ".join(f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in reversed(frames))

@@ -72,10 +72,10 @@ def _event_log(host: Host, program: str) -> SystemLog:
     query = f"*[System[Provider[@Name='nvlddmkm'] and Level <= 2 and {since_boot}]]"
     command = [program, "qe", "System", f"/q:{query}", "/f:xml", "/rd:true", f"/c:{_MOST_EVENTS}"]
     outcome = host.run(command, _TIME_LIMIT)
-    return events_in(outcome.stdout) if outcome.ok else SystemLog("nothing")
+    return parse_windows_events(outcome.stdout) if outcome.ok else SystemLog("nothing")
 
 
-def events_in(xml: str) -> SystemLog:
+def parse_windows_events(xml: str) -> SystemLog:
     """Read the driver's events as wevtutil prints them."""
     now = datetime.now(timezone.utc)
     entries = [

@@ -53,7 +53,7 @@ def plain_characters(text: str) -> str:
     return text.translate({ord(letter): _plain(letter) for letter in set(text) if _plain(letter) != letter})
 
 
-def squeezed(text: str) -> str:
+def letters_and_digits(text: str) -> str:
     """Return the text's letters and digits alone, which no wrapping, joining or lost punctuation changes."""
     return _NOT_A_LETTER.sub("", plain_characters(text)).lower()
 

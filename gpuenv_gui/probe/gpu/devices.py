@@ -7,7 +7,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, children, read_text
+from gpuenv_gui.host.safe_reads import children, read_text
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.host.worker import Answer
 from gpuenv_gui.knowledge.drivers import modules_for
 from gpuenv_gui.knowledge.gpus import NVIDIA_PCI_VENDOR, capability_of, pci_chip

@@ -8,8 +8,8 @@ from gpuenv_gui.diagnose.codes import CODES
 from gpuenv_gui.diagnose.rules.guidance import driver_guidance
 from gpuenv_gui.logs.catalogue import Meaning, meanings
 from gpuenv_gui.logs.conditions import Conditions
+from gpuenv_gui.logs.described_machine import Ruling, machine_of
 from gpuenv_gui.logs.facts.gathered import Facts
-from gpuenv_gui.logs.judging import Ruling, machine_of
 from gpuenv_gui.logs.matching import Hit
 from gpuenv_gui.model.explanation import Span
 from gpuenv_gui.model.finding import Finding, LinkName

@@ -18,7 +18,7 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.install import verification
 from gpuenv_gui.install.pipeline import carry_out
 from gpuenv_gui.install.pylock import LockedPackage, read_lock
-from gpuenv_gui.install.setup.conda_programs import LIBRARIES_ON_PATH, CondaForge, write_activation_scripts
+from gpuenv_gui.install.setup.conda_install import LIBRARIES_ON_PATH, CondaForge, write_activation_scripts
 from gpuenv_gui.install.uv import (
     CONSTRAINTS,
     EXCLUDES,
@@ -29,24 +29,24 @@ from gpuenv_gui.install.uv import (
     uv_build,
     uv_compile,
 )
-from gpuenv_gui.model.constraints import applying
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.plan import Plan, Wheel
 from gpuenv_gui.model.progress import OnProgress, Progress
+from gpuenv_gui.model.requirement_lines import applying
 from gpuenv_gui.model.requirements import demands, is_met
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.plan.setup.goal import framework_of, name_of, require_hashes
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan, SetupPlan
-from gpuenv_gui.plan.setup.stacks import hashed_lines, kept_out
+from gpuenv_gui.plan.setup.stacks import excluded_packages, hashed_lines
 from gpuenv_gui.probe.discovery.prefixes import interpreter_in
 from gpuenv_gui.probe.environment import probe_packages
-from gpuenv_gui.probe.profiles import activated
+from gpuenv_gui.probe.terminal import activated
 
 _DEBIANS_WHEELS = "/usr/share/python-wheels"
 
 
-class Scratch(Host):
+class SetupHost(Host):
     """This host keeps its journals in the work folder: a set-up is undone by deleting it, and has no history."""
 
     def __init__(self, host: Host, work: Path) -> None:
@@ -74,7 +74,7 @@ def make_python(
         if Path(channel.install(plan.stack.conda, whole.conda)).stem != "conda":
             write_activation_scripts(host, prefix)
     made = [path for entry in prefix.iterdir() if entry != work for path in (entry, *files_under(entry))]
-    durable.side_by_side(durable.flush, made)
+    durable.in_parallel(durable.flush, made)
     return _probe(host, interpreter_in(prefix) or str(prefix))
 
 
@@ -179,7 +179,10 @@ def _lock_source_packages(
     files = {
         REQUIREMENTS: [*plan.from_source, *lines, *(f"{wheel.name} @ {wheel.url}" for wheel in built)],
         CONSTRAINTS: [line.requirement for line in applying(plan.goal.constraints, environment.markers)],
-        EXCLUDES: [*(installed.name for installed in environment.distributions), *kept_out(plan.stack, plan.goal)],
+        EXCLUDES: [
+            *(installed.name for installed in environment.distributions),
+            *excluded_packages(plan.stack, plan.goal),
+        ],
     }
     for name, content in files.items():
         (folder / name).write_text("\n".join(content), encoding="utf-8")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.preferences import read_preferences
-from gpuenv_gui.host.system import Host, children, real_key
+from gpuenv_gui.host.safe_reads import children, real_key
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.coverage import Coverage
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.text import msg

@@ -8,7 +8,8 @@ from itertools import islice
 from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.system import Host, real_key
+from gpuenv_gui.host.safe_reads import real_key
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import component_of_library, dll_name, soname
 from gpuenv_gui.knowledge.cuda import cudnn_satisfies
 from gpuenv_gui.loader.binary import DamagedBinary
@@ -25,7 +26,7 @@ from gpuenv_gui.probe.package_probe import Resolve
 Copy = Sequence[Library]  # the files of one component in one folder, the main one last
 
 
-def rivals_of(host: Host, environment: Environment, files: Sequence[str]) -> tuple[Rival, ...]:
+def conflicting_copies_of(host: Host, environment: Environment, files: Sequence[str]) -> tuple[Rival, ...]:
     """Return the copies that these files can stand in for: the older, the damaged, and those for another CUDA.
 
     A newer one is left alone, because a package that loads it may need it.

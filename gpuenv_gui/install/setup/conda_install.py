@@ -21,7 +21,8 @@ from gpuenv_gui.download.indexes import Sources, ca_bundle
 from gpuenv_gui.download.proxies import child_variables
 from gpuenv_gui.host.files import rename
 from gpuenv_gui.host.process import Outcome
-from gpuenv_gui.host.system import Host, children
+from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.preflight import require_space
 from gpuenv_gui.knowledge.mirrors import CONDA_FORGE
 from gpuenv_gui.knowledge.tables import table
