@@ -15,8 +15,8 @@ from gpuenv_gui.model.text import tr
 from gpuenv_gui.operations.recommend import recommend
 from gpuenv_gui.packages.alternatives import Alternative, driver_range
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.recipes import Recipe, recipe_for
-from gpuenv_gui.packages.torch.entry import COMPANIONS
 from gpuenv_gui.plan.recommendation import Recommendation, install_commands
 
 
@@ -133,4 +133,5 @@ def _choice(build: Build | None, recipe: Recipe | None, machine: Machine, python
 
 
 def _recipe(alternative: Alternative) -> Recipe:
-    return recipe_for(alternative.build, alternative.machine, alternative.python_version, COMPANIONS)
+    companions = entry_of(alternative.build.framework).companions
+    return recipe_for(alternative.build, alternative.machine, alternative.python_version, companions)

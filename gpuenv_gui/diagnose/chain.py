@@ -7,6 +7,7 @@ from gpuenv_gui.model.finding import Finding, Link, LinkName, Status
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.snapshot import Framework
 from gpuenv_gui.model.text import Text, msg, nmsg, verbatim
+from gpuenv_gui.packages.entries import entry_of
 
 Reading = tuple[Status, Text]
 
@@ -87,7 +88,8 @@ def _cuda(framework: Framework | None, findings: Sequence[Finding]) -> Reading:
 def _cudnn(framework: Framework | None) -> Reading:
     cudnn = framework.cudnn_library if framework else None
     if cudnn is None and framework and framework.libraries:
-        return ("ok", msg("Built in")) if framework.name == "torch" else ("absent", msg("Not used"))
+        built_in = entry_of(framework.name).carries_its_libraries
+        return ("ok", msg("Built in")) if built_in else ("absent", msg("Not used"))
     if cudnn is None:
         return _unexamined(framework)
     if cudnn.state != "found":

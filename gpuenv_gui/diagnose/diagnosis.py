@@ -1,10 +1,11 @@
 """Runs every rule, and ranks what they find."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from gpuenv_gui.diagnose.chain import chain
 from gpuenv_gui.diagnose.numbers import cuda_numbers, explain_numbers
+from gpuenv_gui.diagnose.package_rules import rules_of
 from gpuenv_gui.diagnose.ranking import ranked
 from gpuenv_gui.diagnose.rules import (
     compiler,
@@ -28,7 +29,7 @@ from gpuenv_gui.model.snapshot import Environment, Framework, Snapshot
 
 
 class Rule(NamedTuple):
-    check: Callable[[Subject], Iterator[Finding]]
+    check: Callable[[Subject], Iterable[Finding]]
     for_logs: bool = False  # it needs only versions, so it also judges the machine that a log describes
 
 
@@ -42,16 +43,16 @@ FRAMEWORK_RULES = (
     Rule(fit.check_driver_age, for_logs=True),
     Rule(system.check_system_libraries),
     Rule(packages.check_limits, for_logs=True),
-    Rule(packages.check_jax_parts),
+    Rule(lambda subject: rules_of(subject.framework.name).check_parts(subject)),
     Rule(wheels.check_overwritten_wheels),
     Rule(libraries.check_damaged),
     Rule(wheels.check_damaged_wheels),
     Rule(libraries.check_mixed_releases),
     Rule(libraries.check_releases),
-    Rule(libraries.explain_onnxruntime_borrowing),
+    Rule(lambda subject: rules_of(subject.framework.name).check_libraries(subject)),
     Rule(libraries.check_missing),
     Rule(libraries.check_cudnn_version),
-    Rule(packages.check_torch_companions, for_logs=True),
+    Rule(lambda subject: rules_of(subject.framework.name).check_companions(subject), for_logs=True),
     Rule(compiler.check_compiler),
     Rule(compiler.check_headers),
     Rule(toolkit.check_toolkit),

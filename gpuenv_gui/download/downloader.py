@@ -18,12 +18,13 @@ from gpuenv_gui.download.transfer import Transfer
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.knowledge.mirrors import PYTORCH
 from gpuenv_gui.model.download import Download
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.plan import Wheel
 from gpuenv_gui.model.progress import OnProgress, Origin, Progress
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.packages.torch.entry import PYTORCH
+from gpuenv_gui.packages.makers import own_packages
 
 _PARALLEL = 4
 _REPORT_EVERY = 0.1
@@ -51,12 +52,12 @@ def bytes_to_fetch(host: Host, file: Wheel | Download) -> int:
 
 
 def _as_download(wheel: Wheel) -> Download:
-    origin: Origin = "torch" if _is_from_pytorch(wheel) else "pypi"
+    origin: Origin = "pytorch" if _is_from_pytorch(wheel) else "pypi"
     return Download(wheel.url, wheel.filename, wheel.sha256, wheel.size, origin, f"{wheel.name} {wheel.version}")
 
 
 def _is_from_pytorch(wheel: Wheel) -> bool:
-    return (wheel.name.startswith("torch") and "+" in wheel.version) or wheel.url.startswith(PYTORCH)
+    return (wheel.name in own_packages(PYTORCH) and "+" in wheel.version) or wheel.url.startswith(PYTORCH)
 
 
 def download(host: Host, wheels: Sequence[Wheel], sources: Sources, on_progress: OnProgress) -> list[Path]:

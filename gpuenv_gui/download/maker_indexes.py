@@ -14,13 +14,12 @@ from gpuenv_gui.download.indexes import Sources
 from gpuenv_gui.download.lookups import Link, document_of, links_on
 from gpuenv_gui.download.threads import run_parallel
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.knowledge.mirrors import is_flat
+from gpuenv_gui.knowledge.mirrors import PYTORCH, is_flat
 from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.progress import Origin
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.packages.makers import own_packages
-from gpuenv_gui.packages.torch.entry import PYTORCH
 
 _SECONDS_OF_SILENCE = 15
 _LINK_ATTRIBUTES = ("href", "data-requires-python", "data-core-metadata", "data-dist-info-metadata", "data-yanked")
@@ -40,9 +39,9 @@ class MakerIndex(Record, frozen=True):
 def makers_of(proposal: Proposal, sources: Sources) -> list[MakerIndex]:
     makers = []
     for url in dict.fromkeys((*proposal.index_urls, *proposal.find_links)):
-        origin: Origin = "torch" if url.startswith(PYTORCH) else "other"
+        origin: Origin = "pytorch" if url.startswith(PYTORCH) else "other"
         maker = MakerIndex(url, own_packages(url), url in proposal.find_links, origin)
-        if origin == "torch" and sources.torch_mirror:
+        if origin == "pytorch" and sources.torch_mirror:
             flat = is_flat(sources.torch_mirror)
             mirrored = sources.torch_mirror.rstrip("/") + url.removeprefix(PYTORCH)
             maker = replace(maker, url=f"{mirrored}/" if flat else mirrored, flat=flat)

@@ -11,7 +11,6 @@ from gpuenv_gui.download.indexes import Sources
 from gpuenv_gui.download.lookups import with_sizes_and_hosts
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.install import cpu_builds
 from gpuenv_gui.install.pack import packs_among, require_intact, require_same_python
 from gpuenv_gui.install.pylock import LockedPackage, lines_for, lock
 from gpuenv_gui.install.resolver_inputs import stubbed_packages
@@ -22,6 +21,7 @@ from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.requirement_lines import RequirementLine
 from gpuenv_gui.model.snapshot import Distribution, Environment
 from gpuenv_gui.model.text import msg
+from gpuenv_gui.packages.torch import cpu_builds
 
 _MOST_ROUNDS = 8
 

@@ -20,8 +20,7 @@ from gpuenv_gui.model.hook import Hook, Stamp
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.record import encode
 from gpuenv_gui.model.text import msg
-from gpuenv_gui.packages.frameworks import DISTRIBUTIONS
-from gpuenv_gui.packages.jax.entry import JAX_PARTS
+from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.probe.conflicting_copies import conflicting_copies_of
 from gpuenv_gui.probe.hook import HOOK_MODULES, fingerprint, hook_files, hook_package
 from gpuenv_gui.probe.packages import package_records
@@ -125,7 +124,8 @@ class _FutureSite:
 
     def metadata_of(self, framework: str) -> Iterator[str]:
         """Yield the files that say which build is installed. No installer rewrites them."""
-        pattern = f"jax|{JAX_PARTS}" if framework == "jax" else DISTRIBUTIONS[framework]
+        entry = entry_of(framework)
+        pattern = "|".join(filter(None, (entry.distributions, entry.parts)))
         records = (*package_records(self._staged_site), *package_records(self._plan.environment.site))
         for record in sorted({record.name for record in records}):
             if re.fullmatch(pattern, canonicalize_name(record.partition("-")[0])):

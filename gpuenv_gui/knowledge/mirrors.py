@@ -11,7 +11,8 @@ from gpuenv_gui.model.progress import Origin
 from gpuenv_gui.model.text import msg
 
 CONDA_FORGE = "https://conda.anaconda.org/conda-forge"
-_OPTIONS = {"pypi": "index_url", "torch": "torch_mirror", "conda": "conda_mirror"}
+_OPTIONS = {"pypi": "index_url", "pytorch": "torch_mirror", "conda": "conda_mirror"}
+PYTORCH = "https://download.pytorch.org/whl"
 
 
 def mirrors() -> list[Mirror]:

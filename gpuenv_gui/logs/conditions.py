@@ -9,6 +9,7 @@ from gpuenv_gui.logs.facts.gathered import Facts, value
 from gpuenv_gui.logs.facts.packages import framework_of
 from gpuenv_gui.logs.matching import Hit
 from gpuenv_gui.model.versions import major, release
+from gpuenv_gui.packages.entries import entry_of
 
 VERSIONED = re.compile(r"([a-z][\w.]*?)([<>=]=?\d[\d.*]*)")
 _FIRST_OF_THE_NEW = (7, 5)
@@ -66,14 +67,16 @@ def _has_files_of(toolkit: str, cuda: str) -> bool:
 
 
 def _variants_overwrite(facts: Facts, variants: list[str]) -> bool:
-    """Return whether two packages of the framework overwrite each other.
-
-    People say "tensorflow" of either package, so only pip's list counts. From 2.1 the two are alike.
-    """
-    if facts.framework == "tensorflow":
-        listed = {name for name in variants if facts.packages[name][0].shown}
-        return listed >= {"tensorflow", "tensorflow-gpu"} and release(facts.version or "") < (2, 1)
-    return facts.framework in ("onnxruntime", "cupy", "paddle")
+    """Return whether two packages of the framework overwrite each other."""
+    entry = entry_of(facts.framework or "")
+    if not entry.renamed_at:
+        return entry.distributions != re.escape(entry.name)
+    # People use one name for either package, so only pip's list counts. From the change of name the two are alike.
+    listed = {name for name in variants if facts.packages[name][0].shown}
+    return any(
+        listed >= {entry.gpu_distribution, former} and release(facts.version or "") < release(renamed)
+        for former, renamed in entry.renamed_at.items()
+    )
 
 
 def _from_facts(facts: Facts) -> dict[str, bool]:

@@ -8,6 +8,7 @@ from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import major, release
 from gpuenv_gui.packages.builds import builds_of
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.entries import entry_of
 
 
 def differences(facts: Facts) -> list[Finding]:
@@ -16,7 +17,7 @@ def differences(facts: Facts) -> list[Finding]:
 
 def _another_framework_ran(facts: Facts) -> Finding | None:
     framework = FRAMEWORK_TITLES.get(facts.framework or "", facts.framework)
-    seen = _tensorflow_loads_another_cuda(facts) or _by_versions(facts, framework)
+    seen = _loads_another_cuda(facts) or _by_versions(facts, framework)
     if seen is None:
         return None
     title = msg("The {framework} that ran is not the one that is named", framework=framework)
@@ -28,7 +29,7 @@ def _another_framework_ran(facts: Facts) -> Finding | None:
 
 
 def version_is_disproved(facts: Facts) -> bool:
-    return _tensorflow_loads_another_cuda(facts) is not None
+    return _loads_another_cuda(facts) is not None
 
 
 def _other_differences(facts: Facts) -> Finding | None:
@@ -47,12 +48,13 @@ def _other_differences(facts: Facts) -> Finding | None:
 
 
 def _by_versions(facts: Facts, title: str | None) -> Text | None:
-    if facts.framework == "jax":
+    entry = entry_of(facts.framework or "")
+    if entry.parts:  # which have versions of their own
         return None
     shown = list(
         {release(version.value): version.value for version in reversed(facts.versions) if version.shown}.values()
     )
-    if len(shown) > 1 and facts.framework == "torch":
+    if len(shown) > 1 and entry.logs.states_one_version:
         return msg("The text shows both {framework} {one} and {other}.", framework=title, one=shown[0], other=shown[1])
     if (pair := _differing(facts.versions, 2)) is None:
         return None
@@ -60,22 +62,25 @@ def _by_versions(facts: Facts, title: str | None) -> Text | None:
     return msg("{framework} is said to be {said}, but the log shows {shown}.", **names)
 
 
-def _tensorflow_loads_another_cuda(facts: Facts) -> Text | None:
-    """Return the evidence that TensorFlow loaded libraries of another CUDA than its stated version uses.
+def _loads_another_cuda(facts: Facts) -> Text | None:
+    """Return the evidence that the framework loaded libraries of another CUDA than its stated version uses.
 
     conda's builds may use an older CUDA than PyPI's, and NVIDIA's own a newer one.
     """
-    version, loaded = facts.version, cuda_of_libraries("tensorflow", facts.libraries)
-    if facts.framework != "tensorflow" or not version or not loaded or "+" in version or "dev" in version:
+    entry = entry_of(facts.framework or "")
+    version, loaded = facts.version, cuda_of_libraries(entry.name, facts.libraries)
+    if not (entry.logs.lists_its_libraries and version and loaded) or "+" in version or "dev" in version:
         return None
-    builds = [build for build in builds_of("tensorflow") if release(build.version) == release(version)]
+    builds = [build for build in builds_of(entry.name) if release(build.version) == release(version)]
     library = next(mention for mention in facts.libraries if mention.span == loaded.span)
     if not builds or library.missing or major(builds[0].cuda) == major(loaded.value):
         return None
-    if (major(loaded.value) < major(builds[0].cuda) and "conda" in facts.tools) or release(version) == (1, 15):
+    from_conda = major(loaded.value) < major(builds[0].cuda) and "conda" in facts.tools
+    if from_conda or release(version) in entry.logs.rebuilt_releases:
         return None
     return msg(
-        "TensorFlow {version} is built for CUDA {cuda}, but the program loaded {library}, which is of CUDA {loaded}.",
+        "{framework} {version} is built for CUDA {cuda}, but the program loaded {library}, which is of CUDA {loaded}.",
+        framework=entry.title,
         version=version,
         cuda=builds[0].cuda,
         library=library.name,

@@ -21,8 +21,7 @@ from gpuenv_gui.model.snapshot import Companion, Distribution, Environment, Fram
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major, parts, release
 from gpuenv_gui.packages.builds import builds_of, known_build
-from gpuenv_gui.packages.tensorflow.entry import LAST_TENSORFLOW_WITH_WINDOWS_GPU
-from gpuenv_gui.packages.torch.entry import COMPANIONS
+from gpuenv_gui.packages.entries import entry_of
 
 
 class Ruling(NamedTuple):
@@ -76,8 +75,8 @@ def judge(facts: Facts) -> Judgement:
 
 def _of_build(facts: Facts, machine: Machine, environment: Environment) -> Iterator[Ruling]:
     version = facts.version or ""
-    late = facts.framework == "tensorflow" and release(version) > LAST_TENSORFLOW_WITH_WINDOWS_GPU
-    unsupported = facts.os == "windows" and (late or facts.framework == "jax") and "+cuda" not in version
+    has_windows_build = entry_of(facts.framework or "").uses_gpu_on_windows(version) or "+cuda" in version
+    unsupported = facts.os == "windows" and not has_windows_build
     if facts.framework and (unsupported or facts.without_cuda):
         claims = [facts.without_cuda] if facts.without_cuda else facts.versions[:1]
         framework = replace(_framework(facts, None), cuda_build=False)
@@ -103,7 +102,8 @@ def _possible_builds(facts: Facts) -> tuple[list[Framework], bool]:
         return [_framework(facts, cuda) for cuda in vague or [stated]], len(parts(stated)) > 1 or bool(vague)
     guess = facts.installed_cuda
     if not cudas or not version:
-        return [_framework(facts, guess)] if guess and (name != "torch" or not version) else [], False
+        ignores_toolkit = version and entry_of(name).carries_its_libraries
+        return [_framework(facts, guess)] if guess and not ignores_toolkit else [], False
     usual = known_build(name, version, None)
     cudas.sort(key=lambda cuda: (not guess or release(cuda) != release(guess), not usual or cuda != usual.cuda))
     own_build = any(mark in version for mark in ("+nv", "+git", "dev", "a0"))
@@ -113,7 +113,7 @@ def _possible_builds(facts: Facts) -> tuple[list[Framework], bool]:
 def _framework(facts: Facts, cuda: str | None) -> Framework:
     companions = tuple(
         Companion(name, version, cuda_of_version(version), False if version.endswith("+cpu") else None)
-        for name in COMPANIONS
+        for name in entry_of(facts.framework or "").companions
         if facts.version and (version := value(facts.packages.get(name, [])))
     )
     name = facts.framework or ""
@@ -129,7 +129,8 @@ def _environment(facts: Facts) -> Environment:
 def _spans(facts: Facts, code: str) -> tuple[Span, ...]:
     claims = [*facts.versions[:1], *([facts.cuda] if facts.cuda else [])]
     if code == "package-conflict":
-        claims += [facts.packages[name][0] for name in ("numpy", "protobuf", *COMPANIONS) if name in facts.packages]
+        others = ("numpy", "protobuf", *entry_of(facts.framework or "").companions)
+        claims += [facts.packages[name][0] for name in others if name in facts.packages]
     elif code == "driver-too-old":
         claims += (facts.driver_cudas or facts.drivers)[:1]
     else:

@@ -7,7 +7,7 @@ from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text, msg, size_text
 
 Phase = Literal["download", "stage", "commit", "verify", "copy", "create", "build", "read"]
-Origin = Literal["pypi", "torch", "conda", "other"]  # which mirrors have the same files
+Origin = Literal["pypi", "pytorch", "conda", "other"]  # which mirrors have the same files
 
 
 class Progress(Record, frozen=True):

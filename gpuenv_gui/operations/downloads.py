@@ -19,7 +19,7 @@ from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.operations.file_errors import file_errors
 
 P = TypeVar("P", Plan, PackPlan)
-_WHEEL_ORIGINS: tuple[Origin, ...] = ("pypi", "torch")
+_WHEEL_ORIGINS: tuple[Origin, ...] = ("pypi", "pytorch")
 
 
 def fallbacks(host: Host, options: IndexOptions, origin: Origin, prefix: str = "") -> list[MirrorChoice]:

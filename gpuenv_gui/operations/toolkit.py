@@ -30,6 +30,7 @@ from gpuenv_gui.operations import fix
 from gpuenv_gui.operations.check import with_environment
 from gpuenv_gui.operations.file_errors import file_errors
 from gpuenv_gui.operations.operation import Operation, PlanSection, PlanView, plan_title
+from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.plan.toolkit import choose_toolkit, parse_release
 from gpuenv_gui.probe.environment import probe_environment
 from gpuenv_gui.probe.terminal import activated, with_terminal_variables
@@ -193,7 +194,8 @@ def _build_host(host: Host, environment: Environment) -> Host:
 def _require_fit(diagnosis: Diagnosis, python: str, root: Path) -> None:
     machine, environment = diagnosis.snapshot.machine, diagnosis.environment(python)
     chosen = chosen_toolkit(machine, environment)
-    cuda = next((framework.cuda for framework in environment.frameworks if framework.name == "torch"), None)
+    builders = (framework for framework in environment.frameworks if entry_of(framework.name).builds_extensions)
+    cuda = next((framework.cuda for framework in builders), None)
     if not chosen or real_key(chosen.root) != real_key(root) or (cuda and not suits(machine, cuda, chosen)):
         raise Failure(msg("The environment has changed since this plan was made, so nothing was changed: check again."))
 

@@ -36,6 +36,8 @@ class LogPatterns(Record, frozen=True):
     cuda: tuple[str, ...] = ()  # messages that state the CUDA that it was built for
     without_cuda: tuple[str, ...] = ()
     lists_its_libraries: bool = False  # it logs each library that it asks for
+    rebuilt_releases: tuple[tuple[int, int], ...] = ()  # those that NVIDIA has built again, for a newer CUDA
+    states_one_version: bool = False  # so two in one text come from two environments
 
 
 class Package:
@@ -56,6 +58,8 @@ class Package:
     ecosystem = ""  # pattern of the packages that follow it into an environment of its own
     model_libraries = ""  # pattern of the libraries whose users mean to compute with it
     always_meant_for_gpu = False  # even where another package has pulled in a CPU build of it
+    refuses_two_variants = False  # to start, even where the files of one are whole
+    without_cuda_evidence: Text | None = None  # what shows that it lacks CUDA, if not its build information
     logs = LogPatterns()
 
     # Where its builds are published
@@ -77,6 +81,7 @@ class Package:
     compile_components: tuple[str, ...] = ()  # what it needs in order to compile kernels, if not XLA's tools
     uses_cudnn = True
     refused_cudnn: tuple[int, ...] | None = None
+    tolerates_older_cudnn = False  # it warns of an older minor release, and goes on
     finds_wheels_from: tuple[int, int] | None = None  # the first release that looks in the folders of NVIDIA's wheels
     prefers_toolkit_ptxas = False  # to the one in its wheel
     builds_extensions = False  # with a toolkit, which must fit its CUDA
@@ -121,6 +126,14 @@ class Package:
         """Return the version under which its maker's index serves this build of it, or of a companion."""
         return version
 
+    def uses_gpu_on_windows(self, version: str) -> bool:
+        """Tell whether this release has a build with CUDA for native Windows."""
+        return True
+
+    def falls_back_on_wheel_tools(self, version: str) -> bool:
+        """Tell whether it looks in NVIDIA's wheel for compiler tools that the user's own folder lacks."""
+        return False
+
     def missing_compiler_severity(self, version: str) -> Severity | None:
         return "error"
 
@@ -134,6 +147,10 @@ class Package:
 
     def other_sources(self, version: str, capability: str) -> list[Text]:
         """Return where to find a build for this GPU that the table does not list."""
+        return []
+
+    def ways_to_keep(self, version: str, capability: str) -> list[Text]:
+        """Return how this installed release could be kept, although it has no code for this GPU."""
         return []
 
     def preloading_advice(self, build: Build, hook_advice: Text) -> Text:

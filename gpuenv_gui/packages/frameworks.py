@@ -15,10 +15,6 @@ from gpuenv_gui.model.versions import release, short
 from gpuenv_gui.packages.builds import known_build
 from gpuenv_gui.packages.entries import entries, entry_of
 
-DISTRIBUTIONS = {entry.name: entry.distributions for entry in entries()}
-XLA_SEARCHES_PREFIX_FROM = {entry.name: entry.xla_searches_prefix_from for entry in entries()}
-XLA_SEARCHES_CUDA_HOME_FROM = {entry.name: entry.xla_searches_cuda_home_from for entry in entries()}
-
 # The extras that bring NVIDIA's wheels. The empty one stands for what is always required.
 _CUDA_EXTRAS = ("", "and-cuda", "with-cuda", "cuda", "cudnn", "ctk")
 

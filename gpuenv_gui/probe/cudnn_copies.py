@@ -11,7 +11,7 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.loader.pe import file_version
 from gpuenv_gui.model.machine import CudnnCopy, Origin, Toolkit
 from gpuenv_gui.model.snapshot import Environment
-from gpuenv_gui.packages.frameworks import DISTRIBUTIONS
+from gpuenv_gui.packages.entries import entries
 from gpuenv_gui.probe.cudnn_version import header_version, version_of_copy
 from gpuenv_gui.probe.library_folders import system_folders, user_folders
 from gpuenv_gui.probe.package_probe import probe_of
@@ -34,7 +34,7 @@ def cudnn_copies_in(host: Host, environment: Environment) -> tuple[CudnnCopy, ..
         in_conda, in_wheel = dll_folders(Path(environment.prefix, "Library")), "nvidia/cudnn/bin"
     else:
         in_conda, in_wheel = [Path(environment.prefix, "lib")], "nvidia/cudnn/lib"
-    carried = [folder for name in DISTRIBUTIONS for folder in probe_of(name).cudnn_folders]
+    carried = [folder for entry in entries() for folder in probe_of(entry.name).cudnn_folders]
     sites = dict.fromkeys(distribution.site for distribution in environment.distributions)
     in_sites = [Path(site, folder) for site in sites for folder in (in_wheel, *carried)]
     return _copies(host, [*in_conda, *in_sites] if environment.kind == "conda" else in_sites)

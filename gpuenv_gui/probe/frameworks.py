@@ -15,7 +15,8 @@ from gpuenv_gui.loader.elf import read_elf
 from gpuenv_gui.loader.pe import read_pe
 from gpuenv_gui.model.snapshot import Companion, Distribution, Environment, Framework
 from gpuenv_gui.model.text import msg
-from gpuenv_gui.packages.frameworks import DISTRIBUTIONS, with_known_versions
+from gpuenv_gui.packages.entries import entries
+from gpuenv_gui.packages.frameworks import with_known_versions
 from gpuenv_gui.probe.conflicting_copies import resolve_with_hooks
 from gpuenv_gui.probe.package_probe import probe_of
 from gpuenv_gui.probe.packages import has_size, modified, recorded_files
@@ -28,9 +29,10 @@ _OPTIONAL = re.compile(r"tensorrt|test|^\.\.|\binclude\b")
 
 def probe_frameworks(host: Host, environment: Environment) -> tuple[Framework, ...]:
     found = []
-    for name, pattern in DISTRIBUTIONS.items():
-        if variants := [package for package in environment.distributions if re.fullmatch(pattern, package.name)]:
-            found.append(_examine(host, environment, _installed_variant(name, variants)))
+    for entry in entries():
+        installed = environment.distributions
+        if variants := [package for package in installed if re.fullmatch(entry.distributions, package.name)]:
+            found.append(_examine(host, environment, _installed_variant(entry.name, variants)))
     return tuple(found)
 
 

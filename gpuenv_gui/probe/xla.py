@@ -8,7 +8,7 @@ from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.snapshot import CompilerTools, Environment, Framework
 from gpuenv_gui.model.versions import parts, release
-from gpuenv_gui.packages.frameworks import XLA_SEARCHES_CUDA_HOME_FROM, XLA_SEARCHES_PREFIX_FROM
+from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.probe.toolkits import tool_version
 
 
@@ -38,14 +38,14 @@ def windows_toolkit(host: Host, cuda: str | None) -> str:
 
 def linux_roots(host: Host, environment: Environment, framework: Framework, own: Sequence[str] = ()) -> list[str]:
     """Return the folders that XLA tries by itself, in order. `own` are those beside the framework."""
-    version = parts(framework.version)
+    entry, version = entry_of(framework.name), parts(framework.version)
     roots = [str(host.system_path(folder)) for folder in ("/usr/local/cuda", "/opt/cuda")]
-    if version >= XLA_SEARCHES_CUDA_HOME_FROM[framework.name] and (home := host.environ.get("CUDA_HOME")):
+    if version >= entry.xla_searches_cuda_home_from and (home := host.environ.get("CUDA_HOME")):
         roots.insert(0, home)
     roots += own
     # conda-forge patched this in before XLA had it.
     installed = environment.distribution(framework.distribution)
-    if version >= XLA_SEARCHES_PREFIX_FROM[framework.name] or (own and installed and installed.from_conda):
+    if version >= entry.xla_searches_prefix_from or (own and installed and installed.from_conda):
         # XLA goes up from its own file, so a venv that inherits conda's packages gets conda's prefix.
         roots.append(os.path.normpath(os.path.join(framework.site, "..", "..", "..")))
     return roots

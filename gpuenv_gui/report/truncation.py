@@ -13,6 +13,7 @@ from gpuenv_gui.model.finding import root_causes
 from gpuenv_gui.model.report import OpenedReport, Report, SavedPassage
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, nmsg, verbatim
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.report import file
 from gpuenv_gui.report.logs import mismatch_warnings
 from gpuenv_gui.report.reopening import reopened, with_own_findings
@@ -20,7 +21,7 @@ from gpuenv_gui.report.traversal import map_parts
 
 _SHORTENED_LENGTH = file.MAX_TEXT_LENGTH // 4  # leaves room for a message that quotes the text
 _MAX_MESSAGE_DEPTH = file.MAX_DEPTH // 4
-_GPU_PACKAGES = ("nvidia", "cu", "torch", "tensor", "tf", "keras", "jax", "onnx", "paddle", "numpy", "protobuf")
+_GPU_PACKAGES = ("nvidia", "cu", "tensor", "tf", "keras", "onnx", "numpy", "protobuf", *FRAMEWORK_TITLES)
 
 
 def truncate_to_limits(opened: OpenedReport) -> OpenedReport:

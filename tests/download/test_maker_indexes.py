@@ -58,7 +58,7 @@ def test_a_set_up_takes_only_torchs_own_from_its_index(computer, servers, monkey
 
 
 def flat_mirror(server):
-    return {"name": "flat", "title": "Flat", "origin": "torch", "url": server.root, "flat": "yes"}
+    return {"name": "flat", "title": "Flat", "origin": "pytorch", "url": server.root, "flat": "yes"}
 
 
 @linux_only("on Windows PyTorch carries its own CUDA")

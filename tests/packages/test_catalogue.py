@@ -17,9 +17,6 @@ from gpuenv_gui.plan.setup.goal import framework_of
 from gpuenv_gui.plan.wanted import parse_wanted
 
 every_entry = pytest.mark.parametrize("entry", entries(), ids=lambda entry: entry.name)
-# These may name no framework. Mirrors are keyed by the origin of their files, one of which is PyTorch's index.
-GENERIC = ("knowledge/**/*.py", "plan/**/*.py", "gputest/**/*.py", "logs/facts/*.py", "packages/*.py")
-EXEMPT = {"packages/catalogue.py", "knowledge/mirrors.py"}
 
 
 def test_the_catalogue_lists_every_folder():
@@ -66,12 +63,27 @@ def test_a_name_from_a_report_reaches_no_file():
     assert entry_of("../packages/torch").table("builds") == ()
 
 
+def shared_nodes():
+    """Yield the place and the syntax node of everything that is outside the packages' folders."""
+    for path in PACKAGE.rglob("*.py"):
+        if path.parent.parent != PACKAGE / "packages":
+            for node in ast.walk(ast.parse(path.read_bytes())):
+                yield path.relative_to(PACKAGE).as_posix(), node
+
+
 def test_shared_code_names_no_framework():
-    files = {path for pattern in GENERIC for path in PACKAGE.glob(pattern)} - {PACKAGE / name for name in EXEMPT}
-    named = [
-        f"{path.relative_to(PACKAGE)}:{node.lineno}"
-        for path in files
-        for node in ast.walk(ast.parse(path.read_bytes()))
-        if isinstance(node, ast.Constant) and node.value in catalogue.FRAMEWORK_TITLES
-    ]
-    assert named == []
+    names = [*catalogue.FRAMEWORK_TITLES, *catalogue.FRAMEWORK_TITLES.values()]
+    naming = {place for place, node in shared_nodes() if isinstance(node, ast.Constant) and node.value in names}
+    assert naming == {"packages/catalogue.py"}
+
+
+def test_shared_code_reaches_a_package_only_through_the_catalogue():
+    folders = "|".join(catalogue.FRAMEWORK_TITLES)
+    imported = {
+        f"{node.module}.{name.name}"
+        for _, node in shared_nodes()
+        if isinstance(node, ast.ImportFrom) and re.match(rf"gpuenv_gui\.packages\.({folders})\b", node.module)
+        for name in node.names
+    }
+    # Only PyTorch's index serves builds without CUDA under the same name, which the resolver must avoid.
+    assert imported == {"gpuenv_gui.packages.torch.cpu_builds"}

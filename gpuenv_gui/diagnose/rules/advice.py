@@ -11,8 +11,8 @@ from gpuenv_gui.model.setting import how_to_edit, where_set
 from gpuenv_gui.model.snapshot import Library
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import dotted, major, parts, release, short
+from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.frameworks import cuda_wheels_of
-from gpuenv_gui.packages.jax.entry import CUDNN_THAT_JAX_REFUSES
 
 
 def wheel_advice(subject: Subject, consequence: Text, libraries: Sequence[Library] = ()) -> Text:
@@ -51,7 +51,7 @@ def _remedy(subject: Subject, libraries: Sequence[Library]) -> Text:
         setting = where_set(chosen.found_by or "", chosen.setting)
         remove = msg("Remove that library's folder from {setting}, and check again.", setting=setting)
         return paragraph([remove, *how_to_edit(chosen.setting)])
-    if framework.name == "torch":
+    if entry_of(framework.name).carries_its_libraries:
         return msg("Reinstall {framework} with its dependencies, which include these files.", framework=framework.title)
     wanted = {"cudatoolkit": framework.cuda, "cudnn": framework.cudnn}
     return msg(
@@ -69,7 +69,7 @@ def _is_ready(subject: Subject, wheel: CudaWheel) -> bool:
     version = installed.version
     if wheel.component != "cudnn":
         return major(version) == major(wheel.lowest) and release(version) >= release(wheel.lowest)
-    refused = framework.name == "jax" and parts(version)[:3] == CUDNN_THAT_JAX_REFUSES
+    refused = parts(version)[:3] == entry_of(framework.name).refused_cudnn
     supported = all(cudnn_supports(version, capability) for capability in subject.capabilities)
     return supported and not refused and cudnn_satisfies(version, framework.cudnn or wheel.lowest)
 

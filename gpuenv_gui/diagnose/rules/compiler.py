@@ -6,11 +6,10 @@ from gpuenv_gui.diagnose.rules.advice import wheel_advice
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.cuda import compiler_targets
 from gpuenv_gui.model.finding import Finding
-from gpuenv_gui.model.snapshot import Framework
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major
+from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.frameworks import missing_compiler_severity
-from gpuenv_gui.packages.tensorflow.entry import tensorflow_searches_wheel_tools
 
 
 def check_headers(subject: Subject) -> Iterator[Finding]:
@@ -27,7 +26,8 @@ def check_compiler(subject: Subject) -> Iterator[Finding]:
         return
     advice = wheel_advice(subject, msg("Some operations then fail, even when the GPU is listed."))
     # The hook does not override the user's own choice of folder, and only some releases look further.
-    overruled = tools.flagged and (bool(tools.ptxas and tools.libdevice) or not _falls_back_on_wheel(framework))
+    looks_further = entry_of(framework.name).falls_back_on_wheel_tools(framework.version)
+    overruled = tools.flagged and (bool(tools.ptxas and tools.libdevice) or not looks_further)
     if overruled and tools.variable == "XLA_FLAGS":
         advice = msg("Remove --xla_gpu_cuda_data_dir from the setting XLA_FLAGS, and check again.")
     elif overruled:
@@ -45,10 +45,6 @@ def check_compiler(subject: Subject) -> Iterator[Finding]:
         )
         components = [] if overruled else ["nvcc"]
         yield subject.finding("compiler-tools-missing", "cuda", title, advice, [found, why], components, "warning")
-
-
-def _falls_back_on_wheel(framework: Framework) -> bool:
-    return framework.name == "tensorflow" and tensorflow_searches_wheel_tools(framework.version)
 
 
 def _unfit(subject: Subject, version: str) -> Text | None:

@@ -18,6 +18,7 @@ from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import parts, short
 from gpuenv_gui.packages.alternatives import Alternative, advice_from, alternatives
 from gpuenv_gui.packages.builds import known_build
+from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.fit import capabilities, driver_knows, fitting_builds, gpu_fit, known_bad
 
 
@@ -136,7 +137,7 @@ def _misfit(subject: Subject, code: _Code, gpu: Gpu, capability: str, another_wo
         if all(gpu_fit(way.build, way.machine, wanted) == "native" for wanted in needed)
     ][:1]
     remarks = [] if ways or another_works else [msg("Our tables have no build with ready-made code for it here.")]
-    remarks += _tensorflow_1_alternative(framework, capability)
+    remarks += entry_of(framework.name).ways_to_keep(framework.version, capability)
     return subject.finding(
         "gpu-too-old" if fit == "gpu-too-old" else "gpu-too-new",
         "framework",
@@ -146,12 +147,6 @@ def _misfit(subject: Subject, code: _Code, gpu: Gpu, capability: str, another_wo
         severity="warning" if fit == "ptx-only" or another_works or not certain else "error",
         actions=_recommendations(subject, ways),
     )
-
-
-def _tensorflow_1_alternative(framework: Framework, capability: str) -> Iterator[Text]:
-    ampere_to_hopper = (8, 0) <= parts(capability) <= (9, 0)
-    if framework.name == "tensorflow" and framework.version.startswith("1.") and ampere_to_hopper:
-        yield msg("To keep TensorFlow 1, use NVIDIA's own build, nvidia-tensorflow, on Linux or in WSL 2.")
 
 
 def _what_it_holds(code: _Code) -> Text:

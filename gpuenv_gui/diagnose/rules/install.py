@@ -4,18 +4,17 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from gpuenv_gui.diagnose.package_rules import rules_of
 from gpuenv_gui.diagnose.subject import Subject
-from gpuenv_gui.model.actions import Action, Run, Subcommand, mention
+from gpuenv_gui.model.actions import mention
 from gpuenv_gui.model.finding import Finding, Severity
-from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, paragraph, verbatim
-from gpuenv_gui.model.versions import release, short
+from gpuenv_gui.model.versions import short
+from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.fit import fitting_builds
 from gpuenv_gui.packages.frameworks import same_release
 from gpuenv_gui.packages.incidental import pulled_in_by
-from gpuenv_gui.packages.recipes import requirements_for
-from gpuenv_gui.packages.tensorflow.entry import LAST_TENSORFLOW_WITH_WINDOWS_GPU
 
 
 def check_environment(environment: Environment) -> Iterator[Finding]:
@@ -67,7 +66,7 @@ def check_build(subject: Subject) -> Iterator[Finding]:
     if framework.damage:
         advice = msg("Repair this environment to reinstall it.")
         again = {framework.distribution: same_release(framework)}
-        if framework.name == "jax":
+        if entry_of(framework.name).parts:
             again |= {companion.name: f"{companion.name}=={companion.version}" for companion in framework.companions}
         title, seen = msg("{framework} is damaged", framework=name), framework.damage
         yield subject.finding(
@@ -93,12 +92,10 @@ def check_build(subject: Subject) -> Iterator[Finding]:
 
 def _without_cuda(subject: Subject) -> Finding:
     framework, machine = subject.framework, subject.machine
-    if framework.name == "jax":
-        seen = [msg("No CUDA plugin for it is installed.")]
-    else:
-        seen = [msg("The build information of the package {package} names no CUDA.", package=framework.distribution)]
-    late_tensorflow = framework.name == "tensorflow" and release(framework.version) > LAST_TENSORFLOW_WITH_WINDOWS_GPU
-    if machine.os == "windows" and (late_tensorflow or framework.name == "jax"):
+    entry = entry_of(framework.name)
+    in_its_files = msg("The build information of the package {package} names no CUDA.", package=framework.distribution)
+    seen = [entry.without_cuda_evidence or in_its_files]
+    if machine.os == "windows" and not entry.uses_gpu_on_windows(framework.version):
         return _not_on_windows(subject, seen)
     if fitting_builds(machine, short(subject.environment.python_version or ""), framework.name):
         advice = msg("It can only use the CPU. Repair this environment to replace it with a build that fits your GPU.")
@@ -114,14 +111,8 @@ def _without_cuda(subject: Subject) -> Finding:
 def _not_on_windows(subject: Subject, seen: list[Text]) -> Finding:
     """Return the finding, which offers only what would fit this GPU and driver."""
     framework, machine = subject.framework, subject.machine
-    ways = []
-    actions = _install_tensorflow_2_10(machine) if framework.name == "tensorflow" else []
-    if actions:
-        ways.append(
-            msg(
-                "TensorFlow 2.10 is the last that can. The commands put it in a new environment; they need Python 3.10."
-            )
-        )
+    native = rules_of(framework.name).way_on_windows(machine)
+    ways, actions = ([native[0]], native[1]) if native else ([], [])
     if fitting_builds(replace(machine, os="wsl"), None, framework.name) or not actions:
         ways.append(
             msg(
@@ -133,17 +124,3 @@ def _not_on_windows(subject: Subject, seen: list[Text]) -> Finding:
         )
     title = msg("{framework} can't use a GPU on native Windows", framework=framework.title)
     return subject.finding("platform-unsupported", "framework", title, paragraph(ways), seen, actions=actions)
-
-
-def _install_tensorflow_2_10(machine: Machine) -> list[Action]:
-    """Return the steps to the last TensorFlow that uses a GPU on native Windows, if it fits this machine."""
-    builds = fitting_builds(machine, None, "tensorflow", "2.10")
-    if not builds:
-        return []
-    # NVIDIA's wheels are left to the repair, which also adds the hook that finds them.
-    wanted = [f'"{line}"' for line in requirements_for(builds[0], machine, "3.10") if not line.startswith("nvidia-")]
-    return [
-        Run("py -3.10 -m venv tf210"),
-        Run(" ".join([r"tf210\Scripts\python -m pip install", *wanted]), on_windows=True),
-        Subcommand("fix", options=("--python", "tf210")),
-    ]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from gpuenv_gui.diagnose.package_rules import rules_of
 from gpuenv_gui.diagnose.rules.advice import link_of, wheel_advice
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.components import soname, split_cuda_suffix
@@ -13,18 +14,15 @@ from gpuenv_gui.model.requirements import requirements_of
 from gpuenv_gui.model.setting import where_set
 from gpuenv_gui.model.snapshot import Library
 from gpuenv_gui.model.text import Text, msg, nmsg
-from gpuenv_gui.model.versions import major, parts, release, short
-from gpuenv_gui.packages.jax.entry import CUDNN_THAT_JAX_REFUSES
-
-_FIRST_ONNXRUNTIME_WITH_PRELOADING = (1, 21)
-# JAX refuses to start with these.
-_OLDEST_FOR_JAX = {"cudart": (12, 1), "cublas": (12, 1), "cusparse": (12, 1)}
+from gpuenv_gui.model.versions import major, parts, short
+from gpuenv_gui.packages.entries import entry_of
 
 
 def check_missing(subject: Subject) -> Iterator[Finding]:
     framework = subject.framework
     missing = [library for library in framework.libraries if library.state == "missing"]
-    if missing and (finding := _without_pathfinder(subject, missing) or _onnxruntime_must_preload(subject, missing)):
+    rules = rules_of(framework.name)
+    if missing and (finding := _without_pathfinder(subject, missing) or rules.finding_for_missing(subject, missing)):
         yield finding
         return
     if of_cuda := [library for library in missing if library.component != "cudnn"]:
@@ -44,24 +42,6 @@ def check_missing(subject: Subject) -> Iterator[Finding]:
         yield _about(subject, "cudnn-missing", "cudnn", title, of_cudnn)
 
 
-def explain_onnxruntime_borrowing(subject: Subject) -> Iterator[Finding]:
-    """Yield a note if ONNX Runtime uses the DLLs that PyTorch has loaded, as it may on Windows."""
-    framework = subject.framework
-    if framework.name != "onnxruntime" or not subject.environment.on_windows:
-        return
-    of_torch = {
-        library.path for other in subject.environment.frameworks if other.name == "torch" for library in other.libraries
-    }
-    borrowed = [
-        library for library in framework.libraries if library.found_by == "framework" and library.path in of_torch
-    ]
-    if borrowed:
-        title = msg("{framework} uses PyTorch's CUDA libraries", framework=framework.title)
-        advice = msg("Your program must import torch before it opens a model. Otherwise it silently uses the CPU.")
-        seen = _seen(library for library in borrowed if not library.is_part)
-        yield subject.finding("cuda-library-missing", "cuda", title, advice, seen, severity="info")
-
-
 def _without_pathfinder(subject: Subject, missing: list[Library]) -> Finding | None:
     """Return the finding for a framework that requires cuda-pathfinder, if that is not installed."""
     framework, environment = subject.framework, subject.environment
@@ -76,26 +56,8 @@ def _without_pathfinder(subject: Subject, missing: list[Library]) -> Finding | N
     advice = msg("Repair this environment to install {needed}.", needed=needed)
     components = [library.component for library in missing]
     return subject.finding(
-        "cuda-library-missing", "cuda", title, advice, _seen(missing), components, requirements=[needed]
+        "cuda-library-missing", "cuda", title, advice, evidence_of(missing), components, requirements=[needed]
     )
-
-
-def _onnxruntime_must_preload(subject: Subject, missing: list[Library]) -> Finding | None:
-    """Return a warning if the libraries are installed, and the program has a way to load them first."""
-    framework = subject.framework
-    if framework.name != "onnxruntime" or not all(library.unreachable_copy for library in missing):
-        return None
-    torch = next((other for other in subject.environment.frameworks if other.name == "torch"), None)
-    if release(framework.version) >= _FIRST_ONNXRUNTIME_WITH_PRELOADING:
-        way = msg("first calls onnxruntime.preload_dlls()")
-    elif torch and {library.name for library in missing} <= {library.name for library in torch.libraries}:
-        way = msg("imports torch first")
-    else:
-        return None
-    title = msg("{framework} does not find its CUDA libraries by itself", framework=framework.title)
-    advice = msg("It silently uses the CPU unless your program {way}. A repair makes that unnecessary.", way=way)
-    components = [library.component for library in missing]
-    return subject.finding("cuda-library-missing", "cuda", title, advice, _seen(missing), components, "warning")
 
 
 def check_damaged(subject: Subject) -> Iterator[Finding]:
@@ -134,17 +96,11 @@ def check_releases(subject: Subject) -> Iterator[Finding]:
             advice = msg(
                 "It may work or not. Keep packages for different major releases of CUDA in separate environments."
             )
-            yield subject.finding("cuda-library-conflict", "cuda", title, advice, _seen([library]), severity="warning")
-        elif framework.name == "jax" and _is_too_old_for_jax(library):
-            title = msg("{framework} refuses a {name} from before CUDA 12.1", **names)
-            yield _about(subject, "cuda-library-conflict", "cuda", title, [library])
-
-
-def _is_too_old_for_jax(library: Library) -> bool:
-    oldest = _OLDEST_FOR_JAX.get(library.component)
-    if oldest is None or not library.version or "Lt" in library.name:
-        return False
-    return (oldest[0], 0) <= release(library.version) < oldest
+            yield subject.finding(
+                "cuda-library-conflict", "cuda", title, advice, evidence_of([library]), severity="warning"
+            )
+        elif refusal := rules_of(framework.name).refusal_of(subject, library):
+            yield _about(subject, "cuda-library-conflict", "cuda", refusal, [library])
 
 
 def _is_for_another_cuda(wheel: str | None, cuda: str | None) -> bool:
@@ -170,14 +126,13 @@ def check_cudnn_version(subject: Subject) -> Iterator[Finding]:
     if cudnn.version is None:
         title = msg("The version of cuDNN could not be read")
         advice = msg("Run the GPU test to see whether it works.")
-        yield subject.finding("not-checked", "cudnn", title, advice, _seen([cudnn]), severity="warning")
+        yield subject.finding("not-checked", "cudnn", title, advice, evidence_of([cudnn]), severity="warning")
     elif framework.cudnn and not cudnn_satisfies(cudnn.version, framework.cudnn):
         title = msg(
             "{framework} loads cuDNN {found}, but needs {needed} or later", needed=short(framework.cudnn), **names
         )
         finding = _about(subject, "cudnn-version-mismatch", "cudnn", title, files)
-        # Paddle warns of an older minor release, and goes on.
-        tolerated = framework.name == "paddle" and major(cudnn.version) == major(framework.cudnn)
+        tolerated = entry_of(framework.name).tolerates_older_cudnn and major(cudnn.version) == major(framework.cudnn)
         yield replace(finding, severity="warning") if tolerated and not old_part else finding
     elif old_part:
         title = msg("{framework} mixes files from different cuDNN releases", framework=framework.title)
@@ -191,7 +146,7 @@ def check_cudnn_version(subject: Subject) -> Iterator[Finding]:
             other=major(cudnn.built_for_cuda),
         )
         yield _about(subject, "cudnn-version-mismatch", "cudnn", title, files)
-    elif framework.name == "jax" and parts(cudnn.version)[:3] == CUDNN_THAT_JAX_REFUSES:
+    elif parts(cudnn.version)[:3] == entry_of(framework.name).refused_cudnn:
         title = msg("{framework} refuses cuDNN {found}, which has a known fault", **names)
         yield _about(subject, "cudnn-version-mismatch", "cudnn", title, files)
     elif dropped := [capability for capability in capabilities if not cudnn_supports(cudnn.version, capability)]:
@@ -203,7 +158,7 @@ def check_cudnn_version(subject: Subject) -> Iterator[Finding]:
 
 
 def _about(subject: Subject, code: str, link: LinkName, title: Text, libraries: list[Library], *more: Text) -> Finding:
-    seen = [*_seen(libraries), *more]
+    seen = [*evidence_of(libraries), *more]
     if link == "cudnn":
         consequence = msg("cuDNN is NVIDIA's library for neural networks, and the framework relies on it.")
     else:
@@ -212,7 +167,7 @@ def _about(subject: Subject, code: str, link: LinkName, title: Text, libraries: 
     return subject.finding(code, link, title, wheel_advice(subject, consequence, libraries), seen, components)
 
 
-def _seen(libraries: Iterable[Library]) -> list[Text]:
+def evidence_of(libraries: Iterable[Library]) -> list[Text]:
     return [line for library in libraries for line in _evidence(library)]
 
 

@@ -12,11 +12,12 @@ from gpuenv_gui.model.setting import setting_of, where_set
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.toolkit import HOME_VARIABLES, TIE
 from gpuenv_gui.model.versions import dotted, major, release
+from gpuenv_gui.packages.entries import entry_of
 
 
 def check_toolkit(subject: Subject) -> Iterator[Finding]:
     framework = subject.framework
-    if framework.name != "torch" or framework.cuda is None:
+    if not entry_of(framework.name).builds_extensions or framework.cuda is None:
         return
     toolkit = chosen_toolkit(subject.machine, subject.environment)
     if toolkit is None or toolkit.nvcc is None:

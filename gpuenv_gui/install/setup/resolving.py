@@ -32,6 +32,7 @@ from gpuenv_gui.model.versions import parts, short
 from gpuenv_gui.packages.builds import builds_of
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.packages.frameworks import is_cuda_package
+from gpuenv_gui.packages.torch import cpu_builds
 from gpuenv_gui.plan.described import markers_of, target_on
 from gpuenv_gui.plan.setup.goal import (
     Goal,
@@ -197,7 +198,7 @@ class Resolver:
             from_source.append(name)
             return self._plan(goal, stack, from_source)
         except CpuBuildFailure:
-            if (more := with_indirect_frameworks(goal, ["torch"])) != goal:
+            if (more := with_indirect_frameworks(goal, [cpu_builds.FRAMEWORK])) != goal:
                 raise _MoreFrameworks(more) from None
             raise
         if (more := with_indirect_frameworks(goal, found.packages)) != goal:

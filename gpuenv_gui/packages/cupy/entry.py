@@ -11,6 +11,7 @@ class Entry(Package):
     distributions = r"cupy(-cuda\w+)?"
     typed_names = r"cupy(cuda\d+x?)?"
     ecosystem = r"cupy-.*"
+    refuses_two_variants = True
     logs = LogPatterns(
         names=r"cupy(?:[-_]cuda\d+x?)?",
         signs={r"[\\/]cupy(?:_backends)?[\\/]|cupy_backends|cupy\.[a-z]": 7, r"cupy": 2},

@@ -6,7 +6,7 @@ from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import release
 from gpuenv_gui.packages.entries import LogPatterns, Package
 
-_FIRST_WITH_PRELOADING = (1, 21)
+FIRST_WITH_PRELOADING = (1, 21)
 
 
 class Entry(Package):
@@ -41,7 +41,7 @@ class Entry(Package):
             # On Windows the check may count on the DLLs that PyTorch has loaded, and then says so.
             by_path = {library.path for library in framework.libraries if library.found_by == "framework"}
             return ["--no-preloading"] if by_path.isdisjoint(of_torch.values()) else ["--torch-first"]
-        can_preload = release(framework.version) >= _FIRST_WITH_PRELOADING
+        can_preload = release(framework.version) >= FIRST_WITH_PRELOADING
         torch_has_all = of_torch and _missing_libraries(framework) <= of_torch.keys()
         return ["--torch-first"] if torch_has_all and not can_preload else []
 

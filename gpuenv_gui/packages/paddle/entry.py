@@ -29,6 +29,7 @@ class Entry(Package):
     one_build_per_cuda_minor = True
     variant_in_post_release = True
     components = ("cudart", "cublas", "cufft", "curand", "cusolver", "cusparse", "nvrtc")
+    tolerates_older_cudnn = True
     finds_wheels_from = (3, 0)
     hook_trigger = "paddle.version"
     hook_links_in = "paddle/libs"

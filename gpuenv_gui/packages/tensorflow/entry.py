@@ -7,8 +7,6 @@ from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major, release
 from gpuenv_gui.packages.entries import LogPatterns, Package, entry_of
 
-LAST_TENSORFLOW_WITH_WINDOWS_GPU = (2, 10)
-
 
 class Entry(Package):
     description = msg("Keras, and projects from its older releases.")
@@ -37,6 +35,7 @@ class Entry(Package):
             r"tensorflow(?:-base)? [\d.]+ (?:mkl|eigen|cpu)_py",
         ),
         lists_its_libraries=True,
+        rebuilt_releases=((1, 15),),
     )
     one_build_per_release = True
     components = ("cudart", "cublas", "cufft", "curand", "cusolver", "cusparse", "nvcc")
@@ -45,6 +44,12 @@ class Entry(Package):
     xla_searches_prefix_from = (2, 19)
     xla_searches_cuda_home_from = (2, 21)
     hook_trigger = "tensorflow.python"
+
+    def uses_gpu_on_windows(self, version: str) -> bool:
+        return release(version) <= (2, 10)
+
+    def falls_back_on_wheel_tools(self, version: str) -> bool:
+        return tensorflow_searches_wheel_tools(version)
 
     def missing_compiler_severity(self, version: str) -> Severity | None:
         # From 2.11 Keras's optimisers are compiled at run time; in 2.9 and 2.10 a few operations are.
@@ -66,6 +71,11 @@ class Entry(Package):
         if major(version) != 1 or major(capability) != 8:
             return []
         return [msg("NVIDIA also has its own TensorFlow 1.15 for Linux and WSL 2, at github.com/NVIDIA/tensorflow.")]
+
+    def ways_to_keep(self, version: str, capability: str) -> list[Text]:
+        if major(version) != 1 or not (8, 0) <= release(capability) <= (9, 0):
+            return []
+        return [msg("To keep TensorFlow 1, use NVIDIA's own build, nvidia-tensorflow, on Linux or in WSL 2.")]
 
 
 def tensorflow_release(version: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ from gpuenv_gui.knowledge.components import components
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major, release, short
-from gpuenv_gui.packages.tensorflow import entry as frameworks
+from gpuenv_gui.packages.tensorflow import entry
 from gpuenv_gui.probe import loading, xla
 from gpuenv_gui.probe.cudnn_version import header_version
 from gpuenv_gui.probe.package_probe import PackageProbe
@@ -24,7 +24,7 @@ def read_build(framework: Framework, environment: Environment) -> Framework:
     package = _package_folder(framework)
     info = read_required_text(package / "python/platform/build_info.py")
     config = read_text(package / "include/third_party/gpus/cuda/cuda_config.h") or ""
-    known = frameworks.tensorflow_release(framework.version)
+    known = entry.tensorflow_release(framework.version)
     cuda = _setting(info, "cuda_version") or _setting(config, "TF_CUDA_VERSION")
     declared = re.search(r"is_cuda_build\W+(True|False)", info)
     cuda_build = declared[1] == "True" if declared else bool(cuda) or framework.distribution.endswith("-gpu")
@@ -48,7 +48,7 @@ def resolve(host: Host, environment: Environment, framework: Framework) -> Frame
     loader = loading.start(host, environment, framework, binaries[0])
     for binary in binaries:
         loader.use_file(binary)
-    opened = (*frameworks.tensorflow_components(framework.version), "cudnn")
+    opened = (*entry.tensorflow_components(framework.version), "cudnn")
     loading.load_components(host, framework, loader, opened)
     framework = _with_compiler(host, environment, loading.with_architectures(framework, binaries[-1]))
     return loading.finish(host, environment, framework, loader, opened)
@@ -90,13 +90,13 @@ def _with_compiler(host: Host, environment: Environment, framework: Framework) -
     hooked = os.path.join(environment.site, hook.cuda_data_dir) if hook and hook.cuda_data_dir else None
     if host.system == "windows":
         roots = [xla.windows_toolkit(host, framework.cuda)]
-    elif frameworks.tensorflow_searches_wheel_tools(framework.version):
+    elif entry.tensorflow_searches_wheel_tools(framework.version):
         own = [wheel, os.path.join(framework.site, "tensorflow", "cuda")]
         roots = xla.linux_roots(host, environment, framework, own)
     else:
         built_with = str(host.system_path(f"/usr/local/cuda-{framework.cuda}"))
         roots = [built_with, *xla.linux_roots(host, environment, framework)]
-    oldest = frameworks.tensorflow_oldest_ptxas(framework.version)
+    oldest = entry.tensorflow_oldest_ptxas(framework.version)
     tools, wheel_comes_first = xla.find_tools(host, flag or hooked, roots, wheel, oldest)
     unsearched = () if wheel_comes_first or flag else ("nvcc",)
     return replace(framework, compiler=replace(tools, flagged=flag is not None), unsearched=unsearched)

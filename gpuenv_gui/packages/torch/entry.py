@@ -1,12 +1,12 @@
 """PyTorch's entry, and which releases of its companions go with it."""
 
+from gpuenv_gui.knowledge.mirrors import PYTORCH
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major, release
 from gpuenv_gui.packages.builds import known_build
 from gpuenv_gui.packages.entries import LogPatterns, Package
 
-PYTORCH = "https://download.pytorch.org/whl"
 COMPANIONS = ("torchvision", "torchaudio")
 # From these releases on, a companion is no longer tied to one release of torch.
 _OPEN_ENDED = {"torchvision": "0.29", "torchaudio": "2.11"}
@@ -38,6 +38,7 @@ class Entry(Package):
             r"with torch \S{5,20}, yours is <VERSION>",
         ),
         versions_need_name=True,
+        states_one_version=True,
         cuda=(
             r"CUDA used to build PyTorch:? <RELEASE>",
             r"torch\.version\.cuda\)?[\s:='\"]{0,4}<RELEASE>",

@@ -16,7 +16,8 @@ from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.operations.setup import suggested_folder
-from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK, FRAMEWORK_TITLES
+from gpuenv_gui.packages.entries import entries
 from gpuenv_gui.plan.setup.goal import PYTHONS
 from gpuenv_gui.plan.wanted import parse_wanted
 from gpuenv_gui.ui.messages import add_item, set_words
@@ -53,7 +54,7 @@ class SetupForm(QWidget):
         fill(self, first, card(where, about, place, folded(msg("More choices"), python), spacing=8), spacing=12)
         self._group.buttonToggled.connect(self.follow_choice)
         self.file.textChanged.connect(self.follow_choice)
-        self.choices["torch"].setChecked(True)
+        self.choices[DEFAULT_FRAMEWORK].setChecked(True)
 
     @property
     def request(self) -> SetupRequest:
@@ -103,13 +104,9 @@ class SetupForm(QWidget):
         return str(self._host.expanded(self.file.text().strip().strip('"')))
 
     def _options(self) -> QWidget:
+        usual_first = sorted(entries(), key=lambda entry: entry.name != DEFAULT_FRAMEWORK)
         uses = {
-            "torch": msg("Most new models and courses. Take it if you are unsure."),
-            "tensorflow": msg("Keras, and projects from its older releases."),
-            "jax": msg("Research and numerical work."),
-            "onnxruntime": msg("Runs models that are trained already."),
-            "cupy": msg("NumPy's arrays, on the GPU."),
-            "paddle": msg("PaddleOCR and Baidu's other models."),
+            **{entry.name: entry.description or "" for entry in usual_first},
             PROJECT: msg("Everything that its requirements.txt lists."),
         }
         holder, cells = grid(0, 1)

@@ -10,7 +10,8 @@ from gpuenv_gui.model.versions import release
 from gpuenv_gui.packages.frameworks import is_cuda_package
 from gpuenv_gui.packages.torch.entry import COMPANIONS
 
-_FAMILY = ("torch", *COMPANIONS)
+FRAMEWORK = "torch"
+_FAMILY = (FRAMEWORK, *COMPANIONS)
 _WITHOUT_CUDA = ("cpu", "xpu", "rocm")
 _CUDA_ON_ARM_FROM = (2, 11)
 _NEEDS_NVIDIAS_WHEELS_FROM = (1, 13)

@@ -1,0 +1,51 @@
+"""The rules that are one package's own. Its optional `rules.py` defines the subclass `Rules`."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from importlib import import_module
+from importlib.util import find_spec
+
+from gpuenv_gui.diagnose.subject import Subject
+from gpuenv_gui.model.actions import Action
+from gpuenv_gui.model.finding import Finding
+from gpuenv_gui.model.machine import Machine
+from gpuenv_gui.model.snapshot import Library
+from gpuenv_gui.model.text import Text
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+
+
+class PackageRules:
+    """The `check` methods have their places in FRAMEWORK_RULES. The shared rules ask the others."""
+
+    def check_parts(self, subject: Subject) -> Iterable[Finding]:
+        """Judge whether the distributions that it consists of fit each other."""
+        return ()
+
+    def check_libraries(self, subject: Subject) -> Iterable[Finding]:
+        """Judge the CUDA libraries that it will load."""
+        return ()
+
+    def check_companions(self, subject: Subject) -> Iterable[Finding]:
+        """Judge the packages that are compiled against it."""
+        return ()
+
+    def refusal_of(self, subject: Subject, library: Library) -> Text | None:
+        """Return a finding's title if the package refuses to start with this library."""
+        return None
+
+    def finding_for_missing(self, subject: Subject, missing: list[Library]) -> Finding | None:
+        """Return a finding that takes the place of the usual ones for these missing libraries."""
+        return None
+
+    def way_on_windows(self, machine: Machine) -> tuple[Text, list[Action]] | None:
+        """Return advice and steps that give a GPU build on native Windows, where the installed release has none."""
+        return None
+
+
+@lru_cache
+def rules_of(name: str) -> PackageRules:
+    module = f"gpuenv_gui.packages.{name}.rules"
+    rules: PackageRules = (
+        import_module(module).Rules() if name in FRAMEWORK_TITLES and find_spec(module) else PackageRules()
+    )
+    return rules
