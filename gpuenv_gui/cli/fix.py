@@ -70,7 +70,7 @@ def _nothing_to_install(terminal: Terminal, diagnosis: Diagnosis, plan: Plan) ->
     views.show_findings(terminal, plan.obstacles or without_notes(findings))
     unfixable = bool(plan.obstacles) or diagnosis.has_errors
     terminal.say(
-        tr("A repair can't mend this. Nothing was changed.") if unfixable else tr("There is nothing to do."),
+        tr("A repair can't fix this. Nothing was changed.") if unfixable else tr("There is nothing to do."),
         style="bold",
     )
     if plan.obstacles and not diagnosis.snapshot.machine.gpus:

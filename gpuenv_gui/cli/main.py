@@ -61,7 +61,7 @@ def _report_own_error(host: Host, terminal: Terminal, error: Exception) -> None:
     log.error("Unexpected error", exc_info=error)
     log.removeHandler(handler)
     handler.close()
-    where = msg("A report helps to mend it. The details are in {path}", path=log_file(host))
+    where = msg("A report helps to fix it. The details are in {path}", path=log_file(host))
     text = paragraph([internal_error_text(error), where])
     terminal.document({"error": str(text), "findings": []})
     terminal.fail(text)

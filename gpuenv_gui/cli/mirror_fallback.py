@@ -100,5 +100,5 @@ class MirrorFallback:
 
 
 def _as_options(choices: list[MirrorChoice]) -> list[str]:
-    lead = tr("What has been downloaded is kept. To go on by another way, run the command again with:")
+    lead = tr("What has been downloaded is kept. To continue by another way, run the command again with:")
     return [lead, *(f"  {choice.flag:<20}  {choice.title}" for choice in choices)] if choices else []

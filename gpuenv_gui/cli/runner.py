@@ -93,7 +93,7 @@ class Runner(Generic[P, R]):
         for requirement in view.broken_requirements:
             say(f"- {requirement}", 2)
         for obstacle in view.obstacles:
-            say(tr("This plan does not mend: {title}", title=obstacle.title), style="yellow")
+            say(tr("This plan does not fix: {title}", title=obstacle.title), style="yellow")
             for advice in (obstacle.advice, *(f"  {command}" for command in obstacle.commands)):
                 say(advice, 2)
         for finding in view.findings:

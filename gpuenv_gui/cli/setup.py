@@ -48,7 +48,7 @@ def add_commands(command: AddCommand) -> None:
     parser.add_argument("name", metavar="NAME[==VERSION]", nargs="?", help=about)
     parser.add_argument("folder", metavar="DIR", nargs="?", help=tr("a new or empty folder for the environment"))
     waiting = parser.add_mutually_exclusive_group()
-    waiting.add_argument("--resume", action="store_true", help=tr("go on with the set-up that is waiting"))
+    waiting.add_argument("--resume", action="store_true", help=tr("continue the set-up that is waiting"))
     waiting.add_argument("--forget", action="store_true", help=tr("drop the set-up that is waiting"))
     python = parser.add_mutually_exclusive_group()
     python.add_argument("--python", metavar="P", help=tr("make the environment from this Python"))
@@ -121,7 +121,7 @@ def _request(host: Host, arguments: Namespace) -> SetupRequest:
         return replace(saved, **{name: value for name, value in asdict(given).items() if value} | {"options": changed})
     if saved and arguments.name is None:
         text = msg(
-            "The set-up of {wanted} is waiting: go on with “gpuenv setup --resume”.", wanted=setup.title_of(saved)
+            "The set-up of {wanted} is waiting: continue with “gpuenv setup --resume”.", wanted=setup.title_of(saved)
         )
         raise BadInput(text)
     raise BadInput(msg("Name a framework and a new folder, as in “gpuenv setup torch my-env”."))

@@ -104,7 +104,7 @@ class Transfer:
                 return
         self._partial.load()
         if self._partial.size:
-            self._on_note(msg("Going on with {name} from {size}", name=self.title, size=size_text(self._partial.size)))
+            self._on_note(msg("Resuming {name} from {size}", name=self.title, size=size_text(self._partial.size)))
         else:
             self._on_note(msg("Fetching {name}", name=self.title))
         # Twice: a part that was kept may have been spoilt, and so may one passage through a bad link.
@@ -118,7 +118,7 @@ class Transfer:
             self._partial.discard()
             if last:
                 raise RequestFailed(fault, transient=False)
-            self._on_note(msg("{name} is fetched afresh ({cause})", name=self.title, cause=fault))
+            self._on_note(msg("{name} is fetched again ({cause})", name=self.title, cause=fault))
 
     def _on_pause(self, error: RequestFailed, seconds: float, failures: int) -> None:
         self.struggling = failures > 1
@@ -167,7 +167,7 @@ class Transfer:
         """Make the part end where this answer starts. Return the size of the whole file, if the server tells it."""
         if response.status_code != 206:
             if self._partial.size:
-                self._on_note(msg("The server can't go on from the middle, so {name} starts again", name=self.title))
+                self._on_note(msg("The server can't resume from the middle, so {name} starts again", name=self.title))
                 self._partial.discard()
             length = response.headers.get("Content-Length", "")
             return int(length) if length.isdecimal() else None

@@ -67,7 +67,7 @@ def findings_of(fault: Fault, machine: Machine, checked: Sequence[Finding]) -> l
 
 def too_hot(detail: Text) -> Finding:
     title = msg("The GPU gets close to its temperature limit")
-    advice = msg("Check that its fans turn, clear the dust, and give it more air. No software will mend this.")
+    advice = msg("Check that its fans turn, clear the dust, and give it more air. No software will fix this.")
     return Finding("hardware-fault", "warning", "gpu", title, advice, (detail,))
 
 

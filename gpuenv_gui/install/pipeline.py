@@ -81,7 +81,7 @@ def _roll_back(journals: Journals, journal: Journal) -> None:
         reverse(journals, journals.as_saved(journal))
     except OSError as error:
         text = msg(
-            "The repair failed and could not be fully reversed ({cause}): once that is mended, run undo.", cause=error
+            "The repair failed and could not be fully reversed ({cause}): once that is fixed, run undo.", cause=error
         )
         raise Failure(text) from error
 

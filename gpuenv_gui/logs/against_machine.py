@@ -73,14 +73,14 @@ def reweighed(found: list[Candidate], facts: Facts, here: LocalCheck, trouble: b
             confirmed_weight = _CONFIRMED if is_root_error else max(weight, CERTAIN)
             candidate = Candidate(confirmed, confirmed_weight - (weight < found[0].weight), candidate.spans)
         elif finding.code in visible and weight >= CERTAIN:
-            absent = msg("A check does not show this here now: it has been mended, or only that program meets it.")
+            absent = msg("A check does not show this here now: it has been fixed, or only that program meets it.")
             candidate = candidate._replace(finding=replace(finding, advice=paragraph([absent, finding.advice])))
         elif finding.code in visible:
             candidate = candidate._replace(weight=weight - _NOT_SEEN_HERE)
         result.append(candidate)
     root = next((problem for problem in related if problem.severity == "error" and problem.code in live), None)
     if root and trouble:
-        result.append(Candidate(root, _FOUND_HERE, (), msg("Does the error remain once this is mended?")))
+        result.append(Candidate(root, _FOUND_HERE, (), msg("Does the error remain once this is fixed?")))
     return ranked(result)
 
 

@@ -38,9 +38,9 @@ class Explanation(Record, frozen=True):
     @property
     def summary(self) -> Text:
         if self.verdict == "harmless" and without_notes(self.findings):
-            return msg("Nothing in this text needs mending, but the check of this computer found what is below.")
+            return msg("Nothing in this text needs fixing, but the check of this computer found what is below.")
         if self.verdict == "harmless":
-            return msg("Nothing in this text needs mending.")
+            return msg("Nothing in this text needs fixing.")
         if self.verdict == "cause":
             return msg("The cause is below.") if self.certain else msg("The most likely cause is first.")
         if without_notes(self.findings):
@@ -50,7 +50,7 @@ class Explanation(Record, frozen=True):
 
 def role_name(role: Role) -> Text:
     return {
-        "cause": msg("Deciding"),
+        "cause": msg("Cause"),
         "other": msg("Another problem"),
         "aftermath": msg("Aftermath"),
         "noise": msg("Harmless"),

@@ -33,7 +33,7 @@ def for_repair(diagnosis: Diagnosis, environment: Environment, constraints: Cons
     machine = diagnosis.snapshot.machine
     proposal = propose_within(machine, environment, diagnosis.findings, constraints)
     if not proposal.requirements and proposal.obstacles:
-        raise Failure(msg("A repair can't mend this, so no pack is needed: {why}.", why=proposal.obstacles[0].title))
+        raise Failure(msg("A repair can't fix this, so no pack is needed: {why}.", why=proposal.obstacles[0].title))
     if not proposal.requirements:
         raise Failure(msg("{path} lacks no package that a repair would download.", path=environment.prefix))
     return PackRequest(

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gpuenv_gui.diagnose.diagnosis import diagnose
 from gpuenv_gui.i18n.translations import is_our_message
 from gpuenv_gui.logs.catalogue import meanings
-from gpuenv_gui.model.actions import BUTTON_NAMES, Action, mention, mentioned
+from gpuenv_gui.model.actions import Action, mentioned
 from gpuenv_gui.model.finding import Diagnosis, Finding
 from gpuenv_gui.model.report import OpenedReport, Report, SavedTest
 from gpuenv_gui.model.results import TestResult
@@ -16,6 +16,7 @@ from gpuenv_gui.model.snapshot import Environment, Framework, Snapshot
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.report.logs import explained
+from gpuenv_gui.report.migration import with_current_messages
 from gpuenv_gui.report.support.pasting import pasteable
 
 # What values that no computer gives can lead to in a rule.
@@ -23,6 +24,7 @@ SURPRISES = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 
 
 def reopened(report: Report, name: str = "") -> OpenedReport:
+    report = with_current_messages(report)
     diagnosis = diagnosed(report.snapshot)
     explanation = explained(report.log, diagnosis) if report.log else None
     result = _result(report.test, report.findings, diagnosis) if report.test else None
@@ -104,27 +106,13 @@ def _result(test: SavedTest, checked_then: tuple[Finding, ...], diagnosis: Diagn
             # A failed step makes an error of the warning that explains it.
             findings.append(replace(same, severity="error") if saved.severity == "error" else same)
         elif _key(saved) not in stale:
-            advice = _with_mentions(saved.advice)
-            findings.append(replace(saved, advice=advice, actions=(), requirements=(), reinstall=(), components=()))
+            findings.append(replace(saved, actions=(), requirements=(), reinstall=(), components=()))
     listed = set(map(_key, findings))
     return replace(test.result, findings=(*findings, *(finding for finding in now if _key(finding) not in listed)))
 
 
 def _key(finding: Finding) -> tuple[object, ...]:
     return finding.code, finding.python, finding.framework, str(finding.title)
-
-
-def _with_mentions(text: Text) -> Text:
-    """Return advice under its present identifier. Earlier versions spelt out the subcommands that it names."""
-    params = {name: _with_mentions(value) if isinstance(value, Text) else value for name, value in text.params.items()}
-    formerly = [(name, "") for name in BUTTON_NAMES] + [("recommend", "cupy"), ("recommend", "{name}")]
-    wording = text.id
-    for name, wanted in formerly:
-        spelt_out = f"“{mention(name, wanted)}”"
-        if spelt_out in wording and not is_our_message(wording):
-            wording = wording.replace(spelt_out, f"“{{{name}}}”")
-            params[name] = mention(name, str(Text(wanted, params)))
-    return replace(text, id=wording, params=params)
 
 
 def _is_ours(text: Text) -> bool:

@@ -42,7 +42,7 @@ class _ErrorDialogs(QObject):
         lines = (
             tr("The fault is in this assistant, and not in your GPU or your code."),
             str(text)[:_LONGEST_SHOWN],
-            tr("A report helps to mend it. The details are in {path}", path=log_file(session.host)),
+            tr("A report helps to fix it. The details are in {path}", path=log_file(session.host)),
         )
         box = MessageBox(self._window, MessageBox.Icon.Critical, tr("GPU Env Assistant"), lines)
         # Once the box has gone, so that the report's dialog does not open under it.

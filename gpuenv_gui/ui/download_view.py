@@ -91,7 +91,7 @@ class MirrorBox(QWidget):
         self._words, self._error = label(""), label("")
         self.choices = choice_box(msg("Another way to download"))
         self.address = line_edit(msg("The mirror's address"), msg("The mirror's address"))
-        self.button = button(msg("Go on this way"), self._on_confirmed)
+        self.button = button(msg("Continue"), self._on_confirmed)
         choice = row(self.choices, self.button, stretch=0)
         fill(self, card(self._words, choice, self.address, self._error, status="warning", spacing=8))
         self.choices.currentIndexChanged.connect(self._on_selected)
@@ -117,7 +117,7 @@ class MirrorBox(QWidget):
                 add_item(self.choices, msg("Use another mirror…"))
         set_words(
             self._words,
-            text=msg("The download is slow. You can wait, or go on by another way. What has been downloaded is kept.")
+            text=msg("The download is slow. You can wait, or try another way. What has been downloaded is kept.")
             if slow
             else msg("Another way may work. What has been downloaded is kept."),
         )

@@ -34,6 +34,6 @@ TOOLS: dict[PageName, Entry] = {
     "history": Entry(msg("History"), "both"),
     "send": Entry(msg("Send the fix"), "report"),
     "compare": Entry(msg("Compare"), "report"),
-    "lab": Entry(msg("A whole lab"), "both"),
+    "lab": Entry(msg("Many computers"), "both"),
 }
 PAGES = STEPS | TOOLS

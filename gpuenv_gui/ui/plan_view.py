@@ -29,7 +29,7 @@ def plan_widgets(
     yield column(*map(label, view.notes), spacing=4)
     yield from extras
     if view.obstacles:
-        yield label(tr("What this plan does not mend"), "heading")
+        yield label(tr("What this plan does not fix"), "heading")
         yield from cards(view.obstacles)
 
 

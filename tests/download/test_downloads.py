@@ -75,7 +75,7 @@ def test_a_repair_gets_through_every_passing_fault(computer, broken, index, rang
     run = computer.gpuenv("fix", "--yes", "--python", broken.python)
     assert run.code == 0
     assert index.faults == []
-    assert ("can't go on from the middle" in run.out) is not ranges
+    assert ("can't resume from the middle" in run.out) is not ranges
     witness.assert_repaired()
 
 

@@ -1,4 +1,4 @@
-"""`gpuenv fix` on environments that it can mend."""
+"""`gpuenv fix` on environments that it can fix."""
 
 import os
 import shlex

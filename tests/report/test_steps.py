@@ -16,7 +16,7 @@ from gpuenv_gui.model.results import TestResult as Result
 from gpuenv_gui.model.results import TestStep as Step
 from gpuenv_gui.model.snapshot import Framework
 from gpuenv_gui.model.text import Text, msg, verbatim
-from tests.support.computer import PROJECT
+from tests.support.computer import FORMATS, PROJECT
 from tests.support.platforms import linux_only
 from tests.support.support_steps import (
     CPU_TORCH,
@@ -89,7 +89,7 @@ def test_a_report_that_was_saved_on_windows(computer):
 
 def test_a_report_whose_advice_spells_out_subcommands_opens_whole(computer):
     """It was saved, with a GPU test, before advice held the subcommands that it names as parameters."""
-    path = PROJECT / "tests/report/spelt_out_subcommands.json"
+    path = FORMATS / "report-1-with-test.json"
     report = json.loads(path.read_text())
     now = computer.gpuenv("check", "--from", path, "--json").json["findings"]
     assert now[0]["commands"] == report["findings"][0]["commands"] == ["export CUDA_HOME=/b"]
@@ -283,13 +283,13 @@ def test_a_cause_that_only_the_test_saw_is_passed_on_if_it_is_in_our_words(steps
 def test_which_environments_are_mended(steps_for):
     three = [environment(framework, name=name) for framework, name in ((TORCH, "a"), (CPU_TORCH, "b"), (CPU_JAX, "c"))]
 
-    def mended(document):
+    def environments_fixed(document):
         return [command.split("/")[-3] for command in commands_in(document) if command.endswith("--yes")]
 
-    assert mended(steps_for(LINUX, *three)) == ["b", "c"]
-    assert mended(steps_for(LINUX, *three, python=three[1].python, options=("--python", "c"))) == ["c"]
+    assert environments_fixed(steps_for(LINUX, *three)) == ["b", "c"]
+    assert environments_fixed(steps_for(LINUX, *three, python=three[1].python, options=("--python", "c"))) == ["c"]
     chosen = steps_for(LINUX, *three, python=three[1].python)
-    assert mended(chosen) == ["b"]
+    assert environments_fixed(chosen) == ["b"]
     assert chosen["remarks"] == ["1 other environment in the report has a problem, which these steps leave alone."]
 
 

@@ -28,7 +28,7 @@ def open_page(open_wizard):
 
 def test_a_pasted_log_is_answered_with_its_lines_marked(open_page):
     wizard = open_page(f"{FACTORY}<b>{ASSERT}RuntimeError: cuDNN error: CUDNN_STATUS_EXECUTION_FAILED\n")
-    for words in ("application-bug", "[Harmless] 2024", "[Deciding] <b>Loss.cu", "[Aftermath] RuntimeError"):
+    for words in ("application-bug", "[Harmless] 2024", "[Cause] <b>Loss.cu", "[Aftermath] RuntimeError"):
         assert words in wizard.text
     assert {label.textFormat() for label in wizard.page.findChildren(QLabel) if label.text()} == {
         Qt.TextFormat.PlainText
@@ -67,7 +67,7 @@ def test_a_text_too_long_to_edit_is_explained_at_once(open_page):
     QApplication.clipboard().setText("step 1\n" * 40_000 + ASSERT + "step 2\n" * 40_000)
     wizard.page.box.paste()
     wizard.settle()
-    assert "[Deciding] Loss.cu" in wizard.text
+    assert "[Cause] Loss.cu" in wizard.text
     assert wizard.page.box.toPlainText() == ""
 
 

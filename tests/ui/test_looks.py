@@ -41,7 +41,7 @@ def test_the_chain_cuts_no_name_and_the_three_numbers_line_up(wizard):
 def test_the_deciding_line_is_at_the_top_of_its_box_at_any_width(wizard, between):
     others = [f"2024-01-01 10:00:00.000000: I step {'x' * number}" for number in range(30)]
     wizard.explain(between.join([*others, ASSERT.strip(), *others]))
-    box = next(widget for widget in wizard.page.findChildren(QPlainTextEdit) if "[Deciding]" in widget.toPlainText())
+    box = next(widget for widget in wizard.page.findChildren(QPlainTextEdit) if "[Cause]" in widget.toPlainText())
     for width in (1100, 800):
         wizard.window.resize(width, 430)
         wizard.settle()

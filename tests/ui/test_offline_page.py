@@ -86,7 +86,7 @@ def test_a_pack_for_another_environment_is_not_taken_for_this_ones(computer, bro
 def test_a_pack_for_a_new_environment_leads_to_the_set_up(computer, stick, open_page):
     wizard, asked = open_page(computer), []
     wizard.session.setup_asked.connect(asked.append)
-    wizard.page.need.setCurrentText("Set up PyTorch afresh")
+    wizard.page.need.setCurrentText("New environment for PyTorch")
     click_button(wizard, wizard.page, "Save the request")
     computer.write(stick / "x-1-py3-none-any.whl", "")
     click_button(wizard, wizard.page, "Use the pack")

@@ -120,12 +120,12 @@ def test_the_same_pages_show_the_other_computer_until_it_is_closed(open_wizard, 
     wizard.press("See the GPU test")
     assert "failed at this step: cuDNN" in wizard.text
     assert "echo" not in wizard.text
-    for page, words in (("history", "Taken back"), ("explain", "[Deciding]")):
+    for page, words in (("history", "Taken back"), ("explain", "[Cause]")):
         wizard.click(wizard.window.side.tools[page])
         assert words in wizard.text
     wizard.press("Back", "Back")
     wizard.click(wizard.window.side.tools["explain"])
-    assert "[Deciding]" in wizard.text
+    assert "[Cause]" in wizard.text
     assert not any(wizard.window.side.tools[name].isVisible() for name in ("setup", "toolkit", "offline"))
     assert "cudnn-version-mismatch" in offer(wizard).preview.toPlainText()
     wizard.window.findChild(ReportDialog).reject()

@@ -96,7 +96,7 @@ def test_after_the_driver_and_a_restart_it_goes_on(open_wizard, computer, torch_
     computer.environ.update(working)
     wizard = open_wizard()
     assert "You chose PyTorch 2.7.1" in wizard.text
-    wizard.press("Go on with the set-up")
+    wizard.press("Continue the set-up")
     assert "PyTorch 2.7.1 for CUDA 12.6" in wizard.text
     wizard.press("Back", "Back")
     click(wizard, "Forget it")

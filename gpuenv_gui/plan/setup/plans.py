@@ -200,6 +200,6 @@ class SetupPlan(Record, frozen=True):
             yield msg("micromamba, a small installer from conda-forge, is fetched for that and is not kept installed.")
         if any(environment.from_source for environment in self.environments):
             yield msg("Building a package runs its own code, as pip would, and adds what it requires.")
-        yield msg("If the check afterwards finds a CUDA file lacking or overlooked, that is mended too.")
+        yield msg("If the check afterwards finds a CUDA file lacking or overlooked, that is fixed too.")
         yield msg("The driver and your other environments are left as they are. To take it back, delete the folder.")
         yield msg("Installing accepts NVIDIA's licences for CUDA and cuDNN: docs.nvidia.com/cuda/eula")

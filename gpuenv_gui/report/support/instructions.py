@@ -220,7 +220,7 @@ class _Writer:
         if own or not self._diagnosis.has_errors:
             self.unexplained = True
             self.remarks.append(
-                msg("The report's GPU test did not pass, and these steps may not mend that. Read that test.")
+                msg("The report's GPU test did not pass, and these steps may not fix that. Read that test.")
             )
 
     def _for_log(self, dealt_with: set[str]) -> Iterator[Instruction]:
@@ -273,7 +273,7 @@ def _heading(finding: Finding) -> Text:
 
 
 def _problem(finding: Finding) -> Text:
-    return msg("It mends this: {problem}", problem=_heading(finding))
+    return msg("It fixes this: {problem}", problem=_heading(finding))
 
 
 def _codes(findings: Iterable[Finding]) -> tuple[str, ...]:

@@ -108,7 +108,9 @@ class OfflinePage(Page):
                 titles[environment.python, names] = msg(
                     "Repair {names} in {path}", names=names, path=environment.prefix
                 )
-        titles |= {(None, name): msg("Set up {name} afresh", name=title) for name, title in FRAMEWORK_TITLES.items()}
+        titles |= {
+            (None, name): msg("New environment for {name}", name=title) for name, title in FRAMEWORK_TITLES.items()
+        }
         if list(titles) != self._needs:
             self._needs = list(titles)
             self.need.clear()

@@ -36,7 +36,7 @@ class PlanPage(Page):
         elif view.sections:
             yield from plan_widgets(view, self.cards)
         elif view.details.obstacles:
-            yield label(tr("A repair can't mend this. Nothing was changed."))
+            yield label(tr("A repair can't fix this. Nothing was changed."))
             yield from self.cards(view.details.obstacles)
         else:
             yield label(tr("There is nothing to do."))

@@ -113,7 +113,7 @@ class SetupPage(Page):
         if blocked.driver_first:
             steps = tr(
                 "Follow the advice below, and restart the computer. Then open this program again: it remembers what "
-                "you chose, and offers to go on. Nothing has been installed yet."
+                "you chose, and offers to continue. Nothing has been installed yet."
             )
             yield banner("info", steps)
         else:

@@ -34,7 +34,7 @@ class StartPage(Page):
             self._choice(
                 "setup",
                 msg("Set up a framework"),
-                msg("I am starting afresh"),
+                msg("I am starting from scratch"),
                 msg(
                     "Makes a new environment that fits this computer, for a framework or a project's requirements.txt."
                 ),
@@ -104,7 +104,7 @@ class StartPage(Page):
         if self.session.opened:
             return Action(tr("See that computer"), lambda: self.session.go("stack"))
         if waiting := self._waiting_setup():
-            return Action(tr("Go on with the set-up"), lambda: self.session.setup_resumed.emit(waiting))
+            return Action(tr("Continue the set-up"), lambda: self.session.setup_resumed.emit(waiting))
         return Action(tr("Check this computer"), lambda: self.session.go("stack"))
 
     def secondary(self) -> Action | None:
