@@ -175,7 +175,7 @@ def test_a_second_framework_runs_what_the_first_could_not(computer, wheels, with
 
 def test_a_long_compilation_of_ptx_is_explained(computer, wheels, monkeypatch):
     environment = computer.environment(torch_wheel(wheels, "2.7.1", "12.6"))
-    monkeypatch.setattr(runner, "code_fit", lambda *_: "ptx-only")
+    monkeypatch.setattr(runner, "has_only_ptx", lambda *_: True)
     monkeypatch.setattr(runner, "PTX_TIME_LIMIT", 10 if WINDOWS else 3)
     computer.environ["WRONG"] = "hang"
     host, said = computer.host(), set()
