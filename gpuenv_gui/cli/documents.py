@@ -30,7 +30,8 @@ def findings_document(findings: Iterable[Finding]) -> Document:
                 "commands": list(finding.commands),
                 "follows": finding.follows,
                 "python": finding.python,
-                "framework": finding.framework,
+                "framework": None if finding.package else finding.framework,
+                "package": finding.package,
             }
             for finding in findings
         ]

@@ -22,6 +22,7 @@ from gpuenv_gui.diagnose.rules import (
     wheels,
 )
 from gpuenv_gui.diagnose.rules.driver_range import highest_need
+from gpuenv_gui.diagnose.rules.gpu_packages import check_gpu_packages
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.model.finding import Diagnosis, Finding, Stack
 from gpuenv_gui.model.machine import Machine
@@ -70,6 +71,7 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
         findings += install.check_environment(environment)
         subjects = [Subject(machine, environment, framework) for framework in environment.frameworks]
         own = [finding for subject in subjects for rule in FRAMEWORK_RULES for finding in rule.check(subject)]
+        own += check_gpu_packages(machine, environment)
         findings += [*hooks.check_hooks(environment, own), *own, *explain_numbers(subjects, [*of_machine, *own])]
     stacks = [
         _stack(machine, environment, framework, findings)

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from importlib import import_module
-from importlib.util import find_spec
 
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.model.actions import Action
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Machine
-from gpuenv_gui.model.snapshot import Library
+from gpuenv_gui.model.snapshot import GpuPackage, Library
 from gpuenv_gui.model.text import Text
-from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.entries import entry_of
 
 
 class PackageRules:
@@ -29,6 +27,10 @@ class PackageRules:
         """Judge the packages that are compiled against it."""
         return ()
 
+    def check_add_on(self, subject: Subject, package: GpuPackage) -> Iterable[Finding]:
+        """Judge what an add-on's binaries don't tell, usually from the `facts` that its probe has noted."""
+        return ()
+
     def refusal_of(self, subject: Subject, library: Library) -> Text | None:
         """Return a finding's title if the package refuses to start with this library."""
         return None
@@ -44,8 +46,6 @@ class PackageRules:
 
 @lru_cache
 def rules_of(name: str) -> PackageRules:
-    module = f"gpuenv_gui.packages.{name}.rules"
-    rules: PackageRules = (
-        import_module(module).Rules() if name in FRAMEWORK_TITLES and find_spec(module) else PackageRules()
-    )
+    module = entry_of(name).module("rules")
+    rules: PackageRules = module.Rules() if module else PackageRules()
     return rules

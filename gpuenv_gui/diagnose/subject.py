@@ -7,7 +7,7 @@ from gpuenv_gui.model.actions import Action
 from gpuenv_gui.model.finding import Finding, LinkName, Severity
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.snapshot import Environment, Framework
+from gpuenv_gui.model.snapshot import Environment, Framework, GpuPackage
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.packages.fit import capabilities
 
@@ -15,7 +15,7 @@ from gpuenv_gui.packages.fit import capabilities
 class Subject(Record, frozen=True):
     machine: Machine
     environment: Environment
-    framework: Framework
+    framework: Framework  # or another GPU package
 
     @property
     def title(self) -> str | Text:
@@ -55,4 +55,5 @@ class Subject(Record, frozen=True):
             tuple(actions),
             tuple(requirements),
             tuple(reinstall),
+            package=self.framework.distribution if isinstance(self.framework, GpuPackage) else None,
         )

@@ -23,13 +23,14 @@ class Finding(Record, frozen=True):
     advice: Text
     evidence: tuple[Text, ...] = ()
     python: str | None = None
-    framework: str | None = None
+    framework: str | None = None  # the `name` of the framework or other GPU package that it is about
     components: tuple[str, ...] = ()  # the CUDA components whose wheels would fix it
     # For the user to do, in order. A report holds them as plain text, which is shown but never made into a step.
     actions: tuple[Action | str, ...] = field(default=(), name="commands")
     requirements: tuple[str, ...] = ()  # other packages that would fix it
     reinstall: tuple[str, ...] = ()  # the framework's own packages that would fix it if installed again
     follows: str | None = None  # the code of the finding that this one is a consequence of
+    package: str | None = None  # the distribution, if it is about a GPU package that is no framework
 
     @property
     def commands(self) -> tuple[str, ...]:

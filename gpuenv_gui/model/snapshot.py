@@ -129,6 +129,33 @@ class Framework(Record, frozen=True):
         )
 
 
+class MissingSymbols(Record, frozen=True):
+    """Functions that a binary imports from a framework, and that the installed release does not define."""
+
+    binary: str
+    framework: str
+    count: int
+    example: str
+
+
+class GpuPackage(Framework, frozen=True):
+    """A package other than the frameworks that computes on the GPU, or is compiled against one of them.
+
+    Its `name` is its distribution's with underscores, so that it can name a hook.
+    """
+
+    module: str = ""  # what a program imports to use it
+    binaries: tuple[str, ...] = ()  # those that it would load here, which its other fields describe
+    loads_after: tuple[str, ...] = ()  # the frameworks that its import loads before its own binaries
+    missing_symbols: tuple[MissingSymbols, ...] = ()
+    facts: dict[str, str] = {}  # noqa: RUF012 - what its own probe tells its own rules
+    display_name: str = ""  # its entry's title, if it has one
+
+    @property
+    def title(self) -> str:
+        return f"{self.display_name or self.distribution} {self.version}"
+
+
 class Environment(Record, frozen=True):
     python: str
     prefix: str = ""
@@ -147,6 +174,13 @@ class Environment(Record, frozen=True):
     cudnn_copies: tuple[CudnnCopy, ...] = ()  # its own, whether or not they are loaded
     settings: tuple[Setting, ...] = ()  # what shell start-up files and its activation set
     idle_hooks: tuple[IdleHook, ...] = ()
+    packages: tuple[GpuPackage, ...] = ()
+    application: str | None = None  # the title of the portable application that it belongs to
+
+    @property
+    def gpu_users(self) -> tuple[Framework, ...]:
+        """The frameworks, and then the other GPU packages."""
+        return *self.frameworks, *self.packages
 
     @property
     def on_windows(self) -> bool:

@@ -9,6 +9,10 @@ FRAMEWORK_TITLES = {
     "cupy": "CuPy",
     "paddle": "Paddle",
 }
+# Any other GPU package is judged from its binaries. These have an entry for what their binaries don't tell.
+ADD_ON_TITLES = {
+    "ctranslate2": "CTranslate2",
+}
 DEFAULT_FRAMEWORK = "torch"  # stands in while a project's own is not known
 
 

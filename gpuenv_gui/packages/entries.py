@@ -7,7 +7,9 @@ import importlib
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 
 from gpuenv_gui.bundled import PACKAGE
 from gpuenv_gui.knowledge.tables import read_table
@@ -17,7 +19,7 @@ from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import Text
-from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES, title_of
+from gpuenv_gui.packages.catalogue import ADD_ON_TITLES, FRAMEWORK_TITLES, title_of
 
 
 class LogPatterns(Record, frozen=True):
@@ -50,6 +52,7 @@ class Package:
     cpu_distribution = ""  # a variant that has no CUDA
     gpu_distribution = ""  # a variant that has CUDA, although its name does not say so
     renamed_at: Mapping[str, str] = {}  # by distribution, the release from which the GPU build goes by another name
+    import_name = ""  # an add-on's, if its files do not tell
     companions: tuple[str, ...] = ()  # compiled against it; each has a column in builds.csv
     companions_left_out: Text | None = None  # said when they have no wheels for the Python
     parts = ""  # pattern of the distributions that hold its native code, if it is itself the same for every CUDA
@@ -94,10 +97,19 @@ class Package:
     hook_links_in: str | None = None  # as in Hook
 
     def __init__(self, name: str) -> None:
-        self.name, self.title = name, title_of(name)
-        self.distributions = self.distributions or re.escape(name)
+        self.name, self.title = name, ADD_ON_TITLES.get(name) or title_of(name)
+        self.distributions = self.distributions or re.escape(name.replace("_", "-"))
         self.typed_names = self.typed_names or re.escape(name.replace("_", ""))
         self.hook_trigger = self.hook_trigger or name
+
+    @property
+    def is_listed(self) -> bool:
+        return self.name in FRAMEWORK_TITLES or self.name in ADD_ON_TITLES
+
+    def module(self, name: str) -> ModuleType | None:
+        """Import one of the modules in its folder, if it has that one."""
+        full_name = f"gpuenv_gui.packages.{self.name}.{name}"
+        return importlib.import_module(full_name) if self.is_listed and find_spec(full_name) else None
 
     def file(self, name: str) -> Path:
         return PACKAGE / "packages" / self.name / name
@@ -168,14 +180,17 @@ class Package:
 
 @lru_cache
 def entry_of(name: str) -> Package:
-    """Return the package's entry, or a blank one for a name that is not in the catalogue."""
-    if name not in FRAMEWORK_TITLES:
-        return Package(name)
+    """Return the entry of a framework or another GPU package, or a blank one if the catalogue has none."""
+    if name not in FRAMEWORK_TITLES and name not in ADD_ON_TITLES:
+        distribution = name.replace("_", "-")
+        add_ons = map(entry_of, ADD_ON_TITLES)
+        return next((entry for entry in add_ons if re.fullmatch(entry.distributions, distribution)), Package(name))
     entry: Package = importlib.import_module(f"gpuenv_gui.packages.{name}.entry").Entry(name)
     return entry
 
 
 def entries() -> list[Package]:
+    """Return the frameworks' entries."""
     return [entry_of(name) for name in FRAMEWORK_TITLES]
 
 

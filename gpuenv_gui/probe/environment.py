@@ -13,6 +13,7 @@ from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.probe import conda
 from gpuenv_gui.probe.cudnn_copies import cudnn_copies_in
 from gpuenv_gui.probe.frameworks import probe_frameworks
+from gpuenv_gui.probe.gpu_packages import probe_gpu_packages
 from gpuenv_gui.probe.hook import read_hooks
 from gpuenv_gui.probe.interpreters.common import Interpreter, Unusable
 from gpuenv_gui.probe.interpreters.reading import read_interpreter
@@ -28,9 +29,10 @@ def probe_environment(host: Host, python: str) -> Environment:
     environment = replace(environment, settings=host.settings)
     if environment.not_checked:
         return environment
+    environment = replace(environment, frameworks=probe_frameworks(host, environment))
     return replace(
         environment,
-        frameworks=probe_frameworks(host, environment),
+        packages=probe_gpu_packages(host, environment),
         toolkits=toolkits_in(host, environment),
         cudnn_copies=cudnn_copies_in(host, environment),
     )

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from importlib import import_module
 
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.loader.process import Loader
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.snapshot import Environment, Framework
+from gpuenv_gui.model.snapshot import Environment, Framework, GpuPackage
+from gpuenv_gui.packages.entries import entry_of
 
 Resolve = Callable[[Host, Environment, Framework], Framework]
 
@@ -24,4 +26,29 @@ class PackageProbe(Record, frozen=True):
 def probe_of(name: str) -> PackageProbe:
     """Return the PROBE of gpuenv_gui/packages/<name>/probe.py."""
     probe: PackageProbe = import_module(f"gpuenv_gui.packages.{name}.probe").PROBE
+    return probe
+
+
+class AddOnProbe:
+    """An add-on's optional `probe.py` defines the subclass `Probe`. Its methods only read files."""
+
+    def choose_binaries(self, environment: Environment, package: GpuPackage, binaries: list[str]) -> list[str] | None:
+        """Return those of its binaries that it must load here, or None to leave that to the usual judgement."""
+        return None
+
+    def before_loading(self, host: Host, environment: Environment, package: GpuPackage, loader: Loader) -> None:
+        """Do what its Python code does before it opens its binaries, such as preloading libraries."""
+
+    def opened_by_name(self, package: GpuPackage, names: list[str]) -> list[str]:
+        """Return the libraries that it opens as it computes, given those whose names its binaries hold."""
+        return names
+
+    def complete(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage:
+        """Add what its binaries don't tell, once they have been followed."""
+        return package
+
+
+def add_on_probe_of(name: str) -> AddOnProbe:
+    module = entry_of(name).module("probe")
+    probe: AddOnProbe = module.Probe() if module else AddOnProbe()
     return probe

@@ -1,0 +1,7 @@
+"""CTranslate2's entry."""
+
+from gpuenv_gui.packages.entries import Package
+
+
+class Entry(Package):
+    pass
