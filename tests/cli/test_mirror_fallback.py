@@ -32,7 +32,7 @@ def flags(computer, origin, **options):
 
 
 def test_what_is_offered(computer):
-    assert flags(computer, "torch") == ["--no-proxy", "--mirror sjtu", "--mirror nju", "--mirror aliyun"]
+    assert flags(computer, "pytorch") == ["--no-proxy", "--mirror sjtu", "--mirror nju", "--mirror aliyun"]
     assert flags(computer, "other") == ["--no-proxy"]
     assert flags(computer, "other", no_proxy=True) == flags(computer, "pypi", offline=True) == []
     assert "--mirror tsinghua" in set(flags(computer, "pypi")) & set(flags(computer, "conda"))
@@ -159,9 +159,9 @@ def test_only_the_very_same_files_are_taken_from_a_mirror(computer, miniatures, 
     planned = [Wheel(*path.name.split("-")[:2], closed_port_url(), path.name, digest(path)) for path in paths]
     with serving(paths[0], miniatures.plain("triton", "3.3.1", "rebuilt")) as served:
         sources = Sources(None, torch_mirror=served.root)
-        moved = relocate(computer.host(), planned, sources, "torch")
+        moved = relocate(computer.host(), planned, sources, "pytorch")
         assert moved[0].url == f"{served.root}/files/{paths[0].name}"
         assert moved[0].sha256 == planned[0].sha256
         assert moved[1:] == tuple(planned[1:])
         with pytest.raises(IndexFailure, match="has none of the files"):
-            relocate(computer.host(), planned[1:], sources, "torch")
+            relocate(computer.host(), planned[1:], sources, "pytorch")
