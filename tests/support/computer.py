@@ -53,7 +53,7 @@ class Run(NamedTuple):
         ]
 
     def finding(self, code):
-        return next(each for each in self.json["findings"] if each["code"] == code)
+        return next(finding for finding in self.json["findings"] if finding["code"] == code)
 
     def libraries(self, framework="tensorflow"):
         return {
@@ -182,7 +182,7 @@ class Computer:
         if WINDOWS:
             data = mingw.printing(out, err, 0xC0000005 if code == "crash" else code)
             return self.write(path.with_name(f"{path.name}.exe"), data)
-        out, err = ("".join(f"\\{byte:03o}" for byte in mingw.as_bytes(each)) for each in (out, err))
+        out, err = ("".join(f"\\{byte:03o}" for byte in mingw.as_bytes(stream)) for stream in (out, err))
         end = "kill -9 $$" if code == "crash" else f"exit {code}"
         return self.write(path, f"#!/bin/sh\nprintf '{out}'; printf '{err}' >&2; {end}\n")
 
@@ -205,7 +205,7 @@ class Computer:
     def gpuenv(self, *arguments):
         out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", newline="\n") for _ in range(2))
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-            code = main([str(each) for each in arguments], self.host())
+            code = main([str(argument) for argument in arguments], self.host())
         run = Run(code, *(stream.detach().getvalue().decode() for stream in (out, err)))
         assert "an error of its own" not in run.out + run.err, run
         if self.recording:

@@ -2,12 +2,12 @@
 
 
 def statuses(run):
-    return [each["status"] for each in run.json["steps"]]
+    return [entry["status"] for entry in run.json["steps"]]
 
 
 def step(run, name):
-    return next(each for each in run.json["steps"] if each["name"] == name)
+    return next(entry for entry in run.json["steps"] if entry["name"] == name)
 
 
 def failure(run):
-    return next(each for each in run.json["steps"] if each["status"] == "failed")
+    return next(entry for entry in run.json["steps"] if entry["status"] == "failed")

@@ -27,7 +27,7 @@ def assert_declared(folder, header, signatures, numbers, include=()):
     """Each parameter must be as wide as the header's, and so must what a typed pointer points to."""
     text = header.read_text("utf-8")
     text += "".join(
-        (header.parent / each).read_text("utf-8") for each in re.findall(r'#include "(cudnn_\w+\.h)"', text)
+        (header.parent / included).read_text("utf-8") for included in re.findall(r'#include "(cudnn_\w+\.h)"', text)
     )
     text = re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", text)
     lines = ["#define CUBLASAPI", f'#include "{header.name}"']
@@ -35,7 +35,9 @@ def assert_declared(folder, header, signatures, numbers, include=()):
     for function, kinds in signatures.items():
         plain = function.removesuffix("_v2")
         declared = re.search(rf"API\s+(?:{function}|{plain})\s*\(([^)]*)\);", text)[1]
-        types = [re.sub(r"\w+$", "", each.strip()) for each in declared.split(",") if each.strip() != "void"]
+        types = [
+            re.sub(r"\w+$", "", parameter.strip()) for parameter in declared.split(",") if parameter.strip() != "void"
+        ]
         assert len(types) == len(kinds), function
         for theirs, ours in zip(types, kinds, strict=True):
             lines.append(f'_Static_assert(sizeof({theirs}) == {ctypes.sizeof(ours)}, "{function}");')
@@ -46,5 +48,5 @@ def assert_declared(folder, header, signatures, numbers, include=()):
         (folder / header.name).write_bytes(header.read_bytes())
         mingw.tool("gcc", "-fsyntax-only", "declared.c", cwd=folder)
     else:
-        folders = [f"-I{each}" for each in (header.parent, *include)]
+        folders = [f"-I{place}" for place in (header.parent, *include)]
         subprocess.run(["gcc", "-fsyntax-only", *folders, "declared.c"], cwd=folder, check=True)

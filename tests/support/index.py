@@ -74,7 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(404)
         elif name.endswith(".metadata"):
             with zipfile.ZipFile(index.wheels[name.removesuffix(".metadata")]) as archive:
-                self._send(archive.read(next(each for each in archive.namelist() if each.endswith("/METADATA"))))
+                self._send(archive.read(next(member for member in archive.namelist() if member.endswith("/METADATA"))))
         elif index.refusing:
             self.send_error(404)
         else:

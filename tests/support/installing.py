@@ -37,7 +37,7 @@ def install_from_pypi(python, *requirements):
     site, version = json.loads(subprocess.check_output([python, "-c", ask]))
     arguments += ["--python", BENCH["python"], "--python-platform", "windows", "--python-version", version]
     arguments += ["--only-binary", ":all:", *([] if "--target" in requirements else ["--target", Path(site)])]
-    words = [linux_path(each) if isinstance(each, Path) else each for each in (*arguments, *requirements)]
+    words = [linux_path(word) if isinstance(word, Path) else word for word in (*arguments, *requirements)]
     check_output([BENCH["uv"], *words], PROJECT)
 
 

@@ -18,7 +18,7 @@ PREFIXES = [
     "Mar  4 05:06:07 lab7 python3[2217]: ",
     "<job 17 @ node-c> out: ",
 ]
-FULL_WIDTH = {ord(each): ord(each) + 0xFEE0 for each in "():,;!?[]"}
+FULL_WIDTH = {ord(mark): ord(mark) + 0xFEE0 for mark in "():,;!?[]"}
 
 
 def each_line(text, change):

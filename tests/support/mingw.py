@@ -47,7 +47,7 @@ def program(source, *, imports=(), version=None, product=""):
 
 def printing(text, err="", code=0):
     """A program that prints, and ends with this exit code."""
-    out, err = ("".join(f"\\{byte:03o}" for byte in as_bytes(each)) for each in (text, err))
+    out, err = ("".join(f"\\{byte:03o}" for byte in as_bytes(stream)) for stream in (text, err))
     body = f'fputs("{out}", stdout); fputs("{err}", stderr); return (int){code}u;'
     return program(f"#include <stdio.h>\nint main(void) {{ {body} }}")
 

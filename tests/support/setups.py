@@ -29,11 +29,11 @@ prefix, cache = words[words.index("--prefix") + 1], os.environ["CONDA_PKGS_DIRS"
 with open({calls!r}, "a") as calls:
     print(json.dumps(words), file=calls)
 if "--dry-run" in words:
-    asked = [each for each in words if "=" in each]
-    if lacking := [each for each in asked if each not in packages]:
+    asked = [word for word in words if "=" in word]
+    if lacking := [spec for spec in asked if spec not in packages]:
         print(json.dumps({{"success": False, "message": "nothing provides " + lacking[0]}}))
         sys.exit(1)
-    print(json.dumps({{"actions": {{"FETCH": [packages[each] for each in asked]}}}}, indent=1))
+    print(json.dumps({{"actions": {{"FETCH": [packages[spec] for spec in asked]}}}}, indent=1))
     sys.exit()
 for line in open(words[-1]).read().split()[1:]:
     tarfile.open(os.path.join(cache, line.rpartition("/")[2])).extractall(prefix)

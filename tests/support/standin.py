@@ -93,18 +93,18 @@ def _library(folder, name, sources, header, declaration, not_supported, without)
     objects = [source.replace(".c", ".o") for source in sources]
     written = set(re.findall(r" T ((?:cu|nvml)\w+)", run("nm", "-g", "--defined-only", *objects, cwd=folder)))
     # Callers use the unversioned names too: torch calls nvmlInit, and not nvmlInit_v2.
-    aliases = {_plain(each): each for each in written if _plain(each) not in written}
+    aliases = {_plain(function): function for function in written if _plain(function) not in written}
     text = header.read_text("utf-8")
     declared = {*re.findall(declaration, text), *re.findall(r"\b(?:cu|nvml)[A-Z]\w+_v\d\b(?!_)", text)}
     stubs = sorted(declared - written - set(aliases))
-    (folder / "stubs.c").write_text("".join(f"int {each}() {{ return {not_supported}; }}\n" for each in stubs))
+    (folder / "stubs.c").write_text("".join(f"int {function}() {{ return {not_supported}; }}\n" for function in stubs))
     if WINDOWS:
-        exports = {**{each: each for each in (*written, *stubs)}, **aliases}
+        exports = {**{function: function for function in (*written, *stubs)}, **aliases}
         lines = [f"{each} = {code}\n" for each, code in exports.items() if not {each, _plain(each)} & {*without}]
         (folder / "exports.def").write_text("EXPORTS\n" + "".join(lines))
         link_flags = ["exports.def", "-static", "-s"]
     else:
-        hidden = "".join(f"{each}; {each}_v?; " for each in without)
+        hidden = "".join(f"{function}; {function}_v?; " for function in without)
         (folder / "exports").write_text(f"{{ local: ptx_*; {hidden} }};")
         link_flags = [f"-Wl,-soname,{name},-Bsymbolic,--version-script=exports", "-ldl"]
         link_flags += [f"-Wl,--defsym={alias}={each}" for alias, each in aliases.items()]

@@ -166,7 +166,7 @@ class Wheels:
 
 
 def _offers(function, minor):
-    return "".join(f"int {function}_12_{each};" for each in range(minor + 1))
+    return "".join(f"int {function}_12_{number};" for number in range(minor + 1))
 
 
 def _calls(function, minor):

@@ -52,7 +52,7 @@ def test_tab_goes_down_an_explained_log_and_on_to_its_buttons(wizard):
     wizard.press("Explain it")
     body = wizard.page.widget()
     stops = filter(body.isAncestorOf, assert_every_button_is_reached(wizard))
-    heights = [each.mapTo(body, each.rect().center()).y() for each in stops]
+    heights = [stop.mapTo(body, stop.rect().center()).y() for stop in stops]
     assert heights == sorted(heights)
     assert len(heights) > 1
 

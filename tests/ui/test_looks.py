@@ -34,7 +34,9 @@ def test_the_chain_cuts_no_name_and_the_three_numbers_line_up(wizard):
     name = next(label for label in link.findChildren(QLabel) if label.text() == "Framework")
     assert name.width() >= name.fontMetrics().horizontalAdvance(name.text())
     numbers = [label for label in wizard.page.findChildren(QLabel) if label.property("role") == "heading"]
-    assert len({each.mapTo(wizard.page, each.rect().topLeft()).y() for each in numbers if each.isVisible()}) == 1
+    assert (
+        len({number.mapTo(wizard.page, number.rect().topLeft()).y() for number in numbers if number.isVisible()}) == 1
+    )
 
 
 @pytest.mark.parametrize("between", ["\n", " "])
@@ -54,7 +56,7 @@ def test_the_first_reading_of_the_sensors_is_drawn_whole(wizard):
     panel.stop()
     panel._on_readings((Reading("RTX 3090"),))
     figures = [label for label in panel.findChildren(QLabel) if label.isVisible() and not label.wordWrap()]
-    assert [each.width() >= each.sizeHint().width() for each in figures] == [True] * 4
+    assert [figure.width() >= figure.sizeHint().width() for figure in figures] == [True] * 4
 
 
 def test_the_language_comes_back_into_view_with_the_first_steps(wizard):

@@ -187,10 +187,10 @@ def test_nothing_that_a_report_names_is_touched(open_wizard, computer, broken, i
         assert session.opened.report == file.loads(saved.read_bytes())
         for name in PAGES:
             session.go(name)
-            page_buttons = len([each for each in wizard.page.findChildren(QAbstractButton) if each.isVisible()])
+            page_buttons = len([button for button in wizard.page.findChildren(QAbstractButton) if button.isVisible()])
             for position in range(-3, page_buttons):
                 session.go(name)
-                own = [each for each in wizard.page.findChildren(QAbstractButton) if each.isVisible()]
+                own = [button for button in wizard.page.findChildren(QAbstractButton) if button.isVisible()]
                 for button in [*own, window.back, window.secondary, window.primary][position:][:1]:
                     button.click()
                 wizard.settle()
@@ -200,7 +200,7 @@ def test_nothing_that_a_report_names_is_touched(open_wizard, computer, broken, i
     finally:
         _watched.clear()
     files = [each for event, each in events if event in ("open", "stat") or event.startswith(("os.", "shutil."))]
-    assert any("report.json" in str(each[0]) for each in files)
-    assert not [each for each in files if str(broken.prefix) in str(each[0])]
+    assert any("report.json" in str(call[0]) for call in files)
+    assert not [call for call in files if str(broken.prefix) in str(call[0])]
     assert not [event for event, _ in events if event.startswith(("subprocess.", "socket."))]
     assert broken.contents() == before

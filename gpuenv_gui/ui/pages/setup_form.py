@@ -90,9 +90,8 @@ class SetupForm(QWidget):
         self._file_row.setVisible(project)
         if self.folder.text() in ("", self._suggested):
             known = not project or self.file.text().strip()
-            self._suggested = (
-                str(suggested_folder(self._host, self._file if project else self._chosen)) if known else ""
-            )
+            wanted = self._file if project else self._chosen
+            self._suggested = str(suggested_folder(self._host, wanted)) if known else ""
             self.folder.setText(self._suggested)
 
     @property

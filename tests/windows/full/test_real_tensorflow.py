@@ -12,7 +12,7 @@ def assert_loads_what_was_predicted(computer, environment):
     predicted = computer.on(environment, "check").libraries()
     gpus, number, paths = computer.ask_tensorflow(environment, f"[{GPUS}, {CUDNN}, [*map({PATH_OF}, {[*predicted]})]]")
     assert (gpus, len(paths)) == (1, 14)
-    assert [os.path.realpath(path) for path in paths] == [each["path"] for each in predicted.values()]
+    assert [os.path.realpath(path) for path in paths] == [library["path"] for library in predicted.values()]
     assert predicted["cudnn64_8.dll"]["version"] == f"8.9.{number % 100}"
     return predicted["cudnn64_8.dll"]
 

@@ -64,7 +64,7 @@ def uninstall(folder, *options, until):
 
 def test_it_installs_repairs_real_tensorflow_and_uninstalls(online, from_pypi, installed):
     environment = from_pypi("tensorflow==2.10.1", "numpy<2")
-    assert not any(list(Path(each).glob("py*.exe")) for each in online.environ["PATH"].split(";"))
+    assert not any(list(Path(entry).glob("py*.exe")) for entry in online.environ["PATH"].split(";"))
     assert (len(shortcuts()), online.ask_tensorflow(environment, GPUS)) == (1, 0)
     fixed = online.run([installed / "gpuenv.exe", "fix", "--yes", "--python", environment.python])
     assert fixed.code == 0, fixed
