@@ -71,7 +71,7 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
         findings += install.check_environment(environment)
         subjects = [Subject(machine, environment, framework) for framework in environment.frameworks]
         own = [finding for subject in subjects for rule in FRAMEWORK_RULES for finding in rule.check(subject)]
-        own += check_gpu_packages(machine, environment)
+        own += check_gpu_packages(machine, environment, tuple(own))
         findings += [*hooks.check_hooks(environment, own), *own, *explain_numbers(subjects, [*of_machine, *own])]
     stacks = [
         _stack(machine, environment, framework, findings)

@@ -27,6 +27,10 @@ class PackageRules:
         """Judge the packages that are compiled against it."""
         return ()
 
+    def unfit_companions(self, subject: Subject) -> Iterable[str]:
+        """Return those that `check_companions` finds fault with, of which the general rules then say no more."""
+        return ()
+
     def check_add_on(self, subject: Subject, package: GpuPackage) -> Iterable[Finding]:
         """Judge what an add-on's binaries don't tell, usually from the `facts` that its probe has noted."""
         return ()

@@ -15,7 +15,9 @@ def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     result: list[Finding] = []
     for finding in sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)):
         root = next((earlier for earlier in result if earlier.follows is None and _explains(earlier, finding)), None)
-        result.append(replace(finding, follows=root.code if root else None))
+        # A package's rule may name its framework's fault as the cause.
+        given = finding.follows if finding.package else None
+        result.append(replace(finding, follows=root.code if root else given))
     return tuple(result)
 
 

@@ -1,6 +1,7 @@
 """CUDA's libraries, and the wheels that carry them."""
 
 import re
+from collections.abc import Iterable
 from functools import cache, lru_cache
 
 from gpuenv_gui.knowledge.tables import table
@@ -33,6 +34,10 @@ SELF_CONTAINED = {
     "curand": b"curand",
     "nvtx": b"nvtx",
 }
+_NVIDIA_LIBRARY = re.compile(
+    r"(lib)?(cu(dart|blas|dnn|fft|rand|solver|sparse|tensor|dss|file|pti|statevec)"
+    r"|nv(rtc|jitlink|jpeg|infer|onnxparser|shmem|toolsext|vm)|nccl(?=[-.])|npp[cis])"
+)
 
 
 class Component(Record, frozen=True):
@@ -44,10 +49,10 @@ class Component(Record, frozen=True):
     shares_folder: bool = False  # from CUDA 13 on
 
     def has_library(self, file: str) -> bool:
+        file = unhashed(file)
         if dll := re.fullmatch(r"(\w+?)(?:64)?_[\d.]+(?:_\d)?\.dll", file.lower()):
             file = f"lib{dll[1]}"
         stem = "libcudnn" if file.startswith("libcudnn_") else file.partition(".so")[0]
-        stem = re.sub(r"-[0-9a-f]{8}$", "", stem)  # a wheel renames the copy that it carries
         return stem.lower() in map(str.lower, self.libraries)
 
     def root_for(self, cuda: str) -> str:
@@ -67,6 +72,12 @@ class Component(Record, frozen=True):
         return f"nvidia/{self.folder}"
 
 
+@lru_cache(maxsize=1024)
+def unhashed(file: str) -> str:
+    """Return a library's name without the hash that a wheel gives to the copy that it carries."""
+    return re.sub(r"[-.](?:[0-9a-f]{8}|[0-9a-f]{32})(?=\.(?:so|dll))", "", file)
+
+
 @cache
 def components() -> dict[str, Component]:
     return {
@@ -84,7 +95,14 @@ def components() -> dict[str, Component]:
 
 @cache
 def component_of_library(soname: str) -> Component | None:
-    return next((component for component in components().values() if component.has_library(soname)), None)
+    known = components().values() if is_nvidia_library(soname) else ()
+    return next((component for component in known if component.has_library(soname)), None)
+
+
+@cache
+def is_nvidia_library(name: str) -> bool:
+    """Tell whether this is one of NVIDIA's libraries for computing. The driver's own are not."""
+    return bool(_NVIDIA_LIBRARY.match(name.lower()))
 
 
 @lru_cache(maxsize=1024)
@@ -139,6 +157,35 @@ def soname(component: str, cuda: str) -> str | None:
     return f"{components()[component].libraries[-1]}.so.{version}" if version else None
 
 
+def cuda_of_libraries(names: Iterable[str]) -> str | None:
+    """Return the CUDA that has libraries of all these names: its major, or its release where the names tell that."""
+    rows = [row["cuda"] for row in table("sonames")]
+    known = {name.lower() for name in map(plain_name, names)} & {name for cuda in rows for name in _names_in(cuda)}
+    fitting = [cuda for cuda in rows if known <= _names_in(cuda)]
+    if not known or len({major(cuda) for cuda in fitting}) != 1:
+        return None
+    return fitting[0] if major(fitting[0]) < 11 else str(major(fitting[0]))
+
+
+def plain_name(file: str) -> str:
+    """Return the name that NVIDIA's own copy answers to, given that of a wheel's, as libcudart-5a07.so.12.0.107."""
+    name = unhashed(file)
+    if name == file:
+        return name
+    return re.sub(r"(libcudart\.so\.11|\.so\.\d+)[\d.]*$", r"\1", name).replace("cudart.so.11", "cudart.so.11.0")
+
+
+@cache
+def _names_in(cuda: str) -> frozenset[str]:
+    files = (
+        path
+        for system in ("linux", "windows")
+        for paths in wheel_libraries(cuda, None, system).values()
+        for path in paths
+    )
+    return frozenset(path.rpartition("/")[2].lower() for path in files)
+
+
 def wheel_libraries(cuda: str, cudnn: str | None, system: System = "linux") -> dict[str, list[str]]:
     """Return the wheels' files by component, relative to site-packages: in loading order, the main one last."""
     found = {}
@@ -166,6 +213,7 @@ def dll_name(soname: str) -> str:
 
 def cudnn_parts_of(main: str) -> tuple[str, ...]:
     """Return the names of the parts that go with this main file, on Linux or on Windows."""
+    main = unhashed(main)
     if main.lower().endswith(".dll"):
         return tuple(map(dll_name, cudnn_part_sonames(major(main.rpartition("_")[2]))))
     return cudnn_part_sonames(major(main))

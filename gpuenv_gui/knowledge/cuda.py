@@ -101,6 +101,14 @@ def release_fit(cuda: str, capability: str) -> CodeFit:
     return "native" if same_family else "ptx-only"
 
 
+def cuda_of_ptx(first: int, second: int) -> str | None:
+    """Return the first CUDA release that writes this version of PTX."""
+    if first < 7:
+        return {(6, 3): "10.0", (6, 4): "10.1", (6, 5): "10.2"}.get((first, second))
+    skipped = first == 8 and second > 5  # CUDA 12.6 kept the PTX of 12.5
+    return f"{first + 4}.{second + skipped}"
+
+
 def first_driver_with(cuda: str) -> str | None:
     """Return the first driver branch that knows all of this release, its PTX included."""
     row = next((row for row in table("cuda") if release(row["cuda"]) >= release(cuda)), None)

@@ -2,10 +2,15 @@
 
 import contextlib
 import mmap
+import struct
 from collections.abc import Iterator
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.model.record import Record
+
+# What reading a file raises if its offsets and sizes make no sense.
+MALFORMED = (OSError, ValueError, OverflowError, LookupError, StopIteration, struct.error)
+_LONGEST_NAME = 1 << 16
 
 
 class DamagedBinary(Exception):
@@ -22,3 +27,8 @@ class Binary(Record, frozen=True):
 def mapped(path: str) -> Iterator[mmap.mmap]:
     with disk.open_binary(path, buffering=0) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         yield data
+
+
+def text_at(data: mmap.mmap, start: int) -> bytes:
+    """Return the string that begins here, or nothing if it has no end."""
+    return data[start : max(start, data.find(b"\0", start, start + _LONGEST_NAME))]

@@ -10,13 +10,13 @@ from itertools import compress, islice
 from operator import not_
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.loader.binary import Binary, DamagedBinary, mapped
+from gpuenv_gui.loader.binary import MALFORMED, Binary, DamagedBinary, mapped, text_at
 from gpuenv_gui.model.record import Record
 
 _PT_LOAD, _PT_DYNAMIC = 1, 2
-_DT_NULL, _DT_NEEDED, _DT_STRTAB, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 0, 1, 5, 14, 15, 29
+_DT_NULL, _DT_NEEDED, DT_STRTAB, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 0, 1, 5, 14, 15, 29
 _DT_VERNEED, _DT_VERNEEDNUM = 0x6FFFFFFE, 0x6FFFFFFF
-SHT_DYNSYM, _STB_WEAK = 11, 2
+SHT_DYNSYM, STB_WEAK = 11, 2
 _SYMBOL = struct.Struct("<IB19x")  # where its name is, and its binding. Bytes 6 and 7 are its section, or zero
 _MOST_VERSIONS = 200
 MAGIC, _LITTLE_ENDIAN_64_BIT = b"\x7fELF", b"\x02\x01"
@@ -46,7 +46,7 @@ def read_elf(path: str) -> Elf:
     try:
         status = disk.stat(path)
         return _parse_cached(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    except (OSError, ValueError, OverflowError, KeyError, StopIteration, struct.error) as error:
+    except MALFORMED as error:
         raise DamagedBinary(path) from error
 
 
@@ -54,7 +54,7 @@ def read_elf(path: str) -> Elf:
 def _parse_cached(path: str, _state: tuple[int, ...]) -> Elf:
     """Parse a file once, since one check asks about each library some five times."""
     with mapped(path) as data:
-        return _parse(data)
+        return parse_elf(data)
 
 
 def elf_or_none(path: str) -> Elf | None:
@@ -76,8 +76,8 @@ def symbols(path: str, prefix: bytes, *, defined: bool) -> set[bytes]:
             wanted = section_numbers if defined else map(not_, section_numbers)
             for row in compress(range(0, len(rows), _SYMBOL.size), wanted):
                 at, info = _SYMBOL.unpack_from(rows, row)
-                if data[names + at : names + at + len(prefix)] == prefix and (defined or info >> 4 != _STB_WEAK):
-                    found.add(_text_at(data, names + at))
+                if data[names + at : names + at + len(prefix)] == prefix and (defined or info >> 4 != STB_WEAK):
+                    found.add(text_at(data, names + at))
     return found
 
 
@@ -94,52 +94,56 @@ def sections(data: mmap.mmap) -> list[Section]:
     """Return the table of sections. Raise struct.error, IndexError or OverflowError if it is damaged."""
     table, entry_size, count, names = struct.unpack_from("<40xQ10xHHH", data)
     rows = [struct.unpack_from("<II8xQQQI", data, table + index * entry_size) for index in range(count)]
-    return [Section(_text_at(data, rows[names][3] + name), *rest) for name, *rest in rows]
+    return [Section(text_at(data, rows[names][3] + name), *rest) for name, *rest in rows]
 
 
-def _text_at(data: mmap.mmap, start: int) -> bytes:
-    return data[start : data.find(b"\0", start)]
+class Dynamic:
+    """The tags of the dynamic section, which are all that the system's loader goes by."""
+
+    def __init__(self, data: mmap.mmap) -> None:
+        self.machine, table, entry_size, count = struct.unpack_from("<18xH12xQ14xHH", data)
+        # (type, offset, address, size in the file)
+        segments = [struct.unpack_from("<I4xQQ8xQ", data, table + index * entry_size) for index in range(count)]
+        self._loads = [segment[1:] for segment in segments if segment[0] == _PT_LOAD]
+        if any(offset + size > len(data) for offset, _, size in self._loads):
+            raise ValueError("cut short")
+        rows = next((data[start : start + size] for kind, start, _, size in segments if kind == _PT_DYNAMIC), b"")
+        self.tags: dict[int, list[int]] = {}
+        for tag, value in struct.iter_unpack("<qQ", rows):
+            if tag == _DT_NULL:
+                break
+            self.tags.setdefault(tag, []).append(value)
+
+    def in_file(self, tag: int) -> int:
+        """Return the offset of the table that this tag points to."""
+        address = self.tags[tag][0]
+        return int(next(offset + address - start for offset, start, size in self._loads if 0 <= address - start < size))
 
 
-def _parse(data: mmap.mmap) -> Elf:
+def parse_elf(data: mmap.mmap) -> Elf:
     if data[:4] != MAGIC or len(data) < 64:
         raise ValueError("not an ELF file")
     if data[4:6] != _LITTLE_ENDIAN_64_BIT:
         return Elf()
-    machine, table, entry_size, count = struct.unpack_from("<18xH12xQ14xHH", data)
-    # (type, offset, address, size in the file)
-    segments = [struct.unpack_from("<I4xQQ8xQ", data, table + index * entry_size) for index in range(count)]
-    if any(kind == _PT_LOAD and offset + size > len(data) for kind, offset, _, size in segments):
-        raise ValueError("cut short")
-    dynamic = next((data[start : start + size] for kind, start, _, size in segments if kind == _PT_DYNAMIC), None)
-    if dynamic is None:
-        return Elf(machine)
-    tags: dict[int, list[int]] = {}
-    for tag, value in struct.iter_unpack("<qQ", dynamic):
-        if tag == _DT_NULL:
-            break
-        tags.setdefault(tag, []).append(value)
-
-    def in_file(tag: int) -> int:
-        address = tags[tag][0]
-        loads = (segment for segment in segments if segment[0] == _PT_LOAD)
-        return int(next(offset + address - start for _, offset, start, size in loads if 0 <= address - start < size))
-
-    strings = in_file(_DT_STRTAB)
+    dynamic = Dynamic(data)
+    tags = dynamic.tags
+    if not tags:
+        return Elf(dynamic.machine)
+    strings = dynamic.in_file(DT_STRTAB)
 
     def text(at: int) -> str:
-        return os.fsdecode(_text_at(data, strings + at))
+        return os.fsdecode(text_at(data, strings + at))
 
     def texts(tag: int) -> list[str]:
         return [text(at) for at in tags.get(tag, ())]
 
-    needs = _version_needs(data, in_file(_DT_VERNEED), tags[_DT_VERNEEDNUM][0]) if _DT_VERNEED in tags else ()
+    needs = _version_needs(data, dynamic.in_file(_DT_VERNEED), tags[_DT_VERNEEDNUM][0]) if _DT_VERNEED in tags else ()
 
     def folders(tag: int) -> tuple[str, ...]:
         return tuple(dict.fromkeys(folder for entry in texts(tag) for folder in entry.split(":") if folder))
 
     return Elf(
-        machine=machine,
+        machine=dynamic.machine,
         soname=next(iter(texts(_DT_SONAME)), None),
         needed=tuple(texts(_DT_NEEDED)),
         rpath=folders(_DT_RPATH),

@@ -2,12 +2,10 @@
 
 import mmap
 import struct
-from bisect import bisect_left
-
-import pefile
 
 from gpuenv_gui.loader.binary import mapped
 from gpuenv_gui.loader.elf import MAGIC, SHT_DYNSYM, sections
+from gpuenv_gui.loader.pe import Image
 
 _SYMBOL = struct.Struct("<I2xHQQ")  # where its name is, its section, its address and its size
 
@@ -39,21 +37,5 @@ def _from_elf(data: mmap.mmap, name: bytes, most: int) -> bytes:
 
 
 def _from_pe(data: mmap.mmap, name: bytes, most: int) -> bytes:
-    """Search the sorted table of names, as Windows does. pefile's own parser would read every one."""
-    try:
-        file = pefile.PE(data=data, fast_load=True)
-        directory = file.OPTIONAL_HEADER.DATA_DIRECTORY[0].VirtualAddress
-        if not directory:
-            return b""
-        count, addresses, names, ordinals = struct.unpack("<24x4I", file.get_data(directory, 40))
-
-        def name_at(index: int) -> bytes:
-            return file.get_string_at_rva(file.get_dword_at_rva(names + 4 * index)) or b""
-
-        index = bisect_left(range(count), name, key=name_at)
-        if index == count or name_at(index) != name:
-            return b""
-        address = file.get_dword_at_rva(addresses + 4 * file.get_word_at_rva(ordinals + 2 * index))
-        return bytes(file.get_data(address, most))
-    except pefile.PEFormatError:
-        return b""
+    start = Image(data).offset_of_export(name)
+    return b"" if start is None else data[start : start + most]

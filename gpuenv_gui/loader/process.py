@@ -1,5 +1,6 @@
 """Works out which files one process would load, on Linux or on Windows, without loading any."""
 
+import copy
 import os
 from collections import deque
 from collections.abc import Iterable
@@ -58,6 +59,26 @@ class Loader:
         self._used: list[str] = []
         for path, found_by in self.search.startup_files():
             self.preload(path, found_by, "plain")
+
+    def branch(self, opener: str) -> "Loader":
+        """Return a copy of this process in which another package goes on. Nothing in it counts as used yet."""
+        other = copy.copy(self)
+        other.opener, other.search = resolve_folders(opener), copy.copy(self.search)
+        other.search.path_folders = list(self.search.path_folders)
+        other.search.added_folders = list(self.search.added_folders)
+        other._loaded = {name: loaded for name, loaded in self._loaded.items() if loaded.path}
+        other._used = []
+        return other
+
+    def take_over(self, other: "Loader") -> None:
+        """Go on as if what the other process has loaded were loaded now. A name that was not found stays so."""
+        self._loaded = {name: loaded for name, loaded in other._loaded.items() if loaded.path} | self._loaded
+        self.search.path_folders[:0] = other.search.path_folders
+        self.search.added_folders += other.search.added_folders
+
+    def files(self) -> list[str]:
+        """Return the paths of all that is loaded, used or not."""
+        return list(dict.fromkeys(loaded.path for loaded in self._loaded.values() if loaded.path and loaded.binary))
 
     def preload(self, path: str, found_by: FoundBy, order: Order | None = None) -> str | None:
         """Open a file by its path without counting it as used, and return the name that it is loaded under."""
@@ -144,5 +165,5 @@ class Loader:
             return Loaded(name, asker)
         (path, found_by), *hidden = distinct.values()
         path = self.search.resolve_folders(path)
-        hides = tuple(copy for copy, _ in hidden)
+        hides = tuple(other for other, _ in hidden)
         return Loaded(name, asker, (path, *inherited), found_by, self.search.binary(path), hides)

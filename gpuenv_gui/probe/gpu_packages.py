@@ -1,85 +1,196 @@
-"""The GPU packages of one environment, other than the frameworks, judged from their binaries."""
+"""The GPU packages of one environment, other than the frameworks. docs/gpu-packages.md tells how they are judged."""
 
 import os
 import re
-from collections import Counter
-from pathlib import Path
+from collections.abc import Sequence
+from functools import lru_cache
 
 from msgspec.structs import replace
 
+from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.knowledge.components import component_of_library, component_of_package
+from gpuenv_gui.knowledge.components import component_of_package
 from gpuenv_gui.loader.binary import DamagedBinary
-from gpuenv_gui.loader.elf import elf_or_none, section_or_all
-from gpuenv_gui.loader.pe import pe_or_none
+from gpuenv_gui.loader.windows import conda_dll_folder
+from gpuenv_gui.model.dependents import name_in
 from gpuenv_gui.model.snapshot import Distribution, Environment, GpuPackage
 from gpuenv_gui.model.text import msg
+from gpuenv_gui.model.versions import short
 from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK, FRAMEWORK_TITLES
 from gpuenv_gui.packages.entries import entries, entry_of
-from gpuenv_gui.probe import loading
+from gpuenv_gui.probe.binaries import variants
+from gpuenv_gui.probe.binaries.choice import Choice, loads, with_architectures
+from gpuenv_gui.probe.binaries.files import top_module
+from gpuenv_gui.probe.binaries.inventory import NativeModule, python_of
+from gpuenv_gui.probe.binaries.source import Source
+from gpuenv_gui.probe.binaries.surroundings import Surroundings
+from gpuenv_gui.probe.binaries.trial import Trial
+from gpuenv_gui.probe.conflicting_copies import resolve_with_hooks
 from gpuenv_gui.probe.package_probe import add_on_probe_of
-from gpuenv_gui.probe.packages import recorded_files
+
+# NVIDIA's tools, bindings and libraries without kernels of their own serve other packages, and compute nothing.
+_NVIDIA_TOOLS = re.compile(r"(nvidia|cuda|nvmath|nsight)-.*")
+_NAMED_FOR_GPU = re.compile(r"(?<![a-z])(cuda|gpu|cu\d\d)")
 
 
 def probe_gpu_packages(host: Host, environment: Environment) -> tuple[GpuPackage, ...]:
     """Examine the packages of an environment whose frameworks have been examined."""
-    found = (_examine(host, environment, item) for item in environment.distributions if _is_candidate(item.name))
-    return tuple(filter(None, found))
+    if host.system == "other":
+        return ()
+    around = Surroundings(host, environment)
+    candidates = (installed for installed in environment.distributions if _is_candidate(installed.name))
+    return tuple(filter(None, (_Examination(around, installed).result() for installed in candidates)))
 
 
+@lru_cache(maxsize=1024)
 def _is_candidate(name: str) -> bool:
-    of_framework = any(re.fullmatch(f"{entry.distributions}|{entry.parts}", name) for entry in entries())
+    of_framework = any(
+        re.fullmatch(f"{entry.distributions}|{entry.parts}|{entry.cuda_parts}", name) for entry in entries()
+    )
     return not (of_framework or name in FRAMEWORK_TITLES or component_of_package(name))
 
 
-def _examine(host: Host, environment: Environment, installed: Distribution) -> GpuPackage | None:
-    name = installed.name.replace("-", "_")
-    entry, probe = entry_of(name), add_on_probe_of(name)
-    files = [path for path, _ in recorded_files(Path(installed.site, installed.info), r"\.(so[\d.]*|pyd|dll),")]
-    read = pe_or_none if host.system == "windows" else elf_or_none
-    needed = {path: binary.needed for path in files if (binary := read(path))}
-    linked = [path for path, names in needed.items() if any(component_of_library(n) or "torch" in n for n in names)]
-    if not (linked or entry.is_listed):
-        return None
-    folders = Counter(os.path.relpath(path, installed.site).split(os.sep)[0].partition(".")[0] for path in files)
-    package = GpuPackage(
-        name,
-        installed.version,
-        installed.name,
-        installed.site,
-        cuda_build=True,
-        module=entry.import_name or next(iter(folders), name),
-        loads_after=(DEFAULT_FRAMEWORK,),
-        display_name=entry.title if entry.is_listed else "",
-    )
-    chosen = probe.choose_binaries(environment, package, list(needed))
-    binaries = chosen if chosen is not None else (linked or sorted(needed, key=os.path.getsize))[-1:]
-    package = replace(package, binaries=tuple(binaries))
-    try:
-        package = _follow(host, environment, package) if binaries else package
-    except (OSError, DamagedBinary):
-        package = replace(package, not_checked=msg("its files do not say which CUDA it was built for"))
-    return probe.complete(host, environment, package)
+class _Examination:
+    def __init__(self, around: Surroundings, installed: Distribution) -> None:
+        self._around, self._installed = around, installed
+        self._host, self._environment = around.host, around.environment
+        self._name = re.sub(r"\W", "_", installed.name)
+        self._entry = entry_of(self._name)
+        self._files = around.files_of(installed)
+
+    def result(self) -> GpuPackage | None:
+        """Return what was found, or None if this is no GPU package."""
+        try:
+            modules = self._gpu_modules()
+        except OSError:
+            modules = []
+        unreadable = [path for path in self._files.binaries if self._is_unreadable(path)]
+        if not (modules or self._entry.is_listed or (unreadable and self._looks_like_gpu_package())):
+            return None
+        package = self._described(modules)
+        try:
+            package = self._judged(package, modules, unreadable)
+        except (OSError, DamagedBinary) as error:
+            package = _damaged(package, error)
+        return add_on_probe_of(self._name).complete(self._host, self._environment, package)
+
+    def _gpu_modules(self) -> list[NativeModule]:
+        prefix, shared = self._environment.prefix, None
+        if self._installed.from_conda:
+            shared = conda_dll_folder(prefix) if self._host.system == "windows" else os.path.join(prefix, "lib")
+        suffixes = (".dll", ".pyd")
+        own = (path for path in self._files.binaries if path.endswith(suffixes) == (self._host.system == "windows"))
+        if _NVIDIA_TOOLS.fullmatch(self._installed.name) and not self._entry.is_listed:
+            extensions = [path for path in own if python_of(path) or ".abi3." in path]
+            modules = self._around.inventory.modules(self._files.binaries if extensions else ())
+            return [module for module in modules if module.path in extensions and module.has_gpu_code]
+        modules = self._around.inventory.modules(own, shared)
+        wanted = (module for module in modules if module.extends_framework or module.uses_cuda)
+        return [module for module in wanted if not variants.is_for_another_maker(module)]
+
+    def _is_unreadable(self, path: str) -> bool:
+        if self._installed.from_conda or not self._looks_like_gpu_package():  # conda moves files that pip has recorded
+            return False
+        is_extension = python_of(path) == short(self._environment.python_version or "") or ".abi3." in path
+        return is_extension and self._around.inventory.contents(path) is None
+
+    def _looks_like_gpu_package(self) -> bool:
+        installed = self._installed
+        plain = (line for line in installed.requires if "extra" not in line)
+        is_named_so = _NAMED_FOR_GPU.search(f"{installed.name} {installed.version}") is not None
+        return self._entry.is_listed or is_named_so or DEFAULT_FRAMEWORK in map(name_in, plain)
+
+    def _described(self, modules: list[NativeModule]) -> GpuPackage:
+        installed, entry, dependencies = self._installed, self._entry, self._around.dependencies
+        applications = dependencies.applications(installed.name)
+        frameworks = {framework.distribution for framework in self._environment.frameworks if framework.cuda_build}
+        is_known = entry.is_listed or any(installed.name in framework.companions for framework in entries())
+        cuda_build: bool | None = True
+        if modules and not entry.is_listed and not any(module.uses_cuda for module in modules):
+            cuda_build = False if installed.version.endswith("cpu") else None
+        return GpuPackage(
+            self._name,
+            installed.version,
+            installed.name,
+            installed.site,
+            cuda_build=cuda_build,
+            module=entry.import_name or self._import_name(modules),
+            display_name=entry.title if entry.is_listed else "",
+            required_by=tuple(applications),
+            is_auxiliary=not is_known and any(frameworks & dependencies.of(name) for name in applications),
+        )
+
+    def _import_name(self, modules: list[NativeModule]) -> str:
+        """Return the outermost regular package that holds one of the binaries, or else the binary's own name."""
+        root = self._files.root
+        for module in sorted(modules, key=lambda module: (not module.has_gpu_code, -module.size)):
+            *folders, file = module.path.removeprefix(root + os.sep).split(os.sep)
+            for depth in range(1, len(folders) + 1):
+                is_package = disk.isfile(os.path.join(root, *folders[:depth], "__init__.py"))
+                if is_package and all(name.isidentifier() for name in folders[:depth]):
+                    return ".".join(folders[:depth])
+            if not folders and not file.startswith("lib"):
+                return file.partition(".")[0]
+        return top_module(self._installed)
+
+    def _judged(self, package: GpuPackage, modules: list[NativeModule], unreadable: list[str]) -> GpuPackage:
+        around, environment = self._around, self._environment
+        source = Source(self._files.root, package.module)
+        if broken := [path for path in unreadable if not modules or source.need_of(path) == "required"]:
+            raise DamagedBinary(broken[0])
+        if self._files.is_from_source and not self._files.binaries:
+            package = replace(package, not_checked=msg("it is installed from a source folder"))
+        if self._loads_after_framework(package, modules, source):
+            package = replace(package, loads_after=(DEFAULT_FRAMEWORK,))
+        readable = [path for path in self._files.binaries if around.inventory.contents(path)]
+        chosen = add_on_probe_of(self._name).choose_binaries(environment, package, readable)
+        python = short(environment.python_version or "")
+        # An extension for another Python is never imported, but a framework's library can open it by its path.
+        fitting = [module for module in modules if python_of(module.path) in (None, python)]
+        if chosen is None and modules and not fitting:
+            need = source.need_of(modules[0].path)
+            return replace(package, built_for_python=python_of(modules[0].path), need=need)
+        if not (fitting if chosen is None else chosen):
+            return package
+        if any(module.extends_framework for module in modules) and around.framework and not around.after_framework:
+            reason = msg(
+                "{framework}, which it is compiled against, could not be examined", framework=around.framework.title
+            )
+            return replace(package, not_checked=reason)
+
+        def follow(chosen: Sequence[NativeModule], start: GpuPackage = package) -> GpuPackage:
+            trial = Trial(around, self._installed, start, source, chosen)
+            try:
+                followed = resolve_with_hooks(self._host, environment, start, trial.resolve)
+            except (OSError, DamagedBinary) as error:
+                return _damaged(start, error)
+            assert isinstance(followed, GpuPackage)
+            return followed
+
+        if chosen is None:
+            found = Choice(self._files.root, source, around.framework, follow).judge(fitting)
+            selected = [module for module in fitting if module.path in found.binaries]
+        else:
+            selected = around.inventory.modules_at(chosen, self._files.binaries)
+            found = with_architectures(follow(selected), selected)
+        if selected and not found.loads_after and not loads(found) and around.framework:
+            if loads(follow(selected, replace(package, loads_after=(DEFAULT_FRAMEWORK,)))):
+                found = replace(found, found_after=DEFAULT_FRAMEWORK)
+        return replace(found, need="required") if self._entry.is_listed else found
+
+    def _loads_after_framework(self, package: GpuPackage, modules: list[NativeModule], source: Source) -> bool:
+        """Return whether the package imports the framework, or an application does that needs them both."""
+        framework, dependencies = self._around.framework, self._around.dependencies
+        if any(module.extends_framework for module in modules):
+            return True
+        if framework is None:
+            return False
+        users = (self._installed.name, *package.required_by)
+        if self._environment.application or any(framework.distribution in dependencies.of(user) for user in users):
+            return True
+        return DEFAULT_FRAMEWORK in source.imports
 
 
-def _follow(host: Host, environment: Environment, package: GpuPackage) -> GpuPackage:
-    probe = add_on_probe_of(package.name)
-    loader = loading.start(host, environment, package, package.binaries[0])
-    for framework in environment.frameworks:
-        if framework.name in package.loads_after:
-            own = loading.files_matching(Path(framework.site, framework.name, "lib", "*"))
-            for path in (*(library.path for library in framework.libraries if library.path), *own):
-                loader.preload(path, "framework")
-    probe.before_loading(host, environment, package, loader)
-    for path in package.binaries:
-        loader.use_file(path)
-    texts = section_or_all(package.binaries[0], b".rodata")
-    named = {name.decode() for name in re.findall(rb"libcublas\.so\.\d+|cublas64_\d+\.dll", texts)}
-    for name in probe.opened_by_name(package, sorted(named)):
-        loader.load(name)
-    names = " ".join(file.name for file in loader.in_use())
-    cuda = re.search(r"(?:cudart|cublas)(?:\.so\.|64_)(1\d)", names)
-    package = replace(package, cuda=cuda and cuda[1])
-    finished = loading.finish(host, environment, package, loader, ("cublas", "cudnn"))
-    assert isinstance(finished, GpuPackage)
-    return finished
+def _damaged(package: GpuPackage, error: OSError | DamagedBinary) -> GpuPackage:
+    path = getattr(error, "filename", None) or error.args[0]
+    return replace(package, damage=msg("{path} is missing, unreadable or cut short.", path=path))

@@ -17,6 +17,7 @@ from gpuenv_gui.knowledge.components import (
     cudnn_parts_of,
     dll_name,
     soname,
+    unhashed,
     wheel_libraries,
 )
 from gpuenv_gui.loader import fatbin
@@ -35,12 +36,16 @@ from gpuenv_gui.probe.system_faults import system_faults
 def start(host: Host, environment: Environment, framework: Framework, opener: str | Path) -> Loader:
     """Return the process as it is before the framework's own code runs."""
     loader = Loader(host, environment, str(opener))
+    run_hook(environment, framework, loader)
+    return loader
+
+
+def run_hook(environment: Environment, framework: Framework, loader: Loader) -> None:
     hook = environment.hook_for(framework.name)
     paths = [os.path.join(environment.site, path) for path in (hook.preload if hook else ())]
     loader.search.path_folders[:0] = dict.fromkeys(os.path.dirname(os.path.normpath(path)) for path in paths)
     for path in paths:
         loader.preload(path, "hook")
-    return loader
 
 
 def load_components(
@@ -55,7 +60,7 @@ def finish(
     host: Host, environment: Environment, framework: Framework, loader: Loader, by_name: Collection[str] = ()
 ) -> Framework:
     """Add what has been loaded. `by_name` are the components that the framework does not open by their paths."""
-    _load_cudnn_parts(loader)
+    load_cudnn_parts(loader)
     loaded = loader.in_use()
     libraries = identify(host, environment, list(_cuda_libraries(loaded)))
     if host.system != "windows":  # the symbols of DLLs are not read
@@ -92,10 +97,10 @@ def files_matching(pattern: Path) -> list[str]:
     return [str(child) for child in children(pattern.parent) if fnmatch(child.name, pattern.name)]
 
 
-def _load_cudnn_parts(loader: Loader) -> None:
+def load_cudnn_parts(loader: Loader) -> None:
     """Load the parts that cuDNN's main library names. From version 8 it only dispatches, and asks for each by name."""
     for main in loader.in_use():
-        if main.path and main.binary and main.name.lower().startswith(("libcudnn.so", "cudnn64")):
+        if main.path and main.binary and unhashed(main.name).lower().startswith(("libcudnn.so", "cudnn64")):
             with mapped(main.path) as data:
                 known = cudnn_parts_of(main.binary.soname or main.name)
                 named = [part for part in known if data.find(re.split(r"\.|64_", part)[0].encode()) >= 0]

@@ -21,6 +21,12 @@ class PackageProbe(Record, frozen=True):
     needs_companions: bool = False  # they are parts of it, so damage to them is damage to it
     cudnn_folders: tuple[str, ...] = ()  # where in site-packages it may carry a cuDNN of its own
     hook_package: str | None = None  # for a hook that is on users' disks under another name than the usual one
+    # For a framework that other packages are compiled against, and import before their own binaries:
+    imported: Callable[[Host, Environment, Framework], Loader] | None = None  # the process once it is imported
+    libraries: str = ""  # pattern of the names of its libraries
+    cuda_libraries: str = ""  # pattern of those that only a build with CUDA has
+    symbols: bytes = b""  # pattern that is searched for in an ELF symbol, to tell that it is the framework's
+    release_in_names: str = ""  # pattern that finds the major and minor in the name of a binary for one release
 
 
 def probe_of(name: str) -> PackageProbe:

@@ -42,7 +42,8 @@ def read_distributions(folders: list[str]) -> tuple[tuple[Distribution, ...], tu
     unreadable = [folder for folder in folders if not disk.access(folder, os.R_OK | os.X_OK)]
     for folder in folders:
         # Of two records of one package, the newer describes the files.
-        for info in sorted(package_records(folder), key=modified, reverse=True):
+        records = children(folder, "EGG-INFO") if folder.endswith(".egg") else package_records(folder)
+        for info in sorted(records, key=modified, reverse=True):
             if distribution := read_distribution(info):
                 first = found.setdefault(distribution.name, distribution)
                 if first.site != distribution.site and first.hides is None:
@@ -151,7 +152,7 @@ def read_distribution(info: Path) -> Distribution | None:
     )
     if not (names and versions):
         return None
-    if not requires and info.suffix == ".egg-info":
+    if not requires and info.name.lower().endswith("egg-info"):
         requires = _egg_requirements(info)
     name = canonicalize_name(names[0])
     from_conda = (read_text(info / "INSTALLER") or "").strip() == "conda"

@@ -1,17 +1,108 @@
 """Will the GPU packages other than the frameworks load, and run on this GPU?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.package_rules import rules_of
-from gpuenv_gui.diagnose.rules import libraries
+from gpuenv_gui.diagnose.rules import gpu_package_fit, gpu_package_loading, gpu_package_requirements
 from gpuenv_gui.diagnose.subject import Subject
-from gpuenv_gui.model.finding import Finding
+from gpuenv_gui.model.finding import Finding, Severity
 from gpuenv_gui.model.machine import Machine
-from gpuenv_gui.model.snapshot import Environment
+from gpuenv_gui.model.snapshot import Environment, GpuPackage
+from gpuenv_gui.model.text import msg
+
+# In order of cause.
+_RULES = (
+    gpu_package_loading.check_build,
+    gpu_package_loading.check_framework,
+    gpu_package_fit.check_gpu,
+    gpu_package_fit.check_driver,
+    gpu_package_loading.check_system_libraries,
+    gpu_package_loading.check_libraries,
+)
+_SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+_OF_THE_MACHINE = ("gpu-too-old", "gpu-too-new", "driver-too-old")
+# While the framework has one of these faults, its own libraries are not what a package will meet in the end.
+_UNUSABLE = ("cpu-only-build", "install-damaged", "python-unsupported", "platform-unsupported")
 
 
-def check_gpu_packages(machine: Machine, environment: Environment) -> Iterator[Finding]:
+def check_gpu_packages(machine: Machine, environment: Environment, earlier: Sequence[Finding]) -> Iterator[Finding]:
+    """Judge each package. `earlier` are the findings about the frameworks, which are not said again."""
+    errors = [finding for finding in earlier if finding.severity == "error"]
+    judged = {
+        name
+        for framework in environment.frameworks
+        for name in rules_of(framework.name).unfit_companions(Subject(machine, environment, framework))
+    }
     for package in environment.packages:
         subject = Subject(machine, environment, package)
-        yield from rules_of(package.name).check_add_on(subject, package)
-        yield from libraries.check_missing(subject)
+        own = list(rules_of(package.name).check_add_on(subject, package))
+        yield from own
+        if package.distribution in judged:
+            continue
+        of_framework = [finding for finding in errors if finding.framework in package.loads_after]
+        general = [
+            _weighed(package, finding)
+            for rule in _RULES
+            for finding in rule(subject, package)
+            if not _is_said(finding, own) and not _repeats(package, finding, of_framework, earlier)
+        ]
+        yield from general
+        if not any(
+            finding.code == "package-conflict" or finding.severity == "error"
+            for finding in (*own, *general, *of_framework)
+        ):
+            yield from gpu_package_requirements.check_requirements(subject, package)
+
+
+def _is_said(finding: Finding, own: Sequence[Finding]) -> bool:
+    """Return whether the package's own rules have given this finding, or the reason for it."""
+    if finding.code in ("not-checked", "cpu-only-build"):
+        return any(other.severity == "error" or other.code == finding.code for other in own)
+    return any(other.code == finding.code and _rank(other.severity) <= _rank(finding.severity) for other in own)
+
+
+def _repeats(
+    package: GpuPackage, finding: Finding, of_framework: Sequence[Finding], earlier: Sequence[Finding]
+) -> bool:
+    """Return whether this is only the fault of the framework that the package imports, seen from the package."""
+    if finding.code == "not-checked":
+        return any(other.framework in package.loads_after and other.code == "not-checked" for other in earlier) or bool(
+            of_framework
+        )
+    if any(root.code in _UNUSABLE for root in of_framework):
+        return finding.code != "package-conflict" and not package.damage
+    if finding.components:
+        named = {component for root in of_framework for component in root.components}
+        return set(finding.components) <= named
+    return finding.code != "package-conflict" and any(root.code == finding.code for root in of_framework)
+
+
+def _weighed(package: GpuPackage, finding: Finding) -> Finding:
+    """Lower the severity where the files don't show that the user's program needs what would fail."""
+    limit = _most_severe(package, finding)
+    if _rank(limit) <= _rank(finding.severity):
+        return finding
+    if package.is_auxiliary:
+        why = msg(
+            "It came with {packages}, which may never use this part of it.", packages=", ".join(package.required_by)
+        )
+    else:
+        why = msg("It can be imported without this part, and then can't use it.")
+    return replace(finding, severity=limit, evidence=(*finding.evidence, why))
+
+
+def _most_severe(package: GpuPackage, finding: Finding) -> Severity:
+    is_mismatch = finding.code in ("package-conflict", "install-damaged")
+    if not package.is_auxiliary:
+        return "warning" if package.need == "optional" and not is_mismatch else "error"
+    if package.need == "optional" or finding.code in ("not-checked", "cpu-only-build"):
+        return "info"
+    if package.need == "required":
+        return "warning" if finding.code in _OF_THE_MACHINE else "error"
+    return "error" if is_mismatch else "info"
+
+
+def _rank(severity: Severity) -> int:
+    return _SEVERITIES.index(severity)

@@ -41,10 +41,27 @@ def resolve(host: Host, environment: Environment, framework: Framework) -> Frame
     else:
         bindings = Path(framework.site, "torch/lib/libtorch_python.so")
         loader = _start_on_linux(host, environment, framework)
+        if disk.isfile(linear_algebra := bindings.with_name("libtorch_cuda_linalg.so")):
+            loader.use_file(str(linear_algebra))
     # This is what torch.cuda.get_arch_list() would say.
     lists = re.findall(_ARCHITECTURE_LIST, section_or_all(str(bindings), b".rodata"))
     framework = replace(framework, architectures=tuple(max(lists, key=len, default=b"").decode().split()))
     return loading.finish(host, environment, loading.with_architectures(framework, loader.opener), loader)
+
+
+def imported(host: Host, environment: Environment, framework: Framework) -> Loader:
+    if framework.cuda_build:
+        return (_start_on_windows if host.system == "windows" else _start_on_linux)(host, environment, framework)
+    folder = Path(framework.site, "torch", "lib")
+    if host.system != "windows":
+        loader = loading.start(host, environment, framework, folder / "libtorch_python.so")
+    else:
+        bindings = folder / "torch_python.dll"
+        in_conda = Path(conda_dll_folder(environment.prefix), bindings.name)
+        loader = loading.start(host, environment, framework, bindings if disk.isfile(bindings) else in_conda)
+        import_on_windows(host, environment, framework, loader)
+    loader.use_file(loader.opener)
+    return loader
 
 
 def _start_on_linux(host: Host, environment: Environment, framework: Framework) -> Loader:
@@ -66,8 +83,6 @@ def _start_on_linux(host: Host, environment: Environment, framework: Framework) 
                 _preload_wheels(loader, environment, framework, calls if _PRELOADED.search(calls) else source)
     for name in ("libtorch_python.so", "libtorch_cuda.so"):
         loader.use_file(str(folder / name))
-    if disk.isfile(linear_algebra := folder / "libtorch_cuda_linalg.so"):
-        loader.use_file(str(linear_algebra))
     return loader
 
 
@@ -139,4 +154,14 @@ def _companions(environment: Environment) -> Iterator[Companion]:
         yield Companion(installed.name, installed.version, cuda, bool(cuda) if variant else None)
 
 
-PROBE = PackageProbe(read_build, resolve, links_to_cuda=True, cudnn_folders=("torch/lib",))
+PROBE = PackageProbe(
+    read_build,
+    resolve,
+    links_to_cuda=True,
+    cudnn_folders=("torch/lib",),
+    imported=imported,
+    libraries=r"(lib)?(c10|torch|caffe2)(_(cpu|cuda|python|hip|xpu|nvrtc|global_deps|cuda_cu|cuda_cpp|cuda_linalg))?\.(so|dll)",
+    cuda_libraries=r".*_cuda.*",
+    symbols=rb"^(aoti_torch_|torch_|THP)|^_Z\w*?(?<!\d)(2at|3c10|5torch|6caffe2)[\dL]|^_Z\d+THP",
+    release_in_names=r"(?:torch|pt)_?([12])[._]?(\d\d?)(?!\d)",
+)

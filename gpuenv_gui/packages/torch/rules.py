@@ -43,6 +43,10 @@ class Rules(PackageRules):
             finding = subject.finding("package-conflict", "framework", title, advice, [why], severity=severity)
             yield replace(finding, requirements=tuple(needed), reinstall=(companion.name,)) if needed else finding
 
+    def unfit_companions(self, subject: Subject) -> list[str]:
+        companions = subject.framework.companions if subject.framework.cuda else ()
+        return [companion.name for companion in companions if _misfit(subject, companion)]
+
 
 def _misfit(subject: Subject, companion: Companion) -> tuple[Text, Severity] | None:
     framework, environment = subject.framework, subject.environment

@@ -1,0 +1,237 @@
+"""Follows the loading of some of a package's binaries, after all that its import has loaded first."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from gpuenv_gui.host import disk
+from gpuenv_gui.host.system import Host
+from gpuenv_gui.knowledge.components import component_of_library, cuda_of_libraries, is_nvidia_library, plain_name
+from gpuenv_gui.knowledge.cuda import cuda_of_ptx
+from gpuenv_gui.loader import symbols
+from gpuenv_gui.loader.process import Loaded, Loader
+from gpuenv_gui.loader.search import Order
+from gpuenv_gui.model.dependents import name_in
+from gpuenv_gui.model.snapshot import Distribution, Environment, Framework, GpuPackage, MissingSymbols
+from gpuenv_gui.model.versions import major, release
+from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK
+from gpuenv_gui.probe import loading, pathfinder
+from gpuenv_gui.probe.binaries.inventory import NativeModule, is_of_framework
+from gpuenv_gui.probe.binaries.source import Source
+from gpuenv_gui.probe.binaries.surroundings import Surroundings
+from gpuenv_gui.probe.package_probe import add_on_probe_of, probe_of
+
+_CUDA_IN_NAME = re.compile(r"(?:\+|[-._])(?:pt\d+)?cu(?:da)?(1\d)(\d)?x?(?!\d)")
+_MOST_ROUNDS = 5  # of supplying libraries that in turn need others
+_LONGEST_EXAMPLE = 200
+
+
+class Trial:
+    """One way for a package to start. Its methods raise OSError or DamagedBinary for a file that can't be read."""
+
+    def __init__(
+        self,
+        around: Surroundings,
+        distribution: Distribution,
+        package: GpuPackage,
+        source: Source,
+        modules: Sequence[NativeModule],
+    ) -> None:
+        self._around, self._distribution, self._source, self._modules = around, distribution, source, modules
+        self._probe = add_on_probe_of(package.name)
+        self._named = {name: path for module in modules for name, path in module.opened_by_name.items()}
+        self._package = replace(package, binaries=tuple(module.path for module in modules), cuda=self._cuda(package))
+
+    def resolve(self, host: Host, environment: Environment, _: Framework) -> GpuPackage:
+        """Return the package with what it would load, and with what it would not find."""
+        loader = self._start(host, environment)
+        loading.load_cudnn_parts(loader)
+        used = loader.in_use()
+        components = {component.name: file for file in used[::-1] if (component := component_of_library(file.name))}
+        cudnn = (
+            re.search(r"(?:\.so\.|64_)(\d+)", plain_name(components["cudnn"].name)) if "cudnn" in components else None
+        )
+        package = replace(
+            self._package,
+            cuda=self._package.cuda or cuda_of_libraries(file.name for file in used if file.path),
+            cudnn=cudnn[1] if cudnn else None,
+            missing_from_framework=tuple(file.name for file in used if not file.path and is_of_framework(file.name)),
+        )
+        if not package.missing_from_framework:
+            package = replace(package, missing_symbols=tuple(self._missing_symbols(host, loader)))
+        finished = loading.finish(host, environment, package, loader, by_name=components)
+        assert isinstance(finished, GpuPackage)
+        faults = tuple(fault for fault in finished.system_faults if not is_of_framework(fault.name))
+        return replace(finished, system_faults=faults)
+
+    def _cuda(self, package: GpuPackage) -> str | None:
+        """Return the CUDA that it was built with: the libraries' names tell the major, and its PTX the minor."""
+        linked = cuda_of_libraries(name for module in self._modules for name in module.needed)
+        versions = [module.gpu_code.ptx_version for module in self._modules if module.gpu_code.ptx_version]
+        of_ptx = cuda_of_ptx(*max(versions)) if versions else None
+        stated = _CUDA_IN_NAME.search(f"{package.distribution} {package.version}")
+        in_name = ".".join(filter(None, stated.groups())) if stated else None
+        found = linked or of_ptx or next(filter(None, (module.static_runtime for module in self._modules)), None)
+        found = found or cuda_of_libraries(self._named) or in_name
+        return next((cuda for cuda in (of_ptx, in_name) if cuda and found and major(cuda) == major(found)), found)
+
+    def _start(self, host: Host, environment: Environment) -> Loader:
+        """Load the binaries, and start again for as long as the package turns out to supply what was missing."""
+        supplied: dict[str, str] = {}
+        for _ in range(_MOST_ROUNDS):
+            loader = self._load(host, environment, list(supplied.values()))
+            missing = (file.name for file in loader.in_use() if file.path is None and file.name not in supplied)
+            more = {name: path for name in missing if (path := self._supplied(host, name))}
+            if not more:
+                break
+            supplied = more | supplied
+        return loader
+
+    def _load(self, host: Host, environment: Environment, supplied: list[str]) -> Loader:
+        package, opener = self._package, self._modules[0].path
+        after = self._around.after_framework if DEFAULT_FRAMEWORK in package.loads_after else None
+        is_late = after is not None and self._imports_framework_late
+        loader = after.branch(opener) if after and not is_late else Loader(host, environment, opener)
+        loading.run_hook(environment, package, loader)
+        self._search_as_its_source_does(host, environment, loader)
+        self._probe.before_loading(host, environment, package, loader)
+        for framework in environment.frameworks:
+            if any(path.startswith(os.path.join(framework.site, framework.name, "")) for path in supplied):
+                supplied = [*(library.path for library in framework.libraries if library.path), *supplied]
+        for path in supplied:
+            loader.preload(path, "framework")
+        for module in self._modules:
+            loader.use_file(module.path, self._order(module))
+        if after and is_late:
+            loader.take_over(after)
+        self._open_by_name(loader)
+        return loader
+
+    @cached_property
+    def _imports_framework_late(self) -> bool:
+        """Whether its binary is imported first, so that the framework's libraries serve only what it opens by name."""
+        if any(module.extends_framework for module in self._modules) or self._package.required_by:
+            return False
+        order = list(self._source.imports)
+        own = [order.index(name) for module in self._modules if (name := self._source.module_of(module.path)) in order]
+        return bool(own) and DEFAULT_FRAMEWORK in order and min(own) < order.index(DEFAULT_FRAMEWORK)
+
+    def _search_as_its_source_does(self, host: Host, environment: Environment, loader: Loader) -> None:
+        if not any(module.links_to_cuda or module.opened_by_name for module in self._modules):
+            if host.system != "windows":
+                return
+        if environment.distribution("cuda-pathfinder") and not all(
+            module.extends_framework for module in self._modules
+        ):
+            if self._source.has(r"load_nvidia_dynamic_lib"):
+                names = [*(name for module in self._modules for name in sorted(module.needed)), *self._named]
+                pathfinder.preload(host, environment, self._package, loader, names)
+        if host.system != "windows" or not self._source.has(r"add_dll_directory|AddDllDirectory"):
+            return
+        search = loader.search
+        own = self._around.files_of(self._distribution).binaries
+        search.added_folders += dict.fromkeys(os.path.dirname(path) for path in own if path.lower().endswith(".dll"))
+        if self._source.has(r"""["']PATH["']\W{1,8}split"""):
+            search.added_folders += search.path_folders
+
+    def _order(self, module: NativeModule) -> Order | None:
+        """Return the order in which Windows searches for what this binary links to, if it is not Python's usual one."""
+        return "beside" if module.path.lower().endswith(".dll") and self._source.has(r"winmode") else None
+
+    def _supplied(self, host: Host, name: str) -> str | None:
+        """Return the file that the package's Python code, or that of one that it imports, opens for this name."""
+        if is_of_framework(name):
+            return None
+        around, source, own = self._around, self._source, self._distribution.name
+        copies = around.copies_of(name)
+        if not is_nvidia_library(name):
+            # Nothing else ships a library of that name, so the two are made to be used together.
+            related = {
+                own,
+                *around.dependencies.of(own),
+                *(other.distribution for other in around.environment.frameworks),
+            }
+            declared = set(map(name_in, self._distribution.requires))
+            return next((path for owner, path in copies if owner in related | declared), None)
+        if not source.opens_libraries:
+            return None
+        required = around.dependencies.of(own)
+        seeks_wheels = source.has(r"""["'/\\]nvidia["'/\\.-]|import nvidia|from nvidia""")
+        for owner, path in copies:
+            is_wheel = f"{os.sep}nvidia{os.sep}" in path
+            is_opened = owner == own and source.has(rf"\*\.(dll|so)|{re.escape(name.partition('.')[0])}")
+            if (
+                is_opened
+                or (is_wheel and seeks_wheels)
+                or (owner in required and (is_wheel or not component_of_library(name)))
+            ):
+                return path
+        homes = [host.environ.get(variable) for variable in ("CUDA_PATH", "CUDA_HOME") if source.has(variable)]
+        folders = ("bin", os.path.join("bin", "x64")) if host.system == "windows" else ("lib64", "lib")
+        paths = (os.path.join(home, folder, name) for home in homes if home for folder in folders)
+        return next(filter(disk.isfile, paths), None)
+
+    def _open_by_name(self, loader: Loader) -> None:
+        """Ask for each library once. Of the names for several releases, any one that is found will do."""
+        releases: dict[str, list[str]] = {}
+        for name in self._probe.opened_by_name(self._package, sorted(self._named)):
+            releases.setdefault(re.split(r"\.so|64_", name)[0], []).append(name)
+        for names in releases.values():
+            cuda = major(self._package.cuda or "")
+            names.sort(
+                key=lambda name: (
+                    major(cuda_of_libraries([name]) or "") == cuda,
+                    release(name.partition("64_")[2] or name),
+                ),
+                reverse=True,
+            )
+            found = (name for name in names if self._is_within_reach(loader, name))
+            name = next(found, names[0]) if len(names) > 1 else names[0]
+            loader.load(name, asker=self._asker(loader, name))
+
+    def _asker(self, loader: Loader, name: str) -> str | None:
+        return loader.search.resolve_folders(self._named[name]) if name in self._named else None
+
+    def _is_within_reach(self, loader: Loader, name: str) -> bool:
+        other = loader.branch(loader.opener)
+        other.load(name, asker=self._asker(loader, name))
+        return other.in_use()[0].path is not None or self._supplied(self._around.host, name) is not None
+
+    def _missing_symbols(self, host: Host, loader: Loader) -> Iterator[MissingSymbols]:
+        used = loader.in_use()
+        # A library that is not found may be the one that defines them.
+        if host.system != "windows" and any(file.path is None and not _is_known(file.name) for file in used):
+            return
+        own = {loader.search.resolve_folders(path) for module in self._modules for path in module.files}
+        for file in used:
+            if file.path in own and any(map(is_of_framework, file.needed)):
+                names = list(self._undefined(host, loader, file))
+                if names:
+                    is_lazy = host.system != "windows" and self._source.has("RTLD_LAZY")
+                    is_lazy = is_lazy and symbols.can_bind_lazily(file.chain[0], names)
+                    example = min(names, key=len).decode("ascii", "replace")[:_LONGEST_EXAMPLE]
+                    yield MissingSymbols(file.chain[0], DEFAULT_FRAMEWORK, len(names), example, is_lazy)
+
+    def _undefined(self, host: Host, loader: Loader, file: Loaded) -> Iterator[bytes]:
+        if host.system == "windows":
+            for dll in filter(None, map(loader.get, filter(is_of_framework, file.needed))):
+                yield from symbols.undefined_in_pe(file.chain[0], dll.name.lower(), dll.chain[0])
+            return
+        # The package may have opened another of its binaries first, for all to use.
+        siblings = filter(self._around.inventory.contents, self._around.files_of(self._distribution).binaries)
+        loaded = sorted(loader.files(), key=lambda path: not is_of_framework(os.path.basename(path)))
+        libraries = [
+            path
+            for path in (*loaded, *siblings)
+            if path != loader.search.program and not is_nvidia_library(os.path.basename(path))
+        ]
+        wanted = re.compile(probe_of(DEFAULT_FRAMEWORK).symbols)
+        yield from symbols.undefined_in_elf(file.chain[0], wanted, libraries)
+
+
+def _is_known(library: str) -> bool:
+    """Return whether this library is known to define none of a framework's symbols."""
+    return is_nvidia_library(library) or library.startswith(("libcuda.", "libnvidia-", "libpython", "ld-linux"))
