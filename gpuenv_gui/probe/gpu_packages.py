@@ -12,7 +12,7 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import component_of_package
 from gpuenv_gui.loader.binary import DamagedBinary
 from gpuenv_gui.loader.windows import conda_dll_folder
-from gpuenv_gui.model.dependents import name_in
+from gpuenv_gui.model.requirement_names import name_in
 from gpuenv_gui.model.snapshot import Distribution, Environment, GpuPackage
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import short
@@ -67,12 +67,15 @@ class _Examination:
         unreadable = [path for path in self._files.binaries if self._is_unreadable(path)]
         if not (modules or self._entry.is_listed or (unreadable and self._looks_like_gpu_package())):
             return None
-        package = self._described(modules)
+        probe = add_on_probe_of(self._name)
+        package = probe.prepare(self._host, self._environment, self._described(modules))
+        if package is None:
+            return None
         try:
             package = self._judged(package, modules, unreadable)
         except (OSError, DamagedBinary) as error:
             package = _damaged(package, error)
-        return add_on_probe_of(self._name).complete(self._host, self._environment, package)
+        return probe.complete(self._host, self._environment, package)
 
     def _gpu_modules(self) -> list[NativeModule]:
         prefix, shared = self._environment.prefix, None
@@ -101,9 +104,10 @@ class _Examination:
         return self._entry.is_listed or is_named_so or DEFAULT_FRAMEWORK in map(name_in, plain)
 
     def _described(self, modules: list[NativeModule]) -> GpuPackage:
-        installed, entry, dependencies = self._installed, self._entry, self._around.dependencies
-        applications = dependencies.applications(installed.name)
-        frameworks = {framework.distribution for framework in self._environment.frameworks if framework.cuda_build}
+        installed, entry, around = self._installed, self._entry, self._around
+        users = around.users_of(installed.name) - {installed.name}
+        frameworks = [framework.distribution for framework in self._environment.frameworks if framework.cuda_build]
+        came_along = any(users & around.users_of(name) or self._environment.application for name in frameworks)
         is_known = entry.is_listed or any(installed.name in framework.companions for framework in entries())
         cuda_build: bool | None = True
         if modules and not entry.is_listed and not any(module.uses_cuda for module in modules):
@@ -116,8 +120,8 @@ class _Examination:
             cuda_build=cuda_build,
             module=entry.import_name or self._import_name(modules),
             display_name=entry.title if entry.is_listed else "",
-            required_by=tuple(applications),
-            is_auxiliary=not is_known and any(frameworks & dependencies.of(name) for name in applications),
+            required_by=tuple(around.dependents.top_level([installed.name]) or sorted(users)),
+            is_auxiliary=not is_known and came_along,
         )
 
     def _import_name(self, modules: list[NativeModule]) -> str:
@@ -168,7 +172,7 @@ class _Examination:
             return followed
 
         if chosen is None:
-            found = Choice(self._files.root, source, around.framework, follow).judge(fitting)
+            found = Choice(self._files, source, around.framework, follow).judge(fitting)
             selected = [module for module in fitting if module.path in found.binaries]
         else:
             selected = around.inventory.modules_at(chosen, self._files.binaries)
@@ -180,13 +184,14 @@ class _Examination:
 
     def _loads_after_framework(self, package: GpuPackage, modules: list[NativeModule], source: Source) -> bool:
         """Return whether the package imports the framework, or an application does that needs them both."""
-        framework, dependencies = self._around.framework, self._around.dependencies
+        around, framework = self._around, self._around.framework
         if any(module.extends_framework for module in modules):
             return True
         if framework is None:
             return False
-        users = (self._installed.name, *package.required_by)
-        if self._environment.application or any(framework.distribution in dependencies.of(user) for user in users):
+        if self._environment.application or around.users_of(package.distribution) & around.users_of(
+            framework.distribution
+        ):
             return True
         return DEFAULT_FRAMEWORK in source.imports
 

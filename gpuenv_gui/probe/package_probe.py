@@ -38,6 +38,10 @@ def probe_of(name: str) -> PackageProbe:
 class AddOnProbe:
     """An add-on's optional `probe.py` defines the subclass `Probe`. Its methods only read files."""
 
+    def prepare(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage | None:
+        """Note what the other methods need, or return None if this distribution is no GPU package after all."""
+        return package
+
     def choose_binaries(self, environment: Environment, package: GpuPackage, binaries: list[str]) -> list[str] | None:
         """Return those of its binaries that it must load here, or None to leave that to the usual judgement."""
         return None

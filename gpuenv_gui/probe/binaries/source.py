@@ -9,7 +9,7 @@ from typing import Literal
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.safe_reads import read_utf8
 
-Need = Literal["required", "optional", "unknown"]
+Need = Literal["required", "guarded", "unknown"]
 
 _MOST_FILES, _MOST_TEXT, _LARGEST_FILE = 150, 1 << 20, 1 << 20
 _STRING_OR_COMMENT = re.compile(r'''""".*?"""|\'\'\'.*?\'\'\'|"[^"\n]*"|'[^'\n]*'|#[^\n]*''', re.DOTALL)
@@ -17,7 +17,7 @@ _STATEMENT = re.compile(r"^([ \t]*)([^\s)\]}][^\n]*)", re.MULTILINE)
 _IMPORT = re.compile(r"import +([\w., ]+)|from +(\.*)([\w.]*) +import *(\([^)]{0,5000}\)|[^\n;]*)")
 _OPENS = re.compile(r"CDLL|LoadLibrary|load_library|dlopen|add_dll_directory|load_nvidia_dynamic_lib")
 _BLOCKS = ("try", "except", "finally", "if", "elif", "else", "for", "while", "with")
-_LESS_CERTAIN: tuple[Need, ...] = ("required", "unknown", "optional")
+_LESS_CERTAIN: tuple[Need, ...] = ("required", "unknown", "guarded")
 
 
 class Source:
@@ -57,7 +57,7 @@ class Source:
         # A file that is opened by its path is named in a string, or matched by a pattern.
         patterns = re.findall(r"""["'](\w+)\*[\w.*]*["']""", tried)
         if re.search(rf"""["'/](lib)?{stem}["'.]""", tried) or os.path.basename(binary).startswith(tuple(patterns)):
-            return "optional"
+            return "guarded"
         return "unknown"
 
     def module_of(self, binary: str) -> str:
@@ -85,7 +85,7 @@ class Source:
 
     def _imports_in(self, text: str, package: str) -> Iterator[tuple[str, Need]]:
         for start, line, need in _statements(text):
-            if need == "optional":
+            if need == "guarded":
                 self._tried.append(line)
             if found := _IMPORT.match(text, start):
                 yield from ((module, need) for module in _modules_in(found, package))
@@ -123,9 +123,9 @@ def _statements(text: str) -> Iterator[tuple[int, str, Need]]:
         elif word in _BLOCKS:
             inner: Need = "unknown"
             if word == "try":
-                inner = "required" if _passes_errors_on(lines, index) else "optional"
+                inner = "required" if _passes_errors_on(lines, index) else "guarded"
             elif word == "with":
-                inner = "optional" if "suppress" in line else "required"
+                inner = "guarded" if "suppress" in line else "required"
             blocks.append((indent, max(need, inner, key=_LESS_CERTAIN.index)))
         else:
             yield start, line, need
