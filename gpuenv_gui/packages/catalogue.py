@@ -12,6 +12,19 @@ FRAMEWORK_TITLES = {
 # Any other GPU package is judged from its binaries. These have an entry for what their binaries don't tell.
 ADD_ON_TITLES = {
     "ctranslate2": "CTranslate2",
+    "bitsandbytes": "bitsandbytes",
+    "xformers": "xFormers",
+    "flash_attn": "FlashAttention",
+    "sageattention": "SageAttention",
+    "triton": "Triton",
+    "llama_cpp": "llama-cpp-python",
+    "vllm": "vLLM",
+    "tensorrt": "TensorRT",
+    "numba": "Numba",
+    "xgboost": "XGBoost",
+    "deepspeed": "DeepSpeed",
+    "pyg": "PyG",
+    "mmcv": "MMCV",
 }
 DEFAULT_FRAMEWORK = "torch"  # stands in while a project's own is not known
 

@@ -4,4 +4,4 @@ from gpuenv_gui.packages.entries import Package
 
 
 class Entry(Package):
-    pass
+    import_name = "ctranslate2"

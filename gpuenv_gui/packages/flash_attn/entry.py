@@ -1,0 +1,7 @@
+"""FlashAttention's entry."""
+
+from gpuenv_gui.packages.entries import Package
+
+
+class Entry(Package):
+    import_name = "flash_attn"

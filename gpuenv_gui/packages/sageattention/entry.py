@@ -1,0 +1,7 @@
+"""SageAttention's entry."""
+
+from gpuenv_gui.packages.entries import Package
+
+
+class Entry(Package):
+    import_name = "sageattention"
