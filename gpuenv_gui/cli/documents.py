@@ -1,19 +1,20 @@
 """The JSON that commands print. Keys are a public interface: add to them, and rename none."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
 from msgspec.structs import asdict
 
 from gpuenv_gui.model.breakage import broken_by
+from gpuenv_gui.model.dependents import Dependents
 from gpuenv_gui.model.errors import Failure
-from gpuenv_gui.model.finding import Diagnosis, Finding
+from gpuenv_gui.model.finding import Diagnosis, Finding, package_status
 from gpuenv_gui.model.hosts import sources_of
 from gpuenv_gui.model.machine import CudnnCopy, Machine, Toolkit, Windows, Wsl
 from gpuenv_gui.model.offers import RepairBlocked
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.results import Attempt, TestResult, TestStep
-from gpuenv_gui.model.snapshot import Environment
+from gpuenv_gui.model.snapshot import Environment, Library
 
 Document = dict[str, object]
 
@@ -32,6 +33,7 @@ def findings_document(findings: Iterable[Finding]) -> Document:
                 "python": finding.python,
                 "framework": None if finding.package else finding.framework,
                 "package": finding.package,
+                "applications": list(finding.applications),
             }
             for finding in findings
         ]
@@ -42,7 +44,7 @@ def check_document(diagnosis: Diagnosis) -> Document:
     return {
         **findings_document(diagnosis.findings),
         "machine": _machine(diagnosis.snapshot.machine),
-        "environments": [_environment(environment) for environment in diagnosis.snapshot.environments],
+        "environments": [_environment(diagnosis, environment) for environment in diagnosis.snapshot.environments],
         "coverage": asdict(diagnosis.snapshot.coverage),
     }
 
@@ -157,24 +159,48 @@ def _installs(toolkits: Iterable[Toolkit], cudnn: Iterable[CudnnCopy]) -> Docume
     }
 
 
-def _environment(environment: Environment) -> Document:
+def _environment(diagnosis: Diagnosis, environment: Environment) -> Document:
+    is_unknown = diagnosis.snapshot.coverage.frameworks_only
     return {
         "python": environment.python,
         "python_version": environment.python_version,
+        "application": environment.application,
         "frameworks": [
             {"name": framework.name, "version": framework.version, "cuda": framework.cuda, "cudnn": framework.cudnn}
             for framework in environment.frameworks
         ],
+        "packages": None if is_unknown else _packages(environment, diagnosis.findings_for(environment.python)),
         **_installs(environment.toolkits, environment.cudnn_copies),
         "libraries": [
-            {
-                "framework": framework.name,
-                "name": library.name,
-                "path": library.path,
-                "version": library.version,
-                "hides": list(library.hides),
-            }
+            {"framework": framework.name, **_library(library)}
             for framework in environment.frameworks
             for library in framework.libraries
         ],
     }
+
+
+def _packages(environment: Environment, findings: Sequence[Finding]) -> list[Document]:
+    if not environment.packages:
+        return []
+    dependents = Dependents(environment)
+    return [
+        {
+            "name": package.distribution,
+            "version": package.version,
+            "title": package.display_name or package.distribution,
+            "status": package_status(package, findings),
+            "not_checked": str(package.not_checked) if package.not_checked else None,
+            "applications": list(dependents.applications(package)),
+            "cuda_build": package.cuda_build,
+            "cuda": package.cuda,
+            "cudnn": package.cudnn_wanted,
+            "architectures": list(package.architectures),
+            "binaries": list(package.binaries),
+            "libraries": [{**_library(library), "state": library.state} for library in package.libraries],
+        }
+        for package in environment.packages
+    ]
+
+
+def _library(library: Library) -> Document:
+    return {"name": library.name, "path": library.path, "version": library.version, "hides": list(library.hides)}

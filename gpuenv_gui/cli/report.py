@@ -108,7 +108,7 @@ def _make_report(host: Host, arguments: Namespace, terminal: Terminal, printed: 
     excerpt = explain.read_log(host, arguments.log, terminal, quietly=printed) if arguments.log is not None else None
     diagnosis = check(host, arguments.python, everything=arguments.all)
     environment = max(
-        diagnosis.snapshot.environments, key=lambda environment: bool(environment.frameworks), default=None
+        diagnosis.snapshot.environments, key=lambda environment: bool(environment.gpu_users), default=None
     )
     python = environment.python if environment else None
     log = reporting.saved_log(excerpt, checked=True, python=python) if excerpt else None

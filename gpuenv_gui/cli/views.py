@@ -6,7 +6,7 @@ from gpuenv_gui.cli.options import command_for
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.i18n.columns import padded
 from gpuenv_gui.model import wording
-from gpuenv_gui.model.finding import Diagnosis, Finding, Stack, with_consequences
+from gpuenv_gui.model.finding import Diagnosis, Finding, Stack, unexamined_packages, with_consequences
 from gpuenv_gui.model.results import TestResult, TestStep
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import tr
@@ -27,7 +27,7 @@ def show_diagnosis(terminal: Terminal, diagnosis: Diagnosis) -> None:
     if machine_findings := diagnosis.findings_for(None):
         show_findings(terminal, machine_findings)
     for environment in diagnosis.snapshot.environments:
-        terminal.say(environment.python, style="bold")
+        terminal.say(wording.environment_title(environment), style="bold")
         for stack in diagnosis.stacks_for(environment.python):
             _show_stack(terminal, stack)
         show_findings(terminal, [finding for finding in diagnosis.findings if finding.python == environment.python])
@@ -35,7 +35,8 @@ def show_diagnosis(terminal: Terminal, diagnosis: Diagnosis) -> None:
         _show_stack(terminal, diagnosis.stacks[0])
         terminal.say(tr("No Python environment was found. Name one with --python."))
     has_environments = bool(diagnosis.snapshot.environments)
-    terminal.say(wording.tally(diagnosis.findings, has_environments=has_environments), style="bold")
+    style = "yellow" if unexamined_packages(diagnosis.findings) and not diagnosis.has_errors else "bold"
+    terminal.say(wording.tally(diagnosis.findings, has_environments=has_environments), style=style)
 
 
 def show_findings(terminal: Terminal, findings: Iterable[Finding]) -> None:

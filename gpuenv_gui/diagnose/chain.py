@@ -1,15 +1,24 @@
-"""The chain GPU, driver, CUDA libraries, cuDNN, framework, with the state of each link."""
+"""The chain GPU, driver, CUDA libraries, cuDNN, framework, other GPU packages, with the state of each link."""
 
 from collections.abc import Sequence
+from typing import get_args
 
 from gpuenv_gui.knowledge.errors import NVML_ERROR_DRIVER_NOT_LOADED
-from gpuenv_gui.model.finding import Finding, Link, LinkName, Status
+from gpuenv_gui.model import wording
+from gpuenv_gui.model.finding import Finding, Link, LinkName, PackageStatus, Status, package_status
 from gpuenv_gui.model.machine import Machine
-from gpuenv_gui.model.snapshot import Framework
+from gpuenv_gui.model.snapshot import Framework, GpuPackage
 from gpuenv_gui.model.text import Text, msg, nmsg, verbatim
 from gpuenv_gui.packages.entries import entry_of
 
 Reading = tuple[Status, Text]
+_AS_A_LINK: dict[PackageStatus, Status] = {
+    "broken": "broken",
+    "warning": "warning",
+    "not-checked": "unknown",
+    "ok": "ok",
+    "cpu-only": "absent",
+}
 
 
 def chain(machine: Machine, framework: Framework | None, findings: Sequence[Finding]) -> tuple[Link, ...]:
@@ -18,7 +27,10 @@ def chain(machine: Machine, framework: Framework | None, findings: Sequence[Find
         "driver": (msg("Driver"), _driver(machine)),
         "cuda": (msg("CUDA libraries"), _cuda(framework, findings)),
         "cudnn": (msg("cuDNN"), _cudnn(framework)),
-        "framework": (msg("Framework"), _framework(framework)),
+        "framework": (
+            msg("GPU package") if isinstance(framework, GpuPackage) else msg("Framework"),
+            _framework(framework),
+        ),
     }
     if framework is None and any(finding.code == "not-checked" and finding.python for finding in findings):
         for name in list(readings)[2:]:
@@ -27,6 +39,14 @@ def chain(machine: Machine, framework: Framework | None, findings: Sequence[Find
         Link(name, title, _worst([finding for finding in findings if finding.link == name]) or status, summary)
         for name, (title, (status, summary)) in readings.items()
     )
+
+
+def packages_link(packages: Sequence[GpuPackage], findings: Sequence[Finding]) -> Link:
+    """Return one link for all these packages, which names those that stand worst."""
+    statuses = [package_status(package, findings) for package in packages]
+    worst = min(statuses, key=get_args(PackageStatus).index)
+    titles = [package.title for package, status in zip(packages, statuses, strict=True) if status == worst]
+    return Link("packages", msg("GPU packages"), _AS_A_LINK[worst], wording.few(titles, 2))
 
 
 def _worst(findings: Sequence[Finding]) -> Status | None:
@@ -60,17 +80,23 @@ def _driver(machine: Machine) -> Reading:
 
 
 def _framework(framework: Framework | None) -> Reading:
+    if isinstance(framework, GpuPackage) and framework.not_checked:
+        return "unknown", verbatim(framework.title)
     return ("ok", verbatim(framework.title)) if framework else ("absent", msg("None installed"))
 
 
 def _unexamined(framework: Framework | None) -> Reading:
     if framework is None or framework.cuda_build is False:
         return "absent", msg("Not used")
+    if isinstance(framework, GpuPackage) and not framework.not_checked:
+        return "absent", msg("Not used")  # its binaries were read, and ask for none
     return "unknown", msg("Not checked")
 
 
 def _cuda(framework: Framework | None, findings: Sequence[Finding]) -> Reading:
     libraries = [library for library in framework.libraries if library.component != "cudnn"] if framework else []
+    if not libraries and isinstance(framework, GpuPackage) and framework.cuda and not framework.not_checked:
+        return "ok", msg("Built in")
     if not libraries:
         return _unexamined(framework)
     if missing := sum(library.state == "missing" for library in libraries):

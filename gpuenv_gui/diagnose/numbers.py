@@ -10,7 +10,7 @@ from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.cuda import driver_runs
 from gpuenv_gui.model.finding import CudaNumbers, Finding, root_causes
 from gpuenv_gui.model.machine import Machine, Toolkit
-from gpuenv_gui.model.snapshot import Environment, Framework
+from gpuenv_gui.model.snapshot import Environment, Framework, GpuPackage
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.toolkit import TIE
 from gpuenv_gui.model.versions import major, release
@@ -27,10 +27,13 @@ def cuda_numbers(
     toolkit = _toolkit(machine, environment)
     built_for = framework.cuda if framework else None
     of_driver, of_toolkit = _driver_verdict(machine, driver, built_for), _toolkit_verdict(toolkit, framework)
+    package = (framework.display_name or framework.distribution) if isinstance(framework, GpuPackage) else None
+    if package and driver and built_for:
+        of_driver = _driver_verdict_for_package(machine, driver, built_for, package)
     if fault := _version_fault(toolkit, framework, findings):
         of_toolkit = msg("Here the versions do matter: {problem}.", problem=fault.title)
     verdicts = (of_toolkit,) if fault and fault.link == "driver" else (of_driver, of_toolkit)
-    return CudaNumbers(driver, toolkit.version if toolkit else None, built_for, verdicts)
+    return CudaNumbers(driver, toolkit.version if toolkit else None, built_for, verdicts, package)
 
 
 def explain_numbers(subjects: Sequence[Subject], findings: Sequence[Finding] = ()) -> Iterator[Finding]:
@@ -44,7 +47,9 @@ def explain_numbers(subjects: Sequence[Subject], findings: Sequence[Finding] = (
         numbers = cuda_numbers(machine, framework, subject.environment)
         if not (numbers.driver and numbers.framework) or framework.not_checked:
             continue
-        differ = len({numbers.driver, numbers.toolkit or numbers.driver, numbers.framework}) > 1
+        is_drivers_major = numbers.framework == str(major(numbers.driver))  # a package may tell no more than that
+        built_for = numbers.driver if is_drivers_major else numbers.framework
+        differ = len({numbers.driver, numbers.toolkit or numbers.driver, built_for}) > 1
         if differ and driver_runs(numbers.framework, numbers.driver, machine.driver.version, machine.os):
             yield replace(_all_is_fine(numbers), python=subject.environment.python, framework=framework.name)
             return
@@ -106,9 +111,18 @@ def _driver_verdict(machine: Machine, driver: str | None, built_for: str | None)
     return msg("The driver's {driver} is too old for the framework's {framework}.", **names)
 
 
+def _driver_verdict_for_package(machine: Machine, driver: str, built_for: str, package: str) -> Text:
+    names = {"driver": driver, "cuda": built_for, "package": package}
+    if driver_runs(built_for, driver, machine.driver.version, machine.os):
+        return msg("The driver's {driver} can run CUDA {cuda}, which {package} was built for.", **names)
+    return msg("The driver's {driver} is too old for CUDA {cuda}, which {package} was built for.", **names)
+
+
 def _toolkit_verdict(toolkit: Toolkit | None, framework: Framework | None) -> Text:
     outside = [library for library in framework.libraries if library.path and not library.owner] if framework else []
     if framework and any(not (library.path or "").startswith(framework.site) for library in outside):
+        if isinstance(framework, GpuPackage):
+            return msg("This package loads some CUDA libraries that no wheel brought, so their versions matter.")
         return msg("This framework loads some CUDA libraries from outside its packages, so their versions matter.")
     if toolkit is None:
         return msg("No toolkit is needed: CUDA's libraries can be installed inside a Python environment.")

@@ -1,20 +1,27 @@
 """Lets a check of this computer confirm, or speak against, what a log suggests."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.codes import CODES
+from gpuenv_gui.logs.excerpt import Excerpt
+from gpuenv_gui.logs.facts.claims import mentions
 from gpuenv_gui.logs.facts.gathered import Facts, value
 from gpuenv_gui.logs.scoring import CERTAIN, Candidate, ranked
+from gpuenv_gui.model.dependents import Dependents
 from gpuenv_gui.model.finding import Diagnosis, Finding, without_notes
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.snapshot import Environment, Framework
+from gpuenv_gui.model.snapshot import Environment, Framework, GpuPackage
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import release
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.incidental import gpu_frameworks
 
 _CONFIRMED, _FOUND_HERE, _NOT_SEEN_HERE = 98, 66, 25
+_MOST_NAMES, _MOST_LINES = 12, 10
+_OF_AN_INSTALLATION = ("cpu-only-build", "cuda-library-missing", "cudnn-missing", "package-conflict", "install-damaged")
 
 
 class LocalCheck(Record, frozen=True):
@@ -22,10 +29,13 @@ class LocalCheck(Record, frozen=True):
     environment: Environment | None
 
     def framework(self, facts: Facts) -> Framework | None:
-        installed = self.environment.frameworks if self.environment else ()
+        """Return the framework or other GPU package here that the log comes from."""
+        if self.environment is None:
+            return None
         if facts.framework is None:
+            installed = gpu_frameworks(self.environment) or self.environment.packages
             return installed[0] if len(installed) == 1 else None
-        return next((framework for framework in installed if framework.name == facts.framework), None)
+        return next((framework for framework in self.environment.gpu_users if framework.name == facts.framework), None)
 
     @property
     def python(self) -> str | None:
@@ -48,27 +58,32 @@ def mismatch(facts: Facts, here: LocalCheck) -> Finding | None:
     return Finding("environment-mismatch", "warning", "framework", title, advice, tuple(seen), here.python)
 
 
-def reweighed(found: list[Candidate], facts: Facts, here: LocalCheck, trouble: bool) -> list[Candidate]:
+def reweighed(
+    found: list[Candidate], excerpt: Excerpt, facts: Facts, here: LocalCheck, trouble: bool
+) -> list[Candidate]:
     """Return the candidates, weighed again by what the check finds or does not find."""
     framework = here.framework(facts)
-    related = [
-        problem
-        for problem in here.problems()
-        if problem.framework is None or (framework and problem.framework == framework.name)
-    ]
+    packages = _packages_in_log(excerpt, facts, here)
+    names = {None, *(user.name for user in (framework, *packages) if user)}
+    related = [problem for problem in here.problems() if problem.framework in names]
+    # Of two with one code, the one about a package that the log's messages name is meant.
+    authors = {package.name for candidate in found for package in _authors(candidate, excerpt, packages)}
+    related.sort(key=lambda problem: (problem.severity != "error", problem.framework not in {None, *authors}))
     live = {problem.code: problem for problem in reversed(related) if problem.code != "not-checked"}
     # A CPU build that came with another package is only a note, until a log shows that it is wanted on the GPU.
     for note in here.diagnosis.findings_for(here.python):
         if (note.code, note.severity, note.framework) == ("cpu-only-build", "info", facts.framework):
             live.setdefault(note.code, replace(note, severity="warning"))
-    unsure = any(problem.code == "not-checked" for problem in related)
+    unsure = any(problem.code == "not-checked" for problem in related) or any(one.not_checked for one in packages)
     examined = ("machine", "framework") if framework else ("machine",)
     # A check can't see an extension's build, or what a program does.
     visible = {name for name, code in CODES.items() if code.always_found_in in examined and not unsure}
     result = []
     for candidate in found:
         finding, weight = candidate.finding, candidate.weight
-        if confirmed := live.pop(finding.code, None):
+        # A package's message may guess at another cause than the one that its files show.
+        its_own = _about_its_author(candidate, _authors(candidate, excerpt, packages), [*live.values()])
+        if confirmed := live.pop(its_own.code if its_own and finding.code not in live else finding.code, None):
             is_root_error = confirmed.severity == "error" and not confirmed.follows
             confirmed_weight = _CONFIRMED if is_root_error else max(weight, CERTAIN)
             candidate = Candidate(confirmed, confirmed_weight - (weight < found[0].weight), candidate.spans)
@@ -82,6 +97,49 @@ def reweighed(found: list[Candidate], facts: Facts, here: LocalCheck, trouble: b
     if root and trouble:
         result.append(Candidate(root, _FOUND_HERE, (), msg("Does the error remain once this is fixed?")))
     return ranked(result)
+
+
+def _packages_in_log(excerpt: Excerpt, facts: Facts, here: LocalCheck) -> list[GpuPackage]:
+    """Return the troubled or unexamined packages that the log names, or whose dependent or missing library it does."""
+    if here.environment is None:
+        return []
+    troubled = {problem.framework for problem in here.problems()}
+    suspects = [package for package in here.environment.packages if package.name in troubled or package.not_checked]
+    if not suspects:
+        return []
+    dependents = Dependents(here.environment)
+    lacking = {library.name.lower() for library in facts.libraries if library.missing}
+    # A framework requires packages that most of its programs never call.
+    frameworks = {framework.distribution for framework in here.environment.frameworks}
+    return [
+        package
+        for package in suspects
+        if mentions(excerpt, _names(package, *sorted(dependents.direct(package.distribution) - frameworks)))
+        or any(library.state == "missing" and library.name.lower() in lacking for library in package.libraries)
+    ]
+
+
+def _names(package: GpuPackage, *others: str) -> str:
+    """Return a pattern for the package's names and these others, however their words are joined."""
+    names = dict.fromkeys(filter(None, (package.distribution, package.module, *others)))
+    spelt = ("[-_.]".join(map(re.escape, re.split("[-_.]", name.lower()))) for name in [*names][:_MOST_NAMES])
+    return rf"(?<![a-z])(?:lib)?(?:{'|'.join(spelt)})(?![a-z])"
+
+
+def _authors(candidate: Candidate, excerpt: Excerpt, packages: Sequence[GpuPackage]) -> list[GpuPackage]:
+    """Return the packages that are named in the lines on which the candidate rests."""
+    lines = "\n".join(excerpt.text[slice(*excerpt.surroundings(span))] for span in candidate.spans[:_MOST_LINES])
+    return [package for package in packages if re.search(_names(package), lines, re.IGNORECASE)]
+
+
+def _about_its_author(
+    candidate: Candidate, authors: Sequence[GpuPackage], problems: Sequence[Finding]
+) -> Finding | None:
+    """Return the check's error about the package whose message says that it is not properly installed."""
+    if candidate.finding.code not in _OF_AN_INSTALLATION:
+        return None
+    names = {package.name for package in authors}
+    return next((problem for problem in problems if problem.framework in names and problem.severity == "error"), None)
 
 
 def _machine_differences(facts: Facts, here: LocalCheck) -> Iterator[Text]:
@@ -118,5 +176,5 @@ def ran_in(environment: Environment, prefix: str) -> bool:
     def plain(path: str) -> str:
         return "/".join(filter(None, path.replace("\\", "/").lower().split("/"))) + "/"
 
-    places = (environment.site, f"{environment.prefix}/lib", *(framework.site for framework in environment.frameworks))
+    places = (environment.site, f"{environment.prefix}/lib", *(framework.site for framework in environment.gpu_users))
     return any(plain(prefix) + "lib" in plain(place) for place in places)

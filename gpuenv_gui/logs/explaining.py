@@ -47,7 +47,7 @@ def explain(excerpt: Excerpt, here: LocalCheck | None = None, known: Known | Non
     if trouble and all(candidate.weight < LIKELY for candidate in found):
         found = candidates([*symptoms, *seen.hunches], rulings, facts, conditions, trouble)
     if here:
-        found = against_machine.reweighed(found, facts, here, trouble)
+        found = against_machine.reweighed(found, excerpt, facts, here, trouble)
     found = [candidate for candidate in found if candidate.weight >= POSSIBLE]
 
     certain = bool(found) and found[0].weight >= CERTAIN

@@ -13,6 +13,7 @@ class Coverage(Record, frozen=True):
     online_only_count: int = 0
     surplus: int = 0  # environments that were found beyond the most that one scan examines
     default_only: bool = False  # no environment was named, and none was searched for
+    frameworks_only: bool = False  # it is from a report of a release that examined no other GPU packages
 
     @property
     def cut_short(self) -> bool:

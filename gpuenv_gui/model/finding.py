@@ -7,12 +7,13 @@ from msgspec import field
 
 from gpuenv_gui.model.actions import Action
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.snapshot import Environment, Snapshot
+from gpuenv_gui.model.snapshot import Environment, GpuPackage, Snapshot
 from gpuenv_gui.model.text import Text
 
 Severity = Literal["error", "warning", "info"]
 LinkName = Literal["gpu", "driver", "cuda", "cudnn", "framework"]
 Status = Literal["ok", "warning", "broken", "unknown", "absent"]
+PackageStatus = Literal["broken", "warning", "not-checked", "ok", "cpu-only"]  # the worst first
 
 
 class Finding(Record, frozen=True):
@@ -31,6 +32,7 @@ class Finding(Record, frozen=True):
     reinstall: tuple[str, ...] = ()  # the framework's own packages that would fix it if installed again
     follows: str | None = None  # the code of the finding that this one is a consequence of
     package: str | None = None  # the distribution, if it is about a GPU package that is no framework
+    applications: tuple[str, ...] = ()  # what the user runs that needs that package
 
     @property
     def commands(self) -> tuple[str, ...]:
@@ -63,10 +65,28 @@ def root_causes(findings: Iterable[Finding]) -> list[Finding]:
     return [cause for cause, _ in with_consequences(without_notes(findings))]
 
 
-class Link(Record, frozen=True):
-    """One link of the chain GPU, driver, CUDA libraries, cuDNN, framework."""
+def package_status(package: GpuPackage, findings: Iterable[Finding]) -> PackageStatus:
+    """Return how a package stands by the findings of its environment."""
+    own = [finding for finding in findings if finding.framework == package.name]
+    if any(finding.severity == "error" for finding in own):
+        return "broken"
+    if any(finding.code != "not-checked" for finding in without_notes(own)):
+        return "warning"
+    if package.not_checked or any(finding.code == "not-checked" for finding in own):
+        return "not-checked"
+    return "cpu-only" if package.cuda_build is False else "ok"
 
-    name: LinkName
+
+def unexamined_packages(findings: Iterable[Finding]) -> list[str]:
+    """Return the GPU packages that were not examined, or only in part."""
+    names = (finding.package for finding in findings if finding.code == "not-checked")
+    return list(dict.fromkeys(filter(None, names)))
+
+
+class Link(Record, frozen=True):
+    """One link of the chain GPU, driver, CUDA libraries, cuDNN, framework, other GPU packages."""
+
+    name: LinkName | Literal["packages"]
     title: Text
     status: Status
     summary: Text
@@ -77,10 +97,11 @@ class CudaNumbers(Record, frozen=True):
     toolkit: str | None
     framework: str | None
     explanation: tuple[Text, ...]
+    package: str | None = None  # the title of the GPU package that stands in the framework's place
 
 
 class Stack(Record, frozen=True):
-    """One framework of one environment, as the views draw it."""
+    """One framework or other GPU package of one environment, as the views draw it."""
 
     python: str | None
     framework: str | None

@@ -86,9 +86,9 @@ class OpenedReport(Record, frozen=True):
 
     @property
     def python(self) -> str | None:
-        """Return the user's choice, or else the first environment that has a framework."""
+        """Return the user's choice, or else the first environment that has a framework or another GPU package."""
         environments = self.diagnosis.snapshot.environments
-        best = max(environments, key=lambda env: (env.python == self.report.python, bool(env.frameworks)), default=None)
+        best = max(environments, key=lambda env: (env.python == self.report.python, bool(env.gpu_users)), default=None)
         return best.python if best else None
 
     @property

@@ -30,8 +30,10 @@ def origin(opened: OpenedReport) -> Text:
 
 def rediagnosed(opened: OpenedReport) -> Text | None:
     """Return a notice if this version finds something other than the user was shown."""
-    then, now = (sorted(finding.code for finding in source.findings) for source in (opened.report, opened.diagnosis))
-    if then == now:
+    now = opened.diagnosis.findings
+    if opened.report.snapshot.coverage.frameworks_only:
+        now = tuple(finding for finding in now if not finding.package)  # these only say what it did not examine
+    if sorted(finding.code for finding in opened.report.findings) == sorted(finding.code for finding in now):
         return None
     return msg(
         "The user's version, {version}, found something else. What follows is by this version's rules.",

@@ -3,12 +3,22 @@
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
-from gpuenv_gui.model.finding import CudaNumbers, Finding, Severity, Status, root_causes
+from gpuenv_gui.model.finding import (
+    CudaNumbers,
+    Finding,
+    PackageStatus,
+    Severity,
+    Status,
+    root_causes,
+    unexamined_packages,
+)
 from gpuenv_gui.model.history import Standing
 from gpuenv_gui.model.quoting import command_line, for_powershell
 from gpuenv_gui.model.results import LoadedLibrary, StepStatus, TestStep
 from gpuenv_gui.model.snapshot import Environment
-from gpuenv_gui.model.text import Text, msg, nmsg, verbatim
+from gpuenv_gui.model.text import Text, msg, nmsg, paragraph, verbatim
+
+_FEW = 3
 
 
 def severity_name(severity: Severity) -> Text:
@@ -28,6 +38,31 @@ def status_name(status: Status | StepStatus) -> Text:
         "failed": msg("Failed"),
         "skipped": msg("Skipped"),
     }[status]
+
+
+def package_status_name(status: PackageStatus) -> Text:
+    if status == "cpu-only":
+        return msg("CPU only")
+    return status_name("unknown" if status == "not-checked" else status)
+
+
+def few(names: Sequence[str], most: int = _FEW) -> Text:
+    """Return the first names of a list, and how many more there are."""
+    if len(names) <= most + 1:
+        return verbatim(", ".join(names))
+    return msg("{names} and {number} more", names=", ".join(names[:most]), number=len(names) - most)
+
+
+def environment_title(environment: Environment) -> str:
+    """Return the interpreter's path, after the name of the portable application that it belongs to."""
+    return f"{environment.application} · {environment.python}" if environment.application else environment.python
+
+
+def gpu_software(environment: Environment) -> Text:
+    """Return the environment's frameworks and a few of its other GPU packages, for a row of a list."""
+    packages = sorted(environment.packages, key=lambda package: not package.display_name)
+    titles = [user.title for user in (*environment.frameworks, *packages)]
+    return few(titles, max(len(environment.frameworks), 1))
 
 
 def standing_name(standing: Standing) -> Text:
@@ -63,7 +98,15 @@ def loaded_library(library: LoadedLibrary) -> Text:
 
 
 def tally(findings: Sequence[Finding], *, has_environments: bool = True) -> Text:
-    """Sum up a check in one sentence."""
+    """Sum up a check, and name every GPU package that it did not examine."""
+    unexamined = unexamined_packages(findings)
+    if not unexamined:
+        return _count(findings, has_environments)
+    count = _count(findings, has_environments) if root_causes(findings) else msg("What was examined has no problem.")
+    return paragraph([count, msg("Not checked: {packages}.", packages=", ".join(unexamined))])
+
+
+def _count(findings: Sequence[Finding], has_environments: bool) -> Text:
     codes = {finding.code for finding in findings}
     findings = root_causes(findings)
     if errors := sum(finding.severity == "error" for finding in findings):
@@ -78,10 +121,11 @@ def tally(findings: Sequence[Finding], *, has_environments: bool = True) -> Text
 
 
 def numbers(cuda: CudaNumbers) -> list[tuple[Text, Text]]:
+    built = msg("{package} was built for", package=cuda.package) if cuda.package else msg("Framework was built for")
     labelled = (
         (msg("Driver supports (nvidia-smi)"), cuda.driver),
         (msg("Toolkit (nvcc)"), cuda.toolkit),
-        (msg("Framework was built for"), cuda.framework),
+        (built, cuda.framework),
     )
     return [(label, verbatim(f"CUDA {number}") if number else msg("None")) for label, number in labelled]
 

@@ -64,7 +64,7 @@ def environment_of(explanation: Explanation, environments: list[Environment]) ->
     facts = explanation.facts
 
     def likeness(environment: Environment) -> tuple[bool, ...]:
-        same = [framework for framework in environment.frameworks if framework.name == facts.get("framework")]
+        same = [framework for framework in environment.gpu_users if framework.name == facts.get("framework")]
         return (
             "environment" in facts and ran_in(environment, facts["environment"]),
             any(framework.version.startswith(facts.get("framework_version", "?")) for framework in same),

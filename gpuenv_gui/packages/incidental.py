@@ -2,14 +2,9 @@
 
 import re
 
-from msgspec.structs import replace
-
-from gpuenv_gui.model.requirements import requirements_through_extras
-from gpuenv_gui.model.snapshot import Distribution, Environment, Framework
+from gpuenv_gui.model.dependents import Dependents
+from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.packages.entries import entry_of
-
-# These compute on the GPU without any of the frameworks.
-_OTHER_GPU_PACKAGES = ("ctranslate2", "llama-cpp-python", "tensorrt")
 
 
 def pulled_in_by(environment: Environment, framework: Framework) -> list[str]:
@@ -18,10 +13,11 @@ def pulled_in_by(environment: Environment, framework: Framework) -> list[str]:
     if framework.cuda_build is not False or framework.overwritten or entry.always_meant_for_gpu:
         return []
     beside_cuda = any(other.cuda_build or entry_of(other.name).always_meant_for_gpu for other in environment.frameworks)
-    if not (beside_cuda or any(map(environment.distribution, _OTHER_GPU_PACKAGES))):
+    dependents = Dependents(environment)
+    if not (beside_cuda or _beside_a_gpu_package(environment, framework, dependents)):
         return []
     own = {framework.name, framework.distribution, *(companion.name for companion in framework.companions)}
-    askers = _top_level_dependents(environment, own)
+    askers = dependents.top_level(own)
     if any(re.fullmatch(entry.model_libraries, name) for name in askers):
         return []
     return askers
@@ -32,20 +28,15 @@ def gpu_frameworks(environment: Environment) -> list[Framework]:
     return [framework for framework in environment.frameworks if not pulled_in_by(environment, framework)]
 
 
-def _top_level_dependents(environment: Environment, names: set[str]) -> list[str]:
-    """Return the packages that need one of these, directly or not, and that nothing needs in turn."""
-    pending, top_level = sorted(names), []
-    for name in pending:
-        dependents = [package.name for package in environment.distributions if _requires(package, name, environment)]
-        pending += [dependent for dependent in dependents if dependent not in pending]
-        if not dependents and name not in names:
-            top_level.append(name)
-    return sorted(top_level)
+def uses_the_gpu(environment: Environment) -> bool:
+    """Return whether a framework or another package here is meant to compute on the GPU."""
+    return bool(environment.packages or gpu_frameworks(environment))
 
 
-def _requires(package: Distribution, name: str, environment: Environment) -> bool:
-    # Parsing is slow, so only the lines that can name it are parsed.
-    first_word = name.partition("-")[0]
-    lines = tuple(line for line in package.requires if line.lower().startswith(first_word))
-    needs = requirements_through_extras(replace(package, requires=lines), environment) if lines else ()
-    return package.name != name and any(need.name == name for need in needs)
+def _beside_a_gpu_package(environment: Environment, framework: Framework, dependents: Dependents) -> bool:
+    """Return whether another package is there to compute on the GPU, and does so without this framework."""
+    return any(
+        package.cuda_build is not False or not dependents.direct(package.distribution)
+        for package in environment.packages
+        if framework.name not in package.loads_after
+    )

@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from gpuenv_gui.model.snapshot import Environment, Snapshot
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.probe import unique
 from gpuenv_gui.probe.discovery import pythons
+from gpuenv_gui.probe.discovery.applications import application_of
 from gpuenv_gui.probe.discovery.prefixes import dead_folder_of, identity, why_dead
 from gpuenv_gui.probe.environment import probe_environment
 from gpuenv_gui.probe.interpreters.reading import behind_named_wrapper
@@ -98,8 +100,12 @@ def _examine(host: Host, python: str) -> Environment:
 
 
 def _probe_unless_dead(host: Host, python: str) -> Environment:
-    reason = why_dead(python)
-    return Environment(python, not_checked=reason) if reason else probe_environment(host, python)
+    if reason := why_dead(python):
+        return Environment(python, not_checked=reason)
+    environment = probe_environment(host, python)
+    if not environment.prefix or environment.kind == "system":
+        return environment
+    return replace(environment, application=application_of(host, Path(environment.prefix)))
 
 
 def _unreadable(python: str, error: Exception) -> Environment:
@@ -108,8 +114,8 @@ def _unreadable(python: str, error: Exception) -> Environment:
 
 
 def _belongs_to_user(environment: Environment) -> bool:
-    # Our own environment counts only if the user has installed us beside a framework.
-    return bool(environment.frameworks or environment.not_checked) or not pythons.is_own_environment(environment.prefix)
+    # Our own environment counts only if the user has installed us beside a GPU package.
+    return bool(environment.gpu_users or environment.not_checked) or not pythons.is_own_environment(environment.prefix)
 
 
 def _examine_default(host: Host, nearby: bool) -> list[Environment]:

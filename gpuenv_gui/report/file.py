@@ -14,6 +14,7 @@ from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.report import Report, SavedLog
 from gpuenv_gui.model.text import PLACEHOLDER, Text, msg, size_text
 from gpuenv_gui.model.versions import parts
+from gpuenv_gui.report.migration import with_frameworks_only
 from gpuenv_gui.report.traversal import walk
 
 KIND = "gpuenv-report"
@@ -38,12 +39,13 @@ MAX_ENTRIES_OF = {
     "findings": 3000,
     "environments": 300,
     "frameworks": 12,
+    "packages": 200,
     "gpus": 128,
     "attempts": 128,
     "steps": 40,
     "repairs": 50,
 }
-MAX_TOTAL_ENTRIES_OF = {"frameworks": 400, "libraries": 20_000, "changes": 5000}
+MAX_TOTAL_ENTRIES_OF = {"frameworks": 400, "packages": 2000, "libraries": 20_000, "changes": 5000}
 
 _NAMES_ITS_KIND = re.compile(rb'"kind"\s{0,9}:\s{0,9}"%s"' % KIND.encode())
 _NOT_A_REPORT = msg("It is not a report that can be opened. Ask for the .json file that “Save report” makes.")
@@ -77,6 +79,8 @@ def loads(data: bytes) -> Report:
         is_newer = isinstance(version, str) and parts(version) > parts(__version__)
         raise BadInput(_TOO_NEW if is_newer else damaged(str(error)[-200:])) from error
     _check_contents(report)
+    if any("packages" not in environment for environment in fields["snapshot"].get("environments", ())):
+        report = with_frameworks_only(report)
     return msgspec.structs.replace(report, variables=dict(sorted(report.variables.items())))
 
 
@@ -183,6 +187,8 @@ def _check_contents(report: Report) -> None:
     _require(all(pythons) and len(set(pythons)) == len(pythons), "environments")
     names = (framework.name for environment in report.snapshot.environments for framework in environment.frameworks)
     _require(all(re.fullmatch("[a-z][a-z0-9_]*", name) for name in names), "frameworks")  # advice puts it in commands
+    packages = (package for environment in report.snapshot.environments for package in environment.packages)
+    _require(all(package.name and package.distribution for package in packages), "packages")
     _require(all(map(is_date, (report.created, *(repair.created for repair in report.repairs)))), "created")
     _require(not report.log or log_length(report.log) <= MAX_LOG_LENGTH, "log")
     _require(not report.test or len(report.test.result.findings) <= MAX_TEST_FINDINGS, "findings")

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from gpuenv_gui.knowledge.applications import application_files
 from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.log_filter import relevant_passages
 from gpuenv_gui.model.finding import Diagnosis
@@ -69,6 +70,7 @@ def keep_gpu_settings(snapshot: Snapshot) -> Snapshot:
 def filter_snapshot(report: Report) -> Report:
     """Filter the values of variables, and the output that the snapshot quotes in a message or in any other field."""
     quoted = set(filter(_SENTENCE.match, _strings(report.snapshot, skip=(Text, Setting, *_WITH_LONG_NAMES))))
+    quoted -= application_files().keys()
     allowlist = Allowlist(_strings(report.snapshot, skip=(Text, Setting)) - quoted)
 
     def filter_value(name: str, value: str) -> str:

@@ -8,8 +8,9 @@ from html import escape
 from gpuenv_gui.bundled import resource
 from gpuenv_gui.i18n.language import current_language
 from gpuenv_gui.model import report_wording, wording
+from gpuenv_gui.model.dependents import Dependents
 from gpuenv_gui.model.explanation import Explanation, fact_name, role_name
-from gpuenv_gui.model.finding import Diagnosis, Finding, Stack, with_consequences
+from gpuenv_gui.model.finding import Diagnosis, Finding, Stack, package_status, with_consequences
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.report import OpenedReport, PastRepair
 from gpuenv_gui.model.results import TestResult
@@ -87,11 +88,14 @@ def _findings(findings: Iterable[Finding]) -> Iterator[Html]:
 
 def _stacks(diagnosis: Diagnosis, python: str | None) -> Iterator[Html]:
     if python:
-        yield tag("p", f"Python {diagnosis.environment(python).python_version or '?'} · ", tag("code", python))
+        environment = diagnosis.environment(python)
+        names = filter(None, (environment.application, f"Python {environment.python_version or '?'}"))
+        yield tag("p", *(f"{name} · " for name in names), tag("code", python))
     for stack in diagnosis.stacks_for(python):
         yield from _stack(stack)
     if python:
-        yield from _installed(diagnosis.environment(python))
+        yield from _packages(environment, diagnosis.findings_for(python))
+        yield from _installed(environment)
 
 
 def _stack(stack: Stack) -> Iterator[Html]:
@@ -104,8 +108,25 @@ def _stack(stack: Stack) -> Iterator[Html]:
     yield tag("article", tag("h3", tr("The three CUDA numbers")), table(wording.numbers(stack.numbers)), *explanation)
 
 
+def _packages(environment: Environment, findings: Sequence[Finding]) -> Iterator[Html]:
+    if not environment.packages:
+        return
+    dependents = Dependents(environment)
+    rows = [
+        (
+            package.title,
+            wording.package_status_name(package_status(package, findings)),
+            package.cuda or "",
+            wording.few(dependents.applications(package)),
+        )
+        for package in environment.packages
+    ]
+    heading = tag("tr", *(tag("th", title) for title in (tr("GPU package"), tr("Status"), "CUDA", tr("Needed by"))))
+    yield collapsed(tr("GPU packages"), tag("table", heading, *map(_row, rows)))
+
+
 def _installed(environment: Environment) -> Iterator[Html]:
-    for framework in environment.frameworks:
+    for framework in environment.gpu_users:
         if rows := [(library.name, library.version, library.path or tr("Missing")) for library in framework.libraries]:
             yield collapsed(tr("Libraries that {framework} will load", framework=framework.title), table(rows))
     if packages := [f"{distribution.name}=={distribution.version}" for distribution in environment.distributions]:
@@ -115,7 +136,8 @@ def _installed(environment: Environment) -> Iterator[Html]:
 
 def _other_environment(diagnosis: Diagnosis, python: str) -> Html:
     own = [finding for finding in diagnosis.findings if finding.python == python]
-    return collapsed(f"{python} · {wording.tally(own)}", *_findings(own), *_stacks(diagnosis, python))
+    title = wording.environment_title(diagnosis.environment(python))
+    return collapsed(f"{title} · {wording.tally(own)}", *_findings(own), *_stacks(diagnosis, python))
 
 
 def _log(explanation: Explanation, above: Sequence[Finding]) -> Iterator[Html]:
@@ -173,7 +195,11 @@ def _machine(machine: Machine) -> Iterator[tuple[object, object]]:
 
 def table(rows: Iterable[Sequence[object]]) -> Html:
     """Return a table in which each row starts with its heading."""
-    return tag("table", *(tag("tr", tag("th", first), *(tag("td", cell) for cell in rest)) for first, *rest in rows))
+    return tag("table", *map(_row, rows))
+
+
+def _row(cells: Sequence[object]) -> Html:
+    return tag("tr", tag("th", cells[0]), *(tag("td", cell) for cell in cells[1:]))
 
 
 def bullets(items: Iterable[object]) -> Html:

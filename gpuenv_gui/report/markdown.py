@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from gpuenv_gui.model import wording
-from gpuenv_gui.model.finding import Finding, root_causes, without_notes
+from gpuenv_gui.model.finding import Finding, root_causes, unexamined_packages, without_notes
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.report_wording import local_time, system_name
 from gpuenv_gui.model.text import msg, nmsg, printable, tr
@@ -35,11 +35,15 @@ def _items(opened: OpenedReport) -> Iterator[tuple[object, object]]:
     yield driver.title, f"{driver.summary} (CUDA {supported})" if supported else driver.summary
     if python:
         yield tr("Python"), f"{diagnosis.environment(python).python_version or ''} {python}".strip()
+        if application := diagnosis.environment(python).application:
+            yield tr("Application"), application
     for stack in stacks[:_MAX_STACKS]:
-        framework, cuda = stack.chain[-1], stack.numbers.framework
+        framework, cuda = stack.chain[4], stack.numbers.framework
         yield framework.title, f"{framework.summary} (CUDA {cuda})" if cuda else framework.summary
+    if packages := next((link for stack in stacks for link in stack.chain if link.name == "packages"), None):
+        yield packages.title, f"{packages.summary} ({wording.status_name(packages.status)})"
     findings = opened.findings
-    if not without_notes(findings):
+    if not without_notes(findings) or unexamined_packages(findings):
         yield tr("Check"), wording.tally(findings)
     yield from _findings(findings)
     if opened.report.failure:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from gpuenv_gui.knowledge.applications import application_files
 from gpuenv_gui.model.explanation import Explanation
 from gpuenv_gui.model.report import Identity, OpenedReport, Report, SavedLog, SavedPassage
-from gpuenv_gui.model.snapshot import Distribution, Snapshot
+from gpuenv_gui.model.snapshot import Distribution, Environment, Snapshot
 from gpuenv_gui.report.filters import allowlist_for, filter_output, filter_snapshot, keep_gpu_settings
 from gpuenv_gui.report.key_lines import key_lines, unwrap_log
 from gpuenv_gui.report.logs import mismatch_warnings
@@ -59,6 +60,7 @@ def _redact(plain: OpenedReport, identity: Identity) -> OpenedReport:
 
     def redact_except(words: set[str]) -> OpenedReport:
         report = Redactor(identity, known, technical | words).redact(source)
+        report = map_parts(report, Environment, _hide_folder_name)
         test = map_parts(report.test, str, _drop_cut_words)
         return reopened(replace(report, log=report.log and _split_lines(report.log), test=test))
 
@@ -98,6 +100,13 @@ def _technical_words(snapshot: Snapshot) -> Iterator[str]:
         # Only packages that others require: one of the user's own may bear their name.
         for requirement in (line for package in environment.distributions for line in package.requires):
             yield from re.findall(r"^[\w.-]+", requirement.lower())
+
+
+def _hide_folder_name(environment: Environment) -> Environment:
+    """Drop an application's name that came from its folder, if the redacted path no longer shows it."""
+    name = environment.application
+    is_shown = name in application_files() or name in re.split(r"[\\/]", environment.prefix)
+    return environment if is_shown else replace(environment, application=None)
 
 
 def _remove_urls(package: Distribution) -> Distribution:

@@ -67,7 +67,7 @@ def _drop_duplicate_environments(report: Report) -> Report:
 
 
 def _drop_environments(opened: OpenedReport) -> Report:
-    """Keep as many environments as fit: the chosen one, then those with an error, then those with a framework."""
+    """Keep as many environments as fit: the chosen one, then those with an error, then those with a GPU package."""
     report = _truncate_fields(opened.report)
     environments = report.snapshot.environments
     if len(environments) < 2 or file.load_error(report) is None:
@@ -75,7 +75,7 @@ def _drop_environments(opened: OpenedReport) -> Report:
     chosen = {opened.python, report.log and report.log.python, report.test and report.test.python}
     broken = {finding.python for finding in opened.diagnosis.findings if finding.severity == "error"}
     ranked = sorted(
-        environments, key=lambda env: (env.python not in chosen, env.python not in broken, not env.frameworks)
+        environments, key=lambda env: (env.python not in chosen, env.python not in broken, not env.gpu_users)
     )
 
     def keep_first(count: int) -> Report:

@@ -43,7 +43,7 @@ class ComputerState(QObject):
     @property
     def environments(self) -> list[Environment]:
         found = self.diagnosis.snapshot.environments if self.diagnosis else ()
-        return sorted(found, key=lambda environment: not environment.frameworks)
+        return sorted(found, key=lambda environment: not environment.gpu_users)
 
     @property
     def environment(self) -> Environment | None:

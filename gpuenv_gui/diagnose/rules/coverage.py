@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from gpuenv_gui.model.actions import Subcommand
 from gpuenv_gui.model.coverage import Coverage
 from gpuenv_gui.model.finding import Finding
-from gpuenv_gui.model.snapshot import Snapshot
+from gpuenv_gui.model.snapshot import Environment, Snapshot
 from gpuenv_gui.model.text import Text, msg, nmsg
-from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
-from gpuenv_gui.packages.incidental import gpu_frameworks
+from gpuenv_gui.packages.catalogue import ADD_ON_TITLES, FRAMEWORK_TITLES
+from gpuenv_gui.packages.entries import entry_of
+from gpuenv_gui.packages.incidental import uses_the_gpu
 
 
 def check_coverage(snapshot: Snapshot) -> Iterator[Finding]:
@@ -26,8 +29,26 @@ def check_coverage(snapshot: Snapshot) -> Iterator[Finding]:
         advice = msg("If your project is missing, pick its folder in the window, or name it with --python.")
         yield Finding("search-incomplete", "info", "framework", title, advice, tuple(_limits(coverage)))
     environments = snapshot.environments
-    if environments and not any(gpu_frameworks(found) or found.not_checked for found in environments):
+    if environments and not any(uses_the_gpu(found) or found.not_checked for found in environments):
         yield _no_framework(coverage)
+    for environment in environments if coverage.frameworks_only else ():
+        yield from _left_out_by_an_earlier_release(environment)
+
+
+def _left_out_by_an_earlier_release(environment: Environment) -> Iterator[Finding]:
+    """Yield a note for each installed package that has an entry. Any other can't be told from its name."""
+    listed = {user.distribution for user in environment.gpu_users}
+    for installed in environment.distributions:
+        entry = entry_of(installed.name.replace("-", "_"))
+        if entry.name in ADD_ON_TITLES and installed.name not in listed:
+            title = msg("{framework} was not checked", framework=f"{installed.name} {installed.version}")
+            advice = msg("It may work or not: {reason}.", reason=saved_by_an_earlier_release())
+            finding = Finding("not-checked", "info", "framework", title, advice, python=environment.python)
+            yield replace(finding, framework=entry.name, package=installed.name)
+
+
+def saved_by_an_earlier_release() -> Text:
+    return msg("the version that saved this report examined only frameworks")
 
 
 def _no_framework(coverage: Coverage) -> Finding:
@@ -43,10 +64,13 @@ def _no_framework(coverage: Coverage) -> Finding:
             actions=(Subcommand("check", options=("--all",)),),
         )
     title = msg("No framework that is meant for the GPU was found in what was examined")
-    advice = msg(
-        "Only these are checked: {frameworks}. If your program uses one on the GPU, its environment is somewhere else.",
-        frameworks=", ".join(FRAMEWORK_TITLES.values()),
-    )
+    advice = msg("Nor was any other GPU package. If your program uses the GPU, its environment is somewhere else.")
+    if coverage.frameworks_only:
+        advice = msg(
+            "Only these are checked: {frameworks}. If your program uses one on the GPU, its environment is somewhere "
+            "else.",
+            frameworks=", ".join(FRAMEWORK_TITLES.values()),
+        )
     return Finding("no-framework-checked", "info", "framework", title, advice)
 
 

@@ -15,7 +15,7 @@ from gpuenv_gui.host.preferences import read_preferences
 from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.coverage import Coverage
-from gpuenv_gui.probe.discovery import prefixes, windows
+from gpuenv_gui.probe.discovery import applications, prefixes, windows
 from gpuenv_gui.probe.discovery.editors import recent_projects
 from gpuenv_gui.probe.settings_files import read_settings
 
@@ -71,6 +71,7 @@ class FolderSearch:
 
     def __init__(self, host: Host, starts: Iterable[Start]) -> None:
         self.found: list[Path] = []
+        self._host = host
         self._cancel = host.cancel
         self._on_windows = host.system == "windows"
         self._tops = {os.path.normcase(top) for top in (*host.drives, host.root)}
@@ -135,6 +136,7 @@ class FolderSearch:
             return
         names = {entry.name for entry in entries}
         has_marker = not names.isdisjoint(("pyvenv.cfg", "conda-meta", "python.exe"))
+        has_marker = has_marker or os.path.basename(place.path) in applications.BUNDLE_FOLDERS
         if has_marker and self._add_if_environment(Path(place.path)) and not place.is_start:
             if "pyvenv.cfg" not in names:
                 return
@@ -187,7 +189,7 @@ class FolderSearch:
 
     def _add_if_environment(self, folder: Path) -> bool:
         """Return whether the folder is an environment. Add it, unless it is only remains or for the other system."""
-        if not (prefixes.is_environment(folder) or (self._on_windows and windows.is_portable(folder))):
+        if not (prefixes.is_environment(folder) or self._is_portable(folder)):
             return False
         programs = ("Scripts", "python.exe") if self._on_windows else ("bin",)
         if prefixes.is_online_only(folder / "pyvenv.cfg") or prefixes.is_online_only(folder / "python.exe"):
@@ -196,6 +198,11 @@ class FolderSearch:
             self.found.append(folder)
             self.found += filter(prefixes.is_environment, children(folder / "envs"))  # those of a conda installation
         return True
+
+    def _is_portable(self, folder: Path) -> bool:
+        if self._on_windows:
+            return windows.is_portable(folder) or applications.is_started_by_a_script(folder)
+        return folder.name in applications.BUNDLE_FOLDERS and applications.has_python(self._host, folder)
 
 
 def _may_be_folder(entry: os.DirEntry[str]) -> bool:

@@ -9,7 +9,7 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.probe import unique
-from gpuenv_gui.probe.discovery import editors, jupyter, managers, prefixes, windows
+from gpuenv_gui.probe.discovery import applications, editors, jupyter, managers, prefixes
 from gpuenv_gui.probe.discovery.prefixes import Reference
 
 
@@ -40,7 +40,7 @@ def environments_in(host: Host, project: Path) -> list[Path]:
         if (folder.name in (".venv", "venv") and disk.dead_folder(folder))
         or (prefixes.is_environment(folder) and prefixes.interpreter_in(folder))
     ]
-    return windows.bundled_pythons(project) if host.system == "windows" and not inside else inside
+    return inside or applications.bundled_pythons(host, project)
 
 
 def interpreter_of_notebook(host: Host, notebook: Path) -> str:

@@ -15,8 +15,6 @@ from gpuenv_gui.probe.settings_files import read_json, read_settings, text_at
 _REGISTRY_ROOTS = (r"HKCU\Software\Python", r"HKLM\SOFTWARE\Python", r"HKLM\SOFTWARE\WOW6432Node\Python")
 _STORE_PACKAGE = re.compile(r"PythonSoftwareFoundation\.Python\.(3\.\d+)_\w+")
 _MANAGER_PACKAGE = "PythonSoftwareFoundation.PythonManager_"
-_EMBEDDED = ("python_embeded", "python_embedded")  # the first is ComfyUI's spelling
-_BUNDLED_FOLDERS = (*_EMBEDDED, "python", "runtime", "system/python", "installer_files/env")
 
 
 class _Install(NamedTuple):
@@ -98,18 +96,6 @@ def _configured_tag(host: Host) -> str | None:
     for folder in filter(None, (host.folder("LOCALAPPDATA"), host.windows_folder)):
         named += re.findall(r'(?im)^[ \t]*python[ \t]*=[ \t]*"?(\d[\w.-]*)', read_settings(folder / "py.ini") or "")
     return next(filter(None, named), None)
-
-
-def bundled_pythons(program: Path) -> list[Path]:
-    """Return the Pythons in a program's folder, and for ComfyUI also those a level above or below.
-
-    ComfyUI's own folder lies beside its Python, and unpacking its archive often adds a folder around both.
-    """
-    inner = [child for child in children(program) if child.name.lower().startswith("comfyui")]
-    around = [program.parent] if program.name.lower() == "comfyui" else []
-    candidates = [program / name for name in _BUNDLED_FOLDERS]
-    candidates += [folder / name for folder in (*inner, *around) for name in _EMBEDDED]
-    return [candidate for candidate in candidates if disk.isfile(candidate / "python.exe")]
 
 
 def is_portable(folder: Path) -> bool:

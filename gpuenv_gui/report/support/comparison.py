@@ -12,7 +12,7 @@ from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, nmsg, verbatim
-from gpuenv_gui.report.support.facts import Fact, environment_facts, machine_facts
+from gpuenv_gui.report.support.facts import BUILT_ON, Fact, environment_facts, machine_facts
 
 Rank = Literal["outcome", "cause", "stack", "other"]
 RANKS: tuple[Rank, ...] = get_args(Rank)
@@ -62,16 +62,23 @@ def compare(first: OpenedReport, second: OpenedReport, python: str | None = None
     sides = ((first, ours), (second, theirs))
     pythons = ours.python if ours else None, theirs.python if theirs else None
     before, after = first.diagnosis.findings_for(pythons[0]), second.diagnosis.findings_for(pythons[1])
+    # A report that says nothing of other GPU packages does not show that their problems are gone.
+    comparable = not any(opened.report.snapshot.coverage.frameworks_only for opened in (first, second))
     gone, new = _lacking_in(after, before), _lacking_in(before, after)
+    shared = tuple(cause for cause in root_causes(before) if cause not in gone)
+    if not comparable:
+        gone, new = (tuple(finding for finding in side if not finding.package) for side in (gone, new))
     suspects = {name for finding in (*gone, *new) for name in _suspects(finding)}
-    facts = [[*machine_facts(opened.report), *(environment_facts(found) if found else ())] for opened, found in sides]
+    facts = [
+        [*machine_facts(opened.report), *(environment_facts(found, with_packages=comparable) if found else ())]
+        for opened, found in sides
+    ]
     differences = [
         *_findings_apart(gone, new),
         *_facts_apart([*_test_facts(first, pythons[0])], [*_test_facts(second, pythons[1])], None),
         *_facts_apart(facts[0], facts[1], suspects),
     ]
     differences.sort(key=lambda difference: RANKS.index(difference.rank))
-    shared = tuple(cause for cause in root_causes(before) if cause not in gone)
     return Comparison((first.name, second.name), pythons, tuple(differences), gone, new, shared)
 
 
@@ -82,11 +89,11 @@ def _counterpart(opened: OpenedReport, other: Environment | None, *, named: bool
     """
     if other is None:
         return opened.diagnosis.environment(opened.python) if opened.python is not None else None
-    frameworks = {framework.name for framework in other.frameworks}
+    frameworks = {framework.name for framework in other.frameworks or other.packages}
 
     def likeness(environment: Environment) -> tuple[bool, ...]:
         same_path, chosen = environment.python == other.python, environment.python == opened.report.python
-        alike = any(framework.name in frameworks for framework in environment.frameworks)
+        alike = any(framework.name in frameworks for framework in environment.gpu_users)
         return named and same_path, chosen and alike, same_path, alike, environment.python == opened.python
 
     return max(opened.diagnosis.snapshot.environments, key=likeness, default=None)
@@ -101,6 +108,8 @@ def _suspects(finding: Finding) -> set[str]:
     names = {finding.link, *finding.components, *CODES[finding.code].comes_from}
     if finding.framework and ("framework" in names or finding.components):
         names.add(finding.framework)
+    if finding.package:
+        names |= {finding.package, BUILT_ON}
     for line in finding.requirements:
         try:
             names.add(Requirement(line).name)

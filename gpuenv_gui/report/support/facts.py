@@ -6,11 +6,12 @@ from typing import NamedTuple
 from gpuenv_gui.knowledge.components import component_of_package
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.report import Report
-from gpuenv_gui.model.snapshot import Environment, Framework, Library
+from gpuenv_gui.model.snapshot import Environment, Framework, GpuPackage, Library
 from gpuenv_gui.model.text import Text, msg, size_text, verbatim
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.packages.frameworks import is_cuda_package
 
+BUILT_ON = "built-on"  # what a framework bears on if another GPU package loads it
 _VISIBILITY = "CUDA_VISIBLE_DEVICES"
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
 
@@ -48,11 +49,16 @@ def machine_facts(report: Report) -> Iterator[Fact]:
     yield from (fact._replace(in_stack=False) for fact in _system_facts(machine))
 
 
-def environment_facts(environment: Environment) -> Iterator[Fact]:
+def environment_facts(environment: Environment, *, with_packages: bool = True) -> Iterator[Fact]:
+    """Yield its facts. Without `with_packages`, GPU packages are only versions, as in an earlier release's report."""
+    if with_packages and environment.application:
+        yield _fact("application", msg("Application"), environment.application)
     yield _fact("python_version", msg("Python"), environment.python_version, "python")
     for framework in environment.frameworks:
         yield from _framework_facts(framework, environment)
-    own = {framework.distribution for framework in environment.frameworks}
+    for gpu_package in environment.packages if with_packages else ():
+        yield from _framework_facts(gpu_package, environment)
+    own = {user.distribution for user in (environment.gpu_users if with_packages else environment.frameworks)}
     near = {"numpy", *(companion.name for framework in environment.frameworks for companion in framework.companions)}
     near |= {name for framework in environment.frameworks for name in framework.overwritten}
     for package in sorted(environment.distributions, key=lambda package: package.name):
@@ -76,7 +82,18 @@ def _framework_facts(framework: Framework, environment: Environment) -> Iterator
         build = msg("{package}, for CUDA {cuda}", package=package, cuda=framework.cuda)
     else:
         build = msg("{package}, without CUDA", package=package) if framework.cuda_build is False else verbatim(package)
-    yield Fact(f"framework:{name}", verbatim(title), build, frozenset({name}))
+    if isinstance(framework, GpuPackage):
+        title = framework.display_name or framework.distribution
+        related = {"companion"} if framework.loads_after else set()
+        yield Fact(
+            f"package:{framework.distribution}",
+            verbatim(title),
+            build,
+            frozenset({name, framework.distribution, *related}),
+        )
+    else:
+        related = {BUILT_ON for other in environment.packages if name in other.loads_after}
+        yield Fact(f"framework:{name}", verbatim(title), build, frozenset({name, *related}))
     for library in framework.libraries:
         if not library.is_part or library.state == "damaged":
             subject = msg("{library} for {framework}", library=library.name, framework=title)

@@ -9,13 +9,13 @@ from gpuenv_gui.diagnose.diagnosis import diagnose
 from gpuenv_gui.i18n.language import ENGLISH, best_language, in_language
 from gpuenv_gui.model.actions import AddCode
 from gpuenv_gui.model.errors import BadInput
-from gpuenv_gui.model.finding import Diagnosis, Finding, root_causes
+from gpuenv_gui.model.finding import Diagnosis, Finding, root_causes, unexamined_packages
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.report import HOME, OpenedReport
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
 from gpuenv_gui.plan.wanted import parse_wanted
-from gpuenv_gui.report.reopening import causes_from_test
+from gpuenv_gui.report.reopening import causes_from_test, of_unknown_entries
 from gpuenv_gui.report.support import pasting
 from gpuenv_gui.report.support.remedies import Move, Remedy, remedy_for
 from gpuenv_gui.report.support.shells import Shell, path_word, program_words, python_word, shells_of
@@ -84,7 +84,7 @@ def _concerned(diagnosis: Diagnosis, python: str | None) -> list[Environment]:
     return (
         [environment for environment in environments if environment.python == python]
         or [environment for environment in environments if environment.python in troubled]
-        or [environment for environment in environments if environment.frameworks][:1]
+        or [environment for environment in environments if environment.gpu_users][:1]
         or list(environments[:1])
     )
 
@@ -105,6 +105,7 @@ class _Writer:
         steps = [self._advice(cause, None) for cause in root_causes(self._diagnosis.findings_for(None))]
         for environment in environments:
             steps += self._for_environment(environment)
+        self._remark_on_packages(environments)
         steps += self._for_test()
         steps += self._for_log({code for step in steps for code in step.codes})
         self._remark_on_the_rest(environments, has_fixes=any(step.codes for step in steps))
@@ -238,6 +239,23 @@ class _Writer:
             self.remarks.append(explanation.summary)
             question = explanation.question or msg("What is the program's whole output, from its first line?")
             yield Instruction("question", msg("Please answer this in your reply"), (question,))
+
+    def _remark_on_packages(self, environments: Sequence[Environment]) -> None:
+        pythons = {environment.python for environment in environments}
+        findings = [finding for finding in self._opened.diagnosis.findings if finding.python in pythons]
+        if unexamined := unexamined_packages(findings):
+            self.remarks.append(msg("Not checked: {packages}.", packages=", ".join(unexamined)))
+        # These are in a stranger's words, so they become no step.
+        ours = {(finding.code, finding.framework) for finding in self._diagnosis.findings}
+        for finding in root_causes(of_unknown_entries(self._diagnosis.snapshot, findings)):
+            if (finding.code, finding.framework) not in ours:
+                self.unexplained = True
+                self.remarks.append(
+                    msg(
+                        "Only the user's newer version knows this, so no step fixes it: {problem}",
+                        problem=finding.title,
+                    )
+                )
 
     def _remark_on_the_rest(self, environments: Sequence[Environment], *, has_fixes: bool) -> None:
         troubled = {

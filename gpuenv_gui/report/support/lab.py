@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
-from gpuenv_gui.model.finding import Finding, root_causes
+from gpuenv_gui.model import wording
+from gpuenv_gui.model.finding import Finding, root_causes, unexamined_packages
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
@@ -13,6 +14,7 @@ from gpuenv_gui.report.reopening import causes_from_test
 State = Literal["error", "warning", "unknown", "ok"]
 _STATES: tuple[State, ...] = ("error", "warning", "unknown", "ok")
 _FAILED_TEST, _UNEXPLAINED_LOG, _NO_FRAMEWORK = "test-failed", "log-unexplained", "no-framework"
+_NOT_CHECKED = "not-checked"
 
 
 class LabMachine(Record, frozen=True):
@@ -21,7 +23,7 @@ class LabMachine(Record, frozen=True):
     name: str  # the file's path within the folder
     path: str
     created: str
-    about: str  # its system, GPU, driver and frameworks
+    about: str  # its system, GPU, driver, application and GPU packages
     state: State
     code: str | None  # None when nothing is wrong
     title: Text
@@ -110,7 +112,9 @@ def _verdict(opened: OpenedReport, cause: Finding | None) -> tuple[State, str | 
         return "warning", cause.code, cause.title
     if opened.explanation and opened.explanation.verdict == "unknown":
         return "unknown", _UNEXPLAINED_LOG, msg("The log's cause was not recognised")
-    if not any(environment.frameworks for environment in opened.diagnosis.snapshot.environments):
+    if unexamined := unexamined_packages(opened.diagnosis.findings):
+        return "unknown", _NOT_CHECKED, msg("Not checked: {packages}.", packages=wording.few(unexamined))
+    if not any(environment.gpu_users for environment in opened.diagnosis.snapshot.environments):
         return "unknown", _NO_FRAMEWORK, msg("The report holds no framework to check")
     return "ok", None, msg("No problem was found")
 
@@ -119,6 +123,6 @@ def _about(opened: OpenedReport) -> str:
     snapshot = opened.diagnosis.snapshot
     machine = snapshot.machine
     chosen = [environment for environment in snapshot.environments if environment.python == opened.python]
-    frameworks = [framework.title for environment in chosen for framework in environment.frameworks]
+    software = [name for found in chosen for name in (found.application, str(wording.gpu_software(found)))]
     gpus = dict.fromkeys(gpu.name for gpu in machine.gpus)
-    return ", ".join(filter(None, (machine.os, *gpus, machine.driver.version, *frameworks)))
+    return ", ".join(filter(None, (machine.os, *gpus, machine.driver.version, *software)))

@@ -18,6 +18,8 @@ from gpuenv_gui.report.support.shells import Shell, path_word, python_word, shel
 # What a value from a report may be once it is quoted.
 _BASH_WORD = re.compile(r"[A-Za-z0-9_+=:./-]+|'[^']+'")
 _WINDOWS_WORD = re.compile(r'[A-Za-z0-9_+=:./\\-]+|"[A-Za-z0-9_<>=.,-]+"')
+_PIP_WORD = r'(?:[A-Za-z0-9_+=:./-]+|"[A-Za-z0-9_+<>=~*.,\[\]-]+")'
+_PIP_WORDS = re.compile(rf"{_PIP_WORD}(?: {_PIP_WORD})*")
 _LONGEST_VALUE = 300
 
 
@@ -31,6 +33,10 @@ def commands_of(finding: Finding, shell: Shell, python: str | None, program: str
 
     `python` and `program` are the words for the finding's environment and for this program on that computer.
     """
+    # Advice about a GPU package can be built from any of its names and facts.
+    arguments = (action.arguments for action in finding.actions if isinstance(action, RunPython))
+    if finding.package and not all(_PIP_WORDS.fullmatch(words) and not MARKER.search(words) for words in arguments):
+        return None
     written = [_written(action, shell, python, program) for action in finding.actions]
     return None if None in written else tuple(filter(None, written))
 

@@ -35,7 +35,7 @@ def remedy_for(diagnosis: Diagnosis, environment: Environment) -> Remedy:
     causes = [cause for cause in root_causes(findings) if cause.python]
     clashes = [obstacle for obstacle in propose(machine, environment, findings).obstacles if obstacle not in findings]
     parts = [_for_environment(environment, [cause for cause in causes if cause.framework is None])]
-    for framework in environment.frameworks:
+    for framework in environment.gpu_users:
         own = tuple(cause for cause in causes if cause.framework == framework.name)
         proposal = propose(
             machine, environment, [finding for finding in findings if finding.framework == framework.name]

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.setup.kernels import registered
 from gpuenv_gui.model import wording
-from gpuenv_gui.model.finding import Diagnosis
+from gpuenv_gui.model.finding import Diagnosis, unexamined_packages
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.operations.kernel import AddKernel, kernel_added, kernel_offer
@@ -37,14 +37,14 @@ class DonePage(Page):
         yield from self.mirror_box.after_failure()
         if result:
             yield banner("passed" if result.passed else "failed", result.verdict)
-        if session.problems:
+        if session.problems or unexamined_packages(session.findings):
             tally = marked("warning", label(wording.tally(session.findings)))
             way = button(tr("See what is wrong"), lambda: session.go("problems"))
             way.setEnabled(not session.activity)
             yield card(row(tally, way, stretch=0), status="warning")
-        elif not (result and result.passed):
+        if not session.problems and not (result and result.passed):
             yield label(tr("The check found no cause. If you ask for help, include what the page “GPU test” shows."))
-        if result and result.passed and not any(environment.frameworks for environment in session.environments):
+        if result and result.passed and not any(environment.gpu_users for environment in session.environments):
             words = label(tr("To use it from Python, you need a framework such as PyTorch."))
             yield offer(words, tr("Set up a framework"), session.set_up)
         if session.environment:

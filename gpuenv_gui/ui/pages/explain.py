@@ -174,7 +174,7 @@ class ExplainPage(Page):
         def work(host: Host, _: Report) -> tuple[Diagnosis, str | None, Explanation]:
             diagnosis = opened.diagnosis if opened else session.check_everything(host)
             known = sorted(
-                diagnosis.snapshot.environments, key=lambda found: (not found.frameworks, found.python != chosen)
+                diagnosis.snapshot.environments, key=lambda found: (not found.gpu_users, found.python != chosen)
             )
             environment = logs.environment_of(earlier, known)
             return diagnosis, environment.python if environment else None, logs.explain(log, diagnosis, environment)

@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.model import wording
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.pack import PackPlan, PackRequest
 from gpuenv_gui.model.plan import IndexOptions
@@ -103,8 +104,8 @@ class OfflinePage(Page):
         session = self.session
         titles: dict[tuple[str | None, str], Text] = {}
         for environment in sorted(session.environments, key=lambda environment: environment.python != session.python):
-            if environment.frameworks:
-                names = ", ".join(framework.title for framework in environment.frameworks)
+            if environment.gpu_users:
+                names = environment.application or str(wording.gpu_software(environment))
                 titles[environment.python, names] = msg(
                     "Repair {names} in {path}", names=names, path=environment.prefix
                 )

@@ -14,13 +14,13 @@ from gpuenv_gui.host.preferences import remember_folder
 from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.i18n.language import current_language
 from gpuenv_gui.model import wording
-from gpuenv_gui.model.finding import Diagnosis, Link, Stack
+from gpuenv_gui.model.finding import Diagnosis, Link, Stack, unexamined_packages
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import msg, nmsg, printable, tr
 from gpuenv_gui.ui.messages import set_words
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.widgets import busy, button, card, column, grid, label, marked, offer, row
+from gpuenv_gui.ui.widgets import banner, busy, button, card, column, grid, label, marked, offer, row
 
 _ROWS_SHOWN = 4
 _UNTELLING_NAMES = (".venv", "venv", "env", ".env", ".conda")
@@ -75,7 +75,9 @@ class StackPage(Page):
             elif not session.environments:
                 words = label(tr("No Python environment was found. If you have one, pick its folder."))
                 yield offer(marked("info", words), tr("Set up a framework"), session.set_up)
-            yield from self.cards(check_coverage(diagnosis.snapshot))
+            yield from self.cards(finding for finding in check_coverage(diagnosis.snapshot) if not finding.python)
+            if unexamined_packages(session.findings):
+                yield banner("warning", wording.tally(session.findings))
             yield from self.cards(finding for finding in session.findings if finding.code == "no-nvidia-gpu")
             yield from map(stack_view, diagnosis.stacks_for(session.python))
             QTimer.singleShot(0, self, session.think_ahead)  # after the drawing, which it would slow
@@ -142,7 +144,8 @@ def _item(diagnosis: Diagnosis, environment: Environment) -> QTreeWidgetItem:
     name = folder.parent.name if folder.name in _UNTELLING_NAMES else folder.name
     if environment.kind in ("system", "standalone") and environment.python_version:
         name = f"Python {environment.python_version}"
-    frameworks = ", ".join(framework.title for framework in environment.frameworks) or tr("None")
+    name = environment.application or name
+    frameworks = wording.gpu_software(environment) if environment.gpu_users else tr("None")
     return QTreeWidgetItem(
         [printable(str(cell)) for cell in (name, frameworks, _status(diagnosis, environment), folder)]
     )
@@ -152,11 +155,13 @@ def _status(diagnosis: Diagnosis, environment: Environment) -> object:
     own = [finding for finding in diagnosis.findings if finding.python == environment.python]
     if errors := sum(finding.severity == "error" for finding in own):
         return nmsg("{count} problem", "{count} problems", errors)
-    if any(finding.code == "not-checked" for finding in own):
+    if any(finding.code == "not-checked" and not finding.package for finding in own):
         return tr("Not checked")
-    if warnings := sum(finding.severity == "warning" for finding in own):
+    if warnings := sum(finding.severity == "warning" and finding.code != "not-checked" for finding in own):
         return nmsg("{count} warning", "{count} warnings", warnings)
-    return tr("No problems") if environment.frameworks else tr("Nothing to check")
+    if unexamined_packages(own):
+        return tr("Partly checked")
+    return tr("No problems") if environment.gpu_users else tr("Nothing to check")
 
 
 def stack_view(stack: Stack) -> QWidget:

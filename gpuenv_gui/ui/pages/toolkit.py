@@ -7,6 +7,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.model import wording
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.text import Text, msg, paragraph, printable, tr
 from gpuenv_gui.model.toolkit import StoredToolkit, ToolkitPlan, ToolkitResult
@@ -60,10 +61,8 @@ class ToolkitPage(Page):
             QTimer.singleShot(0, self, self._assess_when_free)  # not now: starting work refreshes the window
         self.chooser.clear()
         for environment in self.session.environments:
-            titles = ", ".join(framework.title for framework in environment.frameworks)
-            self.chooser.addItem(
-                printable(f"{titles} · {environment.python}" if titles else environment.python), environment.python
-            )
+            names = [environment.application, str(wording.gpu_software(environment)), environment.python]
+            self.chooser.addItem(printable(" · ".join(filter(None, names))), environment.python)
         self.chooser.setCurrentIndex(self.chooser.findData(self.session.python))
         self.chooser.setEnabled(not self.session.activity)
         super().refresh(arrived)
