@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec.structs import asdict
 
+from gpuenv_gui.diagnose.applications import applications_of
 from gpuenv_gui.model.breakage import broken_by
-from gpuenv_gui.model.dependents import Dependents
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis, Finding, package_status
 from gpuenv_gui.model.hosts import sources_of
@@ -180,9 +180,6 @@ def _environment(diagnosis: Diagnosis, environment: Environment) -> Document:
 
 
 def _packages(environment: Environment, findings: Sequence[Finding]) -> list[Document]:
-    if not environment.packages:
-        return []
-    dependents = Dependents(environment)
     return [
         {
             "name": package.distribution,
@@ -190,7 +187,7 @@ def _packages(environment: Environment, findings: Sequence[Finding]) -> list[Doc
             "title": package.display_name or package.distribution,
             "status": package_status(package, findings),
             "not_checked": str(package.not_checked) if package.not_checked else None,
-            "applications": list(dependents.applications(package)),
+            "applications": list(applications_of(environment, package)),
             "cuda_build": package.cuda_build,
             "cuda": package.cuda,
             "cudnn": package.cudnn_wanted,

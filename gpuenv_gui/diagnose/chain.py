@@ -15,8 +15,10 @@ Reading = tuple[Status, Text]
 _AS_A_LINK: dict[PackageStatus, Status] = {
     "broken": "broken",
     "warning": "warning",
+    "blocked": "warning",
     "not-checked": "unknown",
     "ok": "ok",
+    "note": "ok",
     "cpu-only": "absent",
 }
 
@@ -46,7 +48,10 @@ def packages_link(packages: Sequence[GpuPackage], findings: Sequence[Finding]) -
     statuses = [package_status(package, findings) for package in packages]
     worst = min(statuses, key=get_args(PackageStatus).index)
     titles = [package.title for package, status in zip(packages, statuses, strict=True) if status == worst]
-    return Link("packages", msg("GPU packages"), _AS_A_LINK[worst], wording.few(titles, 2))
+    summary = wording.few(titles, 2)
+    if worst in ("blocked", "note", "cpu-only"):  # which the link's own status does not tell
+        summary = msg("{status}: {packages}", status=wording.package_status_name(worst), packages=summary)
+    return Link("packages", msg("GPU packages"), _AS_A_LINK[worst], summary)
 
 
 def _worst(findings: Sequence[Finding]) -> Status | None:

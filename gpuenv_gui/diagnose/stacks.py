@@ -47,7 +47,7 @@ def _of_environment(machine: Machine, environment: Environment, findings: Sequen
 
 def _prominence(package: GpuPackage) -> tuple[bool, ...]:
     """Sort first the packages that a user is likeliest to know, and of which there is most to show."""
-    return package.cuda_build is False, not package.display_name, not package.libraries
+    return package.cuda_build is False, not package.display_name, bool(package.required_by), not package.libraries
 
 
 def _with_own_problems(

@@ -10,13 +10,13 @@ from gpuenv_gui.logs.excerpt import Excerpt
 from gpuenv_gui.logs.facts.claims import mentions
 from gpuenv_gui.logs.facts.gathered import Facts, value
 from gpuenv_gui.logs.scoring import CERTAIN, Candidate, ranked
-from gpuenv_gui.model.dependents import Dependents
 from gpuenv_gui.model.finding import Diagnosis, Finding, without_notes
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Environment, Framework, GpuPackage
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import release
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.incidental import gpu_frameworks
 
 _CONFIRMED, _FOUND_HERE, _NOT_SEEN_HERE = 98, 66, 25
@@ -100,21 +100,20 @@ def reweighed(
 
 
 def _packages_in_log(excerpt: Excerpt, facts: Facts, here: LocalCheck) -> list[GpuPackage]:
-    """Return the troubled or unexamined packages that the log names, or whose dependent or missing library it does."""
+    """Return the troubled or unexamined packages that the log names, or whose application or missing library it does."""
     if here.environment is None:
         return []
     troubled = {problem.framework for problem in here.problems()}
     suspects = [package for package in here.environment.packages if package.name in troubled or package.not_checked]
-    if not suspects:
-        return []
-    dependents = Dependents(here.environment)
     lacking = {library.name.lower() for library in facts.libraries if library.missing}
     # A framework requires packages that most of its programs never call.
-    frameworks = {framework.distribution for framework in here.environment.frameworks}
+    frameworks = {
+        name for found in here.environment.frameworks for name in (found.distribution, *entry_of(found.name).companions)
+    }
     return [
         package
         for package in suspects
-        if mentions(excerpt, _names(package, *sorted(dependents.direct(package.distribution) - frameworks)))
+        if mentions(excerpt, _names(package, *(name for name in package.required_by if name not in frameworks)))
         or any(library.state == "missing" and library.name.lower() in lacking for library in package.libraries)
     ]
 

@@ -1,6 +1,6 @@
 """What a diagnosis concludes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import field
@@ -13,7 +13,8 @@ from gpuenv_gui.model.text import Text
 Severity = Literal["error", "warning", "info"]
 LinkName = Literal["gpu", "driver", "cuda", "cudnn", "framework"]
 Status = Literal["ok", "warning", "broken", "unknown", "absent"]
-PackageStatus = Literal["broken", "warning", "not-checked", "ok", "cpu-only"]  # the worst first
+# In the order in which they need attention. A package is blocked while a framework that it imports has an error.
+PackageStatus = Literal["broken", "warning", "blocked", "not-checked", "ok", "note", "cpu-only"]
 
 
 class Finding(Record, frozen=True):
@@ -42,12 +43,17 @@ class Finding(Record, frozen=True):
         """Return whether this is about the other's framework, or about something that holds it."""
         return self.python in (None, other.python) and self.framework in (None, other.framework)
 
+    def leads_to(self, other: "Finding") -> bool:
+        """Return whether the other is marked as following from this. A package's can follow from its framework's."""
+        is_its_framework = bool(other.package) and not self.package and self.python == other.python
+        return self.code == other.follows and (self.covers(other) or is_its_framework)
+
 
 def with_consequences(findings: Iterable[Finding]) -> list[tuple[Finding, list[Finding]]]:
     """Return each root cause with what follows from it. A consequence whose cause is absent stands alone."""
     groups: list[tuple[Finding, list[Finding]]] = []
     for finding in findings:
-        causes = [group for group in groups if group[0].code == finding.follows and group[0].covers(finding)]
+        causes = [group for group in groups if group[0].leads_to(finding)]
         if causes:
             min(causes, key=lambda group: not set(group[0].components) & set(finding.components))[1].append(finding)
         else:
@@ -65,16 +71,20 @@ def root_causes(findings: Iterable[Finding]) -> list[Finding]:
     return [cause for cause, _ in with_consequences(without_notes(findings))]
 
 
-def package_status(package: GpuPackage, findings: Iterable[Finding]) -> PackageStatus:
+def package_status(package: GpuPackage, findings: Sequence[Finding]) -> PackageStatus:
     """Return how a package stands by the findings of its environment."""
     own = [finding for finding in findings if finding.framework == package.name]
     if any(finding.severity == "error" for finding in own):
         return "broken"
     if any(finding.code != "not-checked" for finding in without_notes(own)):
         return "warning"
+    if any(finding.severity == "error" and finding.framework in package.loads_after for finding in findings):
+        return "blocked"
     if package.not_checked or any(finding.code == "not-checked" for finding in own):
         return "not-checked"
-    return "cpu-only" if package.cuda_build is False else "ok"
+    if package.cuda_build is False:
+        return "cpu-only"
+    return "note" if any(finding.code != "cuda-versions-explained" for finding in own) else "ok"
 
 
 def unexamined_packages(findings: Iterable[Finding]) -> list[str]:

@@ -41,9 +41,15 @@ def status_name(status: Status | StepStatus) -> Text:
 
 
 def package_status_name(status: PackageStatus) -> Text:
-    if status == "cpu-only":
-        return msg("CPU only")
-    return status_name("unknown" if status == "not-checked" else status)
+    return {
+        "broken": msg("Broken"),
+        "warning": msg("Warning"),
+        "blocked": msg("Its framework has a problem"),
+        "not-checked": msg("Not checked"),
+        "ok": msg("OK"),
+        "note": msg("Note"),
+        "cpu-only": msg("CPU only"),
+    }[status]
 
 
 def few(names: Sequence[str], most: int = _FEW) -> Text:
@@ -60,7 +66,7 @@ def environment_title(environment: Environment) -> str:
 
 def gpu_software(environment: Environment) -> Text:
     """Return the environment's frameworks and a few of its other GPU packages, for a row of a list."""
-    packages = sorted(environment.packages, key=lambda package: not package.display_name)
+    packages = sorted(environment.packages, key=lambda package: (not package.display_name, bool(package.required_by)))
     titles = [user.title for user in (*environment.frameworks, *packages)]
     return few(titles, max(len(environment.frameworks), 1))
 

@@ -2,8 +2,10 @@
 
 import re
 
-from gpuenv_gui.model.dependents import Dependents
-from gpuenv_gui.model.snapshot import Environment, Framework
+from msgspec.structs import replace
+
+from gpuenv_gui.model.requirements import requirements_through_extras
+from gpuenv_gui.model.snapshot import Distribution, Environment, Framework, GpuPackage
 from gpuenv_gui.packages.entries import entry_of
 
 
@@ -13,11 +15,11 @@ def pulled_in_by(environment: Environment, framework: Framework) -> list[str]:
     if framework.cuda_build is not False or framework.overwritten or entry.always_meant_for_gpu:
         return []
     beside_cuda = any(other.cuda_build or entry_of(other.name).always_meant_for_gpu for other in environment.frameworks)
-    dependents = Dependents(environment)
-    if not (beside_cuda or _beside_a_gpu_package(environment, framework, dependents)):
+    independent = (package for package in environment.packages if framework.name not in package.loads_after)
+    if not (beside_cuda or any(map(_is_meant_for_gpu, independent))):
         return []
     own = {framework.name, framework.distribution, *(companion.name for companion in framework.companions)}
-    askers = dependents.top_level(own)
+    askers = _top_level_dependents(environment, own)
     if any(re.fullmatch(entry.model_libraries, name) for name in askers):
         return []
     return askers
@@ -30,13 +32,28 @@ def gpu_frameworks(environment: Environment) -> list[Framework]:
 
 def uses_the_gpu(environment: Environment) -> bool:
     """Return whether a framework or another package here is meant to compute on the GPU."""
-    return bool(environment.packages or gpu_frameworks(environment))
+    return any(map(_is_meant_for_gpu, environment.packages)) or bool(gpu_frameworks(environment))
 
 
-def _beside_a_gpu_package(environment: Environment, framework: Framework, dependents: Dependents) -> bool:
-    """Return whether another package is there to compute on the GPU, and does so without this framework."""
-    return any(
-        package.cuda_build is not False or not dependents.direct(package.distribution)
-        for package in environment.packages
-        if framework.name not in package.loads_after
-    )
+def _is_meant_for_gpu(package: GpuPackage) -> bool:
+    """Return whether it may use CUDA, or was installed for its own sake."""
+    return package.cuda_build is not False or not package.required_by
+
+
+def _top_level_dependents(environment: Environment, names: set[str]) -> list[str]:
+    """Return the packages that need one of these, directly or not, and that nothing needs in turn."""
+    pending, top_level = sorted(names), []
+    for name in pending:
+        dependents = [package.name for package in environment.distributions if _requires(package, name, environment)]
+        pending += [dependent for dependent in dependents if dependent not in pending]
+        if not dependents and name not in names:
+            top_level.append(name)
+    return sorted(top_level)
+
+
+def _requires(package: Distribution, name: str, environment: Environment) -> bool:
+    # Parsing is slow, so only the lines that can name it are parsed.
+    first_word = name.partition("-")[0]
+    lines = tuple(line for line in package.requires if line.lower().startswith(first_word))
+    needs = requirements_through_extras(replace(package, requires=lines), environment) if lines else ()
+    return package.name != name and any(need.name == name for need in needs)

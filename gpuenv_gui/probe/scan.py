@@ -2,7 +2,6 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -14,7 +13,6 @@ from gpuenv_gui.model.snapshot import Environment, Snapshot
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.probe import unique
 from gpuenv_gui.probe.discovery import pythons
-from gpuenv_gui.probe.discovery.applications import application_of
 from gpuenv_gui.probe.discovery.prefixes import dead_folder_of, identity, why_dead
 from gpuenv_gui.probe.environment import probe_environment
 from gpuenv_gui.probe.interpreters.reading import behind_named_wrapper
@@ -100,12 +98,8 @@ def _examine(host: Host, python: str) -> Environment:
 
 
 def _probe_unless_dead(host: Host, python: str) -> Environment:
-    if reason := why_dead(python):
-        return Environment(python, not_checked=reason)
-    environment = probe_environment(host, python)
-    if not environment.prefix or environment.kind == "system":
-        return environment
-    return replace(environment, application=application_of(host, Path(environment.prefix)))
+    reason = why_dead(python)
+    return Environment(python, not_checked=reason) if reason else probe_environment(host, python)
 
 
 def _unreadable(python: str, error: Exception) -> Environment:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
 from gpuenv_gui.bundled import resource
+from gpuenv_gui.diagnose.applications import applications_of
 from gpuenv_gui.i18n.language import current_language
 from gpuenv_gui.model import report_wording, wording
-from gpuenv_gui.model.dependents import Dependents
 from gpuenv_gui.model.explanation import Explanation, fact_name, role_name
 from gpuenv_gui.model.finding import Diagnosis, Finding, Stack, package_status, with_consequences
 from gpuenv_gui.model.machine import Machine
@@ -111,13 +111,12 @@ def _stack(stack: Stack) -> Iterator[Html]:
 def _packages(environment: Environment, findings: Sequence[Finding]) -> Iterator[Html]:
     if not environment.packages:
         return
-    dependents = Dependents(environment)
     rows = [
         (
             package.title,
             wording.package_status_name(package_status(package, findings)),
             package.cuda or "",
-            wording.few(dependents.applications(package)),
+            wording.few(applications_of(environment, package)),
         )
         for package in environment.packages
     ]
