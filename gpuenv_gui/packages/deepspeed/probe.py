@@ -17,7 +17,7 @@ class Probe(AddOnProbe):
         return extensions(own_folder(package) / "ops/adam", "fused_adam_op")
 
     def complete(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage:
-        # From 0.14.1 until 0.20, the import asks every operation whether it could be built, and those run nvcc.
+        # From 0.14.1 into 0.19, the import asks every operation whether it could be built, and those run nvcc.
         start = read_text(own_folder(package) / "git_version_info.py") or ""
         builder = read_text(own_folder(package) / "ops/op_builder/transformer_inference.py") or ""
         is_switched_off = _NO_DETECTION in builder and host.environ.get(_NO_DETECTION)
