@@ -1,9 +1,11 @@
 """Each add-on's entry, on miniatures. Triton has a file of its own."""
 
 import json
+from pathlib import Path
 
 import pytest
 
+from gpuenv_gui.probe.environment import probe_environment
 from tests.support.add_ons import GTX_1080, RTX_5090, AddOns, about, finding_about
 from tests.support.platforms import linux_only
 
@@ -78,6 +80,14 @@ def test_bitsandbytes_is_not_blamed_for_a_torch_without_cuda(make, computer):
 def test_xformers_does_not_need_its_optional_extension(make, check):
     files = {"_C.so": make.for_cuda("libcudart.so.12"), "_C_flashattention3.so": make.unloadable()}
     assert about(check(*make.torch(), make.package("xformers", "0.0.29", "xformers", files)), "xformers") == []
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_lost_extension_is_not_taken_for_a_build_without_cuda(make, computer, harm):
+    xformers = make.package("xformers", "0.0.29", "xformers", {"_C.so": make.for_cuda("libcudart.so.12")})
+    environment = computer.environment(*make.torch(), xformers)
+    harm(environment.site / "xformers/_C.so")
+    assert about(computer.on(environment, "check"), "xformers") == [("install-damaged", "error")]
 
 
 def test_xformers_compiled_without_cuda(make, check):
@@ -198,8 +208,9 @@ def test_tensorrt_for_a_newer_cuda_than_the_drivers(make, wheels, check):
     assert check(*tensorrt(make, wheels, "10.13.0", "cu13")).codes() == ["driver-too-old"]
 
 
-def test_numba_alone_is_not_a_gpu_package(make, check):
-    assert check(make.package("numba", "0.61.0", "numba")).json["environments"][0]["packages"] == []
+def test_numba_alone_is_not_a_gpu_package(make, computer):
+    environment = computer.environment(make.package("numba", "0.61.0", "numba"))
+    assert probe_environment(computer.host(), environment.python).packages == ()
 
 
 def test_numba_cuda_without_nvvm(make, check):

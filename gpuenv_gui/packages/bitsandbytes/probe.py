@@ -46,7 +46,7 @@ class Probe(AddOnProbe):
             if disk.isfile(twin := re.sub(r"(\.\w+)$", r"_nocublaslt\1", path)):
                 targets = (*fatbin.architectures(twin), *package.architectures)
                 package = replace(package, architectures=tuple(dict.fromkeys(targets)))
-        return with_build_kind(package, is_for_cuda=bool(package.facts.get("shipped")))
+        return with_build_kind(environment, package, is_for_cuda=bool(package.facts.get("shipped")))
 
 
 def _shipped(environment: Environment, package: GpuPackage) -> dict[str, str]:

@@ -1,21 +1,16 @@
 """CTranslate2 opens cuBLAS by name at its first use of the GPU. Up to 4.6.2 it also links to cuDNN's main file."""
 
 import os
-import re
 
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.loader.process import Loader
 from gpuenv_gui.model.snapshot import Environment, GpuPackage
-from gpuenv_gui.probe.add_on_files import extensions, has_cuda, own_folder, with_build_kind
+from gpuenv_gui.probe.add_on_files import own_folder, with_build_kind
 from gpuenv_gui.probe.loading import files_matching
 from gpuenv_gui.probe.package_probe import AddOnProbe
 
 
 class Probe(AddOnProbe):
-    def choose_binaries(self, environment: Environment, package: GpuPackage, binaries: list[str]) -> list[str] | None:
-        own = [path for path in binaries if re.match(r"(lib)?ctranslate2[.-]", os.path.basename(path))]
-        return own or extensions(own_folder(package), "_ext")  # conda's library lies outside the package
-
     def before_loading(self, host: Host, environment: Environment, package: GpuPackage, loader: Loader) -> None:
         if host.system != "windows":
             return
@@ -29,4 +24,4 @@ class Probe(AddOnProbe):
         return [name for name in names if "cublas" in name]
 
     def complete(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage:
-        return with_build_kind(package, is_for_cuda=bool(package.libraries) or any(map(has_cuda, package.binaries)))
+        return with_build_kind(environment, package, is_for_cuda=bool(package.libraries or package.architectures))

@@ -13,4 +13,4 @@ class Probe(AddOnProbe):
         return extensions(Path(package.site), "flash_attn(_2)?_cuda")[:1]
 
     def complete(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage:
-        return with_build_kind(package, is_for_cuda=bool(package.binaries))
+        return with_build_kind(environment, package, is_for_cuda=bool(package.binaries))

@@ -39,7 +39,7 @@ class Probe(AddOnProbe):
         if not is_for_cuda and (backend := _OTHER_BACKEND.search(names)):
             reason = msg("it uses the GPU through {backend}, and not CUDA", backend=backend[0].lower())
             return replace(package, cuda_build=None, not_checked=reason)
-        return with_build_kind(package, is_for_cuda=is_for_cuda)
+        return with_build_kind(environment, package, is_for_cuda=is_for_cuda)
 
 
 def _libraries(package: GpuPackage, stem: str) -> list[str]:

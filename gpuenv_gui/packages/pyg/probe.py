@@ -19,4 +19,4 @@ class Probe(AddOnProbe):
 
     def complete(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage:
         package = replace(package, module=package.name, display_name="")  # each has versions of its own
-        return with_build_kind(package, is_for_cuda=any(map(has_cuda, package.binaries)))
+        return with_build_kind(environment, package, is_for_cuda=any(map(has_cuda, package.binaries)))

@@ -10,7 +10,7 @@ from gpuenv_gui.probe.package_probe import AddOnProbe
 
 class Probe(AddOnProbe):
     def choose_binaries(self, environment: Environment, package: GpuPackage, binaries: list[str]) -> list[str]:
-        return extensions(own_folder(package), "_fused")
+        return extensions(own_folder(package), "_fused", binaries)
 
     def complete(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage:
         return replace(package, cuda_build=True)

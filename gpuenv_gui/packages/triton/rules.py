@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from gpuenv_gui.diagnose.add_on_findings import check_oldest_gpu
 from gpuenv_gui.diagnose.package_rules import PackageRules
 from gpuenv_gui.diagnose.subject import Subject
@@ -10,7 +12,7 @@ from gpuenv_gui.knowledge.drivers import family_of
 from gpuenv_gui.model.actions import Action, Run
 from gpuenv_gui.model.finding import Finding, Severity
 from gpuenv_gui.model.requirements import requirements_of
-from gpuenv_gui.model.snapshot import Environment, GpuPackage
+from gpuenv_gui.model.snapshot import Distribution, Environment, GpuPackage
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import major, release, short
 from gpuenv_gui.packages.fit import capabilities
@@ -43,10 +45,7 @@ _Fault = tuple[Text, list[Text], Text, list[Action]]
 
 def _importance(environment: Environment, package: GpuPackage) -> tuple[Severity, Text]:
     dependents = [
-        found.name
-        for found in environment.distributions
-        if any("triton" in line for line in found.requires)
-        and any(needed.name == package.distribution for needed in requirements_of(found, environment))
+        found.name for found in environment.distributions if _requires(found, package.distribution, environment)
     ]
     vital = list(filter(environment.distribution, _CANNOT_DO_WITHOUT))
     if users := vital or [name for name in dependents if name != "torch"]:
@@ -57,6 +56,12 @@ def _importance(environment: Environment, package: GpuPackage) -> tuple[Severity
     if "used_by_torch" in package.facts:
         return "warning", msg("This PyTorch uses Triton for a few ordinary operations, and for torch.compile.")
     return "info", msg("Nothing needs doing unless you use torch.compile or other Triton kernels.")
+
+
+def _requires(user: Distribution, name: str, environment: Environment) -> bool:
+    # Parsing is slow, so only the lines that can name it are parsed.
+    lines = tuple(line for line in user.requires if "triton" in line)
+    return any(needed.name == name for needed in requirements_of(replace(user, requires=lines), environment))
 
 
 def _came_with_conda(environment: Environment, package: GpuPackage) -> bool:

@@ -8,7 +8,7 @@ from gpuenv_gui.probe.package_probe import AddOnProbe
 
 class Probe(AddOnProbe):
     def choose_binaries(self, environment: Environment, package: GpuPackage, binaries: list[str]) -> list[str]:
-        return extensions(own_folder(package), "_C(_stable_libtorch)?")
+        return extensions(own_folder(package), "_C(_stable_libtorch)?", binaries)
 
     def complete(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage:
-        return with_build_kind(package, is_for_cuda=any(map(has_cuda, package.binaries)))
+        return with_build_kind(environment, package, is_for_cuda=any(map(has_cuda, package.binaries)))

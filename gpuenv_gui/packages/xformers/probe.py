@@ -14,7 +14,7 @@ from gpuenv_gui.probe.settings_files import dig, read_json, text_at
 
 class Probe(AddOnProbe):
     def choose_binaries(self, environment: Environment, package: GpuPackage, binaries: list[str]) -> list[str]:
-        return extensions(own_folder(package), "_C")
+        return extensions(own_folder(package), "_C", binaries)
 
     def complete(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage:
         installed = environment.distribution(package.distribution)
@@ -27,7 +27,7 @@ class Probe(AddOnProbe):
             package = replace(package, cuda=f"{number // 100}.{number % 100}")
         if torch := text_at(build, "version", "torch"):
             package = replace(package, facts={"built_for": torch})
-        return with_build_kind(package, is_for_cuda=any(map(has_cuda, package.binaries)))
+        return with_build_kind(environment, package, is_for_cuda=any(map(has_cuda, package.binaries)))
 
 
 def _has_real_mslk(environment: Environment) -> bool:

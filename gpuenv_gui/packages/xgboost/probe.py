@@ -21,4 +21,4 @@ class Probe(AddOnProbe):
         return []  # NCCL is only for training on several GPUs
 
     def complete(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage:
-        return with_build_kind(package, is_for_cuda=any(map(has_cuda, package.binaries)))
+        return with_build_kind(environment, package, is_for_cuda=any(map(has_cuda, package.binaries)))
