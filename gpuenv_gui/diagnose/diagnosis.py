@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from gpuenv_gui.diagnose.chain import chain
-from gpuenv_gui.diagnose.numbers import cuda_numbers, explain_numbers
+from gpuenv_gui.diagnose.applications import with_applications
+from gpuenv_gui.diagnose.numbers import explain_numbers
 from gpuenv_gui.diagnose.package_rules import rules_of
 from gpuenv_gui.diagnose.ranking import ranked
 from gpuenv_gui.diagnose.rules import (
@@ -23,10 +23,10 @@ from gpuenv_gui.diagnose.rules import (
 )
 from gpuenv_gui.diagnose.rules.driver_range import highest_need
 from gpuenv_gui.diagnose.rules.gpu_packages import check_gpu_packages
+from gpuenv_gui.diagnose.stacks import stacks_of
 from gpuenv_gui.diagnose.subject import Subject
-from gpuenv_gui.model.finding import Diagnosis, Finding, Stack
-from gpuenv_gui.model.machine import Machine
-from gpuenv_gui.model.snapshot import Environment, Framework, Snapshot
+from gpuenv_gui.model.finding import Diagnosis, Finding
+from gpuenv_gui.model.snapshot import Snapshot
 
 
 class Rule(NamedTuple):
@@ -73,20 +73,7 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
         own = [finding for subject in subjects for rule in FRAMEWORK_RULES for finding in rule.check(subject)]
         own += check_gpu_packages(machine, environment, tuple(own))
         findings += [*hooks.check_hooks(environment, own), *own, *explain_numbers(subjects, [*of_machine, *own])]
-    stacks = [
-        _stack(machine, environment, framework, findings)
-        for environment in snapshot.environments
-        for framework in environment.frameworks or [None]
-    ]
-    stacks = stacks or [_stack(machine, None, None, findings)]
+    findings = with_applications(snapshot, findings)
+    stacks = stacks_of(snapshot, findings)
     findings += coverage.check_coverage(snapshot)  # after the chains, since these say nothing about any link
-    return Diagnosis(snapshot, ranked(findings), tuple(stacks))
-
-
-def _stack(
-    machine: Machine, environment: Environment | None, framework: Framework | None, findings: list[Finding]
-) -> Stack:
-    python = environment.python if environment else None
-    name = framework.name if framework else None
-    own = [finding for finding in findings if finding.python in (None, python) and finding.framework in (None, name)]
-    return Stack(python, name, chain(machine, framework, own), cuda_numbers(machine, framework, environment, own))
+    return Diagnosis(snapshot, ranked(findings), stacks)

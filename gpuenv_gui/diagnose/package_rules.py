@@ -35,6 +35,10 @@ class PackageRules:
         """Judge what an add-on's binaries don't tell, usually from the `facts` that its probe has noted."""
         return ()
 
+    def reviewed(self, subject: Subject, package: GpuPackage, finding: Finding) -> Finding:
+        """Return a finding of the general rules about an add-on, with what its entry knows better."""
+        return finding
+
     def refusal_of(self, subject: Subject, library: Library) -> Text | None:
         """Return a finding's title if the package refuses to start with this library."""
         return None

@@ -151,8 +151,8 @@ class GpuPackage(Framework, frozen=True):
     missing_symbols: tuple[MissingSymbols, ...] = ()
     facts: dict[str, str] = {}  # noqa: RUF012 - what its own probe tells its own rules
     display_name: str = ""  # its entry's title, if it has one
-    # What its source tells of those binaries: its import fails without them, goes on without them, or neither.
-    need: Literal["required", "optional", "unknown"] = "required"
+    # Its import fails without those binaries; may fail; or catches their failure. Optional ones are for some uses only.
+    need: Literal["required", "unknown", "guarded", "optional"] = "required"
     missing_from_framework: tuple[str, ...] = ()  # the framework's libraries that it links to, and that are not there
     required_by: tuple[str, ...] = ()  # the installed packages that need it, directly or not, and that nothing needs
     is_auxiliary: bool = False  # it has no entry, and came with an application that computes with a framework

@@ -12,6 +12,7 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.probe import conda
 from gpuenv_gui.probe.cudnn_copies import cudnn_copies_in
+from gpuenv_gui.probe.discovery.applications import application_of
 from gpuenv_gui.probe.frameworks import probe_frameworks
 from gpuenv_gui.probe.gpu_packages import probe_gpu_packages
 from gpuenv_gui.probe.hook import read_hooks
@@ -68,6 +69,7 @@ def _packages_and_activation(host: Host, python: str) -> tuple[Environment, Host
         hooks=hooks,
         idle_hooks=idle_hooks,
         unreadable=unreadable,
+        application=application_of(host, Path(prefix)),
     )
     return environment, host
 

@@ -12,7 +12,7 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import component_of_package
 from gpuenv_gui.loader.binary import DamagedBinary
 from gpuenv_gui.loader.windows import conda_dll_folder
-from gpuenv_gui.model.requirement_names import name_in
+from gpuenv_gui.model.dependents import name_in
 from gpuenv_gui.model.snapshot import Distribution, Environment, GpuPackage
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import short
@@ -104,10 +104,10 @@ class _Examination:
         return self._entry.is_listed or is_named_so or DEFAULT_FRAMEWORK in map(name_in, plain)
 
     def _described(self, modules: list[NativeModule]) -> GpuPackage:
-        installed, entry, around = self._installed, self._entry, self._around
-        users = around.users_of(installed.name) - {installed.name}
-        frameworks = [framework.distribution for framework in self._environment.frameworks if framework.cuda_build]
-        came_along = any(users & around.users_of(name) or self._environment.application for name in frameworks)
+        installed, entry, dependencies = self._installed, self._entry, self._around.dependencies
+        applications = dependencies.applications(installed.name)
+        frameworks = {framework.distribution for framework in self._environment.frameworks if framework.cuda_build}
+        came_along = any(frameworks & dependencies.of(name) for name in applications)
         is_known = entry.is_listed or any(installed.name in framework.companions for framework in entries())
         cuda_build: bool | None = True
         if modules and not entry.is_listed and not any(module.uses_cuda for module in modules):
@@ -120,7 +120,7 @@ class _Examination:
             cuda_build=cuda_build,
             module=entry.import_name or self._import_name(modules),
             display_name=entry.title if entry.is_listed else "",
-            required_by=tuple(around.dependents.top_level([installed.name]) or sorted(users)),
+            required_by=tuple(applications),
             is_auxiliary=not is_known and came_along,
         )
 
@@ -184,14 +184,13 @@ class _Examination:
 
     def _loads_after_framework(self, package: GpuPackage, modules: list[NativeModule], source: Source) -> bool:
         """Return whether the package imports the framework, or an application does that needs them both."""
-        around, framework = self._around, self._around.framework
+        framework, dependencies = self._around.framework, self._around.dependencies
         if any(module.extends_framework for module in modules):
             return True
         if framework is None:
             return False
-        if self._environment.application or around.users_of(package.distribution) & around.users_of(
-            framework.distribution
-        ):
+        users = (package.distribution, *package.required_by)
+        if self._environment.application or any(framework.distribution in dependencies.of(user) for user in users):
             return True
         return DEFAULT_FRAMEWORK in source.imports
 

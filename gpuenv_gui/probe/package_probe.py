@@ -39,7 +39,7 @@ class AddOnProbe:
     """An add-on's optional `probe.py` defines the subclass `Probe`. Its methods only read files."""
 
     def prepare(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage | None:
-        """Note what the other methods need, or return None if this distribution is no GPU package after all."""
+        """Note what the later steps need, or return None if this distribution is not to be listed."""
         return package
 
     def choose_binaries(self, environment: Environment, package: GpuPackage, binaries: list[str]) -> list[str] | None:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 
 from gpuenv_gui.diagnose.subject import Subject
-from gpuenv_gui.model.requirement_names import name_in
+from gpuenv_gui.model.dependents import name_in
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.requirements import allows, can_agree, requirements_of
 from gpuenv_gui.model.snapshot import GpuPackage

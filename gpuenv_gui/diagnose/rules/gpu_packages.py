@@ -43,7 +43,7 @@ def check_gpu_packages(machine: Machine, environment: Environment, earlier: Sequ
             continue
         of_framework = [finding for finding in errors if finding.framework in package.loads_after]
         general = [
-            _weighed(package, finding)
+            rules_of(package.name).reviewed(subject, package, _weighed(package, finding))
             for rule in _RULES
             for finding in rule(subject, package)
             if not _is_said(finding, own) and not _repeats(package, finding, of_framework, earlier)
@@ -84,20 +84,22 @@ def _weighed(package: GpuPackage, finding: Finding) -> Finding:
     limit = _most_severe(package, finding)
     if _rank(limit) <= _rank(finding.severity):
         return finding
-    if package.is_auxiliary:
-        why = msg(
-            "It came with {packages}, which may never use this part of it.", packages=", ".join(package.required_by)
-        )
+    if package.is_auxiliary and package.required_by:
+        users = ", ".join(package.required_by)
+        why = msg("It came with {packages}, which may never use this part of it.", packages=users)
     else:
-        why = msg("It can be imported without this part, and then can't use it.")
+        why = msg("A program may never use this part of it.")
     return replace(finding, severity=limit, evidence=(*finding.evidence, why))
 
 
 def _most_severe(package: GpuPackage, finding: Finding) -> Severity:
     is_mismatch = finding.code in ("package-conflict", "install-damaged")
+    if package.need == "optional":
+        is_covered = package.is_auxiliary or (package.loads_after and not package.missing_symbols)
+        return "info" if is_covered else "warning"
     if not package.is_auxiliary:
-        return "warning" if package.need == "optional" and not is_mismatch else "error"
-    if package.need == "optional" or finding.code in ("not-checked", "cpu-only-build"):
+        return "error"
+    if package.need == "guarded" or finding.code in ("not-checked", "cpu-only-build"):
         return "info"
     if package.need == "required":
         return "warning" if finding.code in _OF_THE_MACHINE else "error"

@@ -8,6 +8,7 @@ from gpuenv_gui.knowledge.components import cuda_of_libraries
 from gpuenv_gui.model.snapshot import Framework, GpuPackage
 from gpuenv_gui.model.versions import major
 from gpuenv_gui.probe.binaries import variants
+from gpuenv_gui.probe.binaries.files import InstalledFiles
 from gpuenv_gui.probe.binaries.inventory import NativeModule
 from gpuenv_gui.probe.binaries.source import Source
 
@@ -20,12 +21,13 @@ class Choice:
 
     def __init__(
         self,
-        root: str,
+        files: InstalledFiles,
         source: Source,
         framework: Framework | None,
         follow: Callable[[Sequence[NativeModule]], GpuPackage],
     ) -> None:
-        self._root, self._source, self._framework, self._follow = root, source, framework, follow
+        self._root, self._binaries = files.root, files.binaries
+        self._source, self._framework, self._follow = source, framework, follow
 
     def judge(self, modules: list[NativeModule]) -> GpuPackage:
         """Judge it by the binaries that its import needs. If the source names none, judge it by its main one."""
@@ -68,7 +70,10 @@ class Choice:
         if len(same_cuda) > 1 or not is_extra:
             package = with_architectures(package, same_cuda)
         is_optional = not fitting or (is_extra and len(same_cuda) == 1)
-        return replace(package, need="optional" if is_optional else self._source.need_of(module.path))
+        need = self._source.need_of(module.path)
+        if need != "required" and (is_optional or variants.is_one_backend(module, self._root, self._binaries)):
+            return replace(package, need="optional")
+        return replace(package, need=need)
 
     def _preference(self, module: NativeModule) -> tuple[bool, int]:
         """Put the framework's CUDA first, and then the oldest, which the most drivers run."""

@@ -9,7 +9,7 @@ from typing import Literal
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.safe_reads import read_utf8
 
-Need = Literal["required", "guarded", "unknown"]
+Need = Literal["required", "unknown", "guarded"]  # the import fails without it, may fail, or goes on
 
 _MOST_FILES, _MOST_TEXT, _LARGEST_FILE = 150, 1 << 20, 1 << 20
 _STRING_OR_COMMENT = re.compile(r'''""".*?"""|\'\'\'.*?\'\'\'|"[^"\n]*"|'[^'\n]*'|#[^\n]*''', re.DOTALL)

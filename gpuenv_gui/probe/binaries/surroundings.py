@@ -7,7 +7,7 @@ from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.loader.binary import DamagedBinary
 from gpuenv_gui.loader.process import Loader
-from gpuenv_gui.model.dependents import Dependents
+from gpuenv_gui.model.dependents import Dependencies
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK
 from gpuenv_gui.probe.binaries.files import installed_files
@@ -26,17 +26,8 @@ class Surroundings:
         )
 
     @cached_property
-    def dependents(self) -> Dependents:
-        return Dependents(self.environment)
-
-    def users_of(self, name: str) -> set[str]:
-        """Return this package, and all that need it, directly or not."""
-        found, pending = {name}, [name]
-        while pending:
-            further = self.dependents.direct(pending.pop()) - found
-            found |= further
-            pending += further
-        return found
+    def dependencies(self) -> Dependencies:
+        return Dependencies(self.environment)
 
     @cached_property
     def after_framework(self) -> Loader | None:

@@ -14,7 +14,7 @@ from gpuenv_gui.knowledge.cuda import cuda_of_ptx
 from gpuenv_gui.loader import symbols
 from gpuenv_gui.loader.process import Loaded, Loader
 from gpuenv_gui.loader.search import Order
-from gpuenv_gui.model.requirement_names import name_in
+from gpuenv_gui.model.dependents import name_in
 from gpuenv_gui.model.snapshot import Distribution, Environment, Framework, GpuPackage, MissingSymbols
 from gpuenv_gui.model.versions import major, release
 from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK
@@ -146,12 +146,12 @@ class Trial:
         if is_of_framework(name):
             return None
         around, source, own = self._around, self._source, self._distribution.name
-        copies = around.copies_of(name)
+        copies, required = around.copies_of(name), around.dependencies.of(own)
         if not is_nvidia_library(name):
             # Nothing else ships a library of that name, so the two are made to be used together.
             declared = set(map(name_in, self._distribution.requires))
             declared |= {framework.distribution for framework in around.environment.frameworks}
-            return next((path for owner, path in copies if owner in declared or own in around.users_of(owner)), None)
+            return next((path for owner, path in copies if owner in {own, *declared, *required}), None)
         if not source.opens_libraries:
             return None
         seeks_wheels = source.has(r"""["'/\\]nvidia["'/\\.-]|import nvidia|from nvidia""")
@@ -161,7 +161,7 @@ class Trial:
             if (
                 is_opened
                 or (is_wheel and seeks_wheels)
-                or (owner != own and own in around.users_of(owner) and (is_wheel or not component_of_library(name)))
+                or (owner in required and (is_wheel or not component_of_library(name)))
             ):
                 return path
         homes = [host.environ.get(variable) for variable in ("CUDA_PATH", "CUDA_HOME") if source.has(variable)]

@@ -14,6 +14,8 @@ _VARYING = re.compile(
     r"|(?:cuda|cu|sm|pt)?_?\d+(?:[af](?![a-z]))?|cuda|[-_.]"
 )
 _FOR_ONE_GPU = re.compile(r"sm_?\d{2,3}|(?<!\d)\d{2,3}[af](?![a-z\d])|hopper|blackwell|ampere", re.IGNORECASE)
+_BACKEND = re.compile(r"backend|plugin|provider", re.IGNORECASE)
+_OTHER_BACKEND = re.compile(r"vulkan|kompute|(?<!lib)opencl|directml|webgpu", re.IGNORECASE)
 # Such binaries are for other makers' GPUs.
 _OTHER_MAKERS = re.compile(r"(lib)?(amdhip|hip|roc|c10_hip|torch_hip|c10_xpu|torch_xpu|sycl)")
 
@@ -37,6 +39,12 @@ def is_for_one_gpu(module: NativeModule) -> bool:
 
 def names_its_gpu(module: NativeModule) -> bool:
     return _FOR_ONE_GPU.search(os.path.join(*module.path.split(os.sep)[-2:])) is not None
+
+
+def is_one_backend(module: NativeModule, root: str, binaries: Iterable[str]) -> bool:
+    """Return whether the package, by its files' names, has other ways to use a GPU than this one."""
+    names = (path.removeprefix(root) for path in binaries if path not in module.files)
+    return bool(_BACKEND.search(module.path.removeprefix(root))) or any(map(_OTHER_BACKEND.search, names))
 
 
 def is_for_another_maker(module: NativeModule) -> bool:
