@@ -177,13 +177,11 @@ def plain_name(file: str) -> str:
 
 @cache
 def _names_in(cuda: str) -> frozenset[str]:
-    files = (
-        path
-        for system in ("linux", "windows")
-        for paths in wheel_libraries(cuda, None, system).values()
-        for path in paths
-    )
-    return frozenset(path.rpartition("/")[2].lower() for path in files)
+    row = next(row for row in table("sonames") if row["cuda"] == cuda)
+    names = [
+        f"{stem}.so.{row[name]}" for name, known in components().items() if row.get(name) for stem in known.libraries
+    ]
+    return frozenset(name.lower() for name in (*names, *map(dll_name, names)))
 
 
 def wheel_libraries(cuda: str, cudnn: str | None, system: System = "linux") -> dict[str, list[str]]:

@@ -1,13 +1,12 @@
 """Where an ELF or PE file keeps its GPU code and its constants, and which texts are among those."""
 
-import contextlib
 import mmap
 import re
 from collections.abc import Iterable
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.loader.binary import MALFORMED, Binary, DamagedBinary, mapped
-from gpuenv_gui.loader.elf import MAGIC, parse_elf, sections
+from gpuenv_gui.loader.elf import MAGIC, parse_elf, spans_of_sections
 from gpuenv_gui.loader.pe import Image
 from gpuenv_gui.model.record import Record
 
@@ -48,17 +47,13 @@ def find_texts(path: str, spans: Iterable[Span], pattern: re.Pattern[bytes]) -> 
 
 
 def _of_elf(data: mmap.mmap) -> Contents:
-    binary = parse_elf(data)
-    spans: dict[bytes, tuple[Span, ...]] = {}
-    with contextlib.suppress(*MALFORMED):  # the system's loader does without the table of sections
-        for section in sections(data):
-            spans[section.name] = (*spans.get(section.name, ()), (section.start, section.size))
-    opens = any(
-        data.find(b"\0dlopen\0", start, min(start + size, len(data))) >= 0
-        for start, size in spans.get(b".dynstr", ())
-        if start < len(data)
-    )
-    return Contents(binary, spans.get(b".nv_fatbin", ()), spans.get(b".rodata", ()), opens)
+    binary = parse_elf(data, with_versions=False)
+    try:
+        code, constants, names = spans_of_sections(data, b".nv_fatbin", b".rodata", b".dynstr")
+        opens = any(data.find(b"\0dlopen\0", start, start + size) >= 0 for start, size in names)
+    except MALFORMED:  # the system's loader does without the table of sections
+        return Contents(binary)
+    return Contents(binary, code, constants, opens)
 
 
 def _of_pe(data: mmap.mmap) -> Contents:

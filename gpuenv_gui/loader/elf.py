@@ -18,7 +18,8 @@ _DT_NULL, _DT_NEEDED, DT_STRTAB, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 0, 1, 5, 1
 _DT_VERNEED, _DT_VERNEEDNUM = 0x6FFFFFFE, 0x6FFFFFFF
 SHT_DYNSYM, STB_WEAK = 11, 2
 _SYMBOL = struct.Struct("<IB19x")  # where its name is, and its binding. Bytes 6 and 7 are its section, or zero
-_MOST_VERSIONS = 200
+_SECTION_SPAN = struct.Struct("<I20xQQ24x")  # where its name is, its start and its size
+_MOST_VERSIONS, _MOST_SECTION_NAMES = 200, 1 << 22
 MAGIC, _LITTLE_ENDIAN_64_BIT = b"\x7fELF", b"\x02\x01"
 
 
@@ -97,6 +98,16 @@ def sections(data: mmap.mmap) -> list[Section]:
     return [Section(text_at(data, rows[names][3] + name), *rest) for name, *rest in rows]
 
 
+def spans_of_sections(data: mmap.mmap, *names: bytes) -> list[tuple[tuple[int, int], ...]]:
+    """Return, for each name, the start and size of those sections. This is quicker than `sections`, and raises as it."""
+    table, count, names_index = struct.unpack_from("<40xQ12xHH", data)
+    rows = list(_SECTION_SPAN.iter_unpack(data[table : table + count * _SECTION_SPAN.size]))
+    _, start, size = rows[names_index]
+    texts = data[start : start + min(size, _MOST_SECTION_NAMES)]
+    ended = (name + b"\0" for name in names)
+    return [tuple((start, size) for at, start, size in rows if texts.startswith(name, at)) for name in ended]
+
+
 class Dynamic:
     """The tags of the dynamic section, which are all that the system's loader goes by."""
 
@@ -120,7 +131,7 @@ class Dynamic:
         return int(next(offset + address - start for offset, start, size in self._loads if 0 <= address - start < size))
 
 
-def parse_elf(data: mmap.mmap) -> Elf:
+def parse_elf(data: mmap.mmap, *, with_versions: bool = True) -> Elf:
     if data[:4] != MAGIC or len(data) < 64:
         raise ValueError("not an ELF file")
     if data[4:6] != _LITTLE_ENDIAN_64_BIT:
@@ -137,7 +148,8 @@ def parse_elf(data: mmap.mmap) -> Elf:
     def texts(tag: int) -> list[str]:
         return [text(at) for at in tags.get(tag, ())]
 
-    needs = _version_needs(data, dynamic.in_file(_DT_VERNEED), tags[_DT_VERNEEDNUM][0]) if _DT_VERNEED in tags else ()
+    has_needs = with_versions and _DT_VERNEED in tags
+    needs = _version_needs(data, dynamic.in_file(_DT_VERNEED), tags[_DT_VERNEEDNUM][0]) if has_needs else ()
 
     def folders(tag: int) -> tuple[str, ...]:
         return tuple(dict.fromkeys(folder for entry in texts(tag) for folder in entry.split(":") if folder))

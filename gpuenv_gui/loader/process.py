@@ -3,7 +3,7 @@
 import copy
 import os
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from gpuenv_gui.host.safe_reads import real_key
 from gpuenv_gui.host.system import Host
@@ -57,6 +57,7 @@ class Loader:
         self.search = search_for(host, environment, opener)
         self._loaded: dict[str, Loaded] = {}  # by name, which on Windows is in lower case
         self._used: list[str] = []
+        self.is_judged_elsewhere: Callable[[str], bool] = lambda name: False  # so what it links to is not in use here
         for path, found_by in self.search.startup_files():
             self.preload(path, found_by, "plain")
 
@@ -115,7 +116,7 @@ class Loader:
             name = os.path.normcase(pending.pop())
             if name not in found and (loaded := self.get(name)):
                 found[name] = loaded
-                pending += reversed(loaded.needed)
+                pending += () if self.is_judged_elsewhere(name) else reversed(loaded.needed)
         return list(found.values())
 
     def would_choose(self, path: str) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -30,6 +30,11 @@ from gpuenv_gui.probe.package_probe import add_on_probe_of
 
 # NVIDIA's tools, bindings and libraries without kernels of their own serve other packages, and compute nothing.
 _NVIDIA_TOOLS = re.compile(r"(nvidia|cuda|nvmath|nsight)-.*")
+# These hold most of an environment's binaries, and never one for CUDA. Passing over them only saves time.
+_LARGE_AND_FOR_THE_CPU = re.compile(
+    r"numpy|scipy|pandas|pillow|matplotlib|h5py|scikit-(learn|image)|statsmodels|av|lxml|grpcio|cython|pywin32"
+    r"|pyside\d.*|pyqt\d.*"
+)
 _NAMED_FOR_GPU = re.compile(r"(?<![a-z])(cuda|gpu|cu\d\d)")
 
 
@@ -42,12 +47,14 @@ def probe_gpu_packages(host: Host, environment: Environment) -> tuple[GpuPackage
     return tuple(filter(None, (_Examination(around, installed).result() for installed in candidates)))
 
 
-@lru_cache(maxsize=1024)
 def _is_candidate(name: str) -> bool:
-    of_framework = any(
-        re.fullmatch(f"{entry.distributions}|{entry.parts}|{entry.cuda_parts}", name) for entry in entries()
-    )
-    return not (of_framework or name in FRAMEWORK_TITLES or component_of_package(name))
+    is_part_of_framework = name in FRAMEWORK_TITLES or _of_frameworks().fullmatch(name)
+    return not (is_part_of_framework or component_of_package(name) or _LARGE_AND_FOR_THE_CPU.fullmatch(name))
+
+
+@cache
+def _of_frameworks() -> re.Pattern[str]:
+    return re.compile("|".join(f"{entry.distributions}|{entry.parts}|{entry.cuda_parts}" for entry in entries()))
 
 
 class _Examination:
@@ -192,7 +199,7 @@ class _Examination:
         users = (package.distribution, *package.required_by)
         if self._environment.application or any(framework.distribution in dependencies.of(user) for user in users):
             return True
-        return DEFAULT_FRAMEWORK in source.imports
+        return source.imports(DEFAULT_FRAMEWORK)
 
 
 def _damaged(package: GpuPackage, error: OSError | DamagedBinary) -> GpuPackage:

@@ -24,6 +24,8 @@ _FIRST_CUDNN_PART = re.compile(r"_(graph|ops_infer)(\.|64)")
 
 
 def identify(host: Host, environment: Environment, found: Sequence[Library]) -> tuple[Library, ...]:
+    if not found:
+        return ()
     # Of two wheels that record one file, the one that is whole wrote it.
     wheels = sorted(installed_cuda_binaries(environment), key=lambda binary: binary[0].damaged)
     libraries = [replace(_with_origin(library, wheels), setting=_setting(host, library)) for library in found]

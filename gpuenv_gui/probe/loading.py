@@ -136,7 +136,7 @@ def _require_own_files(environment: Environment, framework: Framework, loaded: l
     distribution = environment.distribution(framework.distribution)
     missing = {file.name.lower() for file in loaded if file.path is None}
     if distribution and missing:
-        for path, _ in recorded_files(Path(distribution.site, distribution.info)):
+        for path, _ in recorded_files(Path(distribution.site, distribution.info), r"\.(?i:so|dll|pyd)"):
             if os.path.basename(path).lower() in missing and not disk.isfile(path):
                 raise FileNotFoundError(path)
 

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from email.parser import HeaderParser
+from functools import lru_cache
 from importlib.metadata import PathDistribution
 from pathlib import Path
 
@@ -89,6 +90,16 @@ def recorded_files(info: Path, *only: str) -> Iterator[tuple[str, int | None]]:
 
 
 def _cuda_binaries(info: Path) -> dict[str, int | None]:
+    try:
+        status = disk.stat(info / "RECORD")
+    except OSError:
+        return {}
+    return _recorded_binaries(info, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=128)
+def _recorded_binaries(info: Path, _state: tuple[int, ...]) -> dict[str, int | None]:
+    """Read a record once, since it is asked about for every GPU package."""
     return {
         path: size
         for path, size in recorded_files(info, r"\.(so|dll|bc)", "ptxas")

@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection, Iterator
 
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.knowledge.components import component_of_library
+from gpuenv_gui.knowledge.components import component_of_library, is_nvidia_library
 from gpuenv_gui.loader.binary import DamagedBinary
 from gpuenv_gui.loader.elf import Elf, section_or_all
 from gpuenv_gui.loader.pe import Pe, file_version
 from gpuenv_gui.loader.process import Loaded, Loader
-from gpuenv_gui.model.snapshot import Framework, SystemFault
+from gpuenv_gui.model.snapshot import Framework, GpuPackage, SystemFault
 from gpuenv_gui.model.versions import release
 
 # The driver has rules of its own, and the others are part of the interpreter.
@@ -18,6 +18,7 @@ _NOT_JUDGED = ("libcuda.so", "libnvidia-", "libpython", "ld-linux")
 _VERSIONED = ("libstdc++.so.6", "libc.so.6", "libm.so.6")
 # What Windows does not come with. Any other import that is not found is taken for a part of Windows that we can't see.
 _REDISTRIBUTABLE = re.compile(r"(msvcp|vcruntime|vcomp|concrt|libomp)140\w*(\.x86_64)?\.dll|zlibwapi\.dll")
+_THIRD_PARTY = re.compile(r"(lib.+|.+-\d+|.+-[0-9a-f]{32}|(mkl|tbb|opencv|boost|msmpi|openblas).*)\.dll")
 # Code from this compiler on crashes in an older msvcp140.dll as soon as it locks a mutex.
 _NEW_MUTEX = (14, 40)
 
@@ -67,13 +68,19 @@ def _on_windows(framework: Framework, loader: Loader) -> Iterator[SystemFault]:
     for dll in loaded:
         if dll.is_damaged and not component_of_library(dll.name) and dll.found_by != "system":
             raise DamagedBinary(dll.path)
-        if dll.path is None and _REDISTRIBUTABLE.fullmatch(dll.name):
+        if dll.path is None and (_REDISTRIBUTABLE.fullmatch(dll.name) or _is_third_party(framework, dll.name)):
             yield SystemFault(dll.name, dll.asker)
         elif dll.path and dll.name == "msvcp140.dll" and (version := _outdated_runtime_version(dll.path)):
             users = (file.path for file in loaded if dll.name in file.needed and _needs_new_mutex(file))
             if user := next((path for path in users if path and path.startswith(framework.site)), None):
                 newer = (path for path in dll.hides if file_version(path) and not _outdated_runtime_version(path))
                 yield SystemFault(dll.name, user, dll.path, "{}.{}".format(*_NEW_MUTEX), version, next(newer, None))
+
+
+def _is_third_party(framework: Framework, name: str) -> bool:
+    """Return whether a GPU package links to a DLL that, by its name, is no part of Windows and none of our wheels'."""
+    is_foreign = is_nvidia_library(name) or _THIRD_PARTY.fullmatch(name)
+    return isinstance(framework, GpuPackage) and bool(is_foreign) and not component_of_library(name)
 
 
 def _needs_new_mutex(file: Loaded) -> bool:

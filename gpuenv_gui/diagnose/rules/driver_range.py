@@ -7,7 +7,7 @@ from gpuenv_gui.knowledge.cuda import compiler_targets, cuda_of_driver, driver_f
 from gpuenv_gui.knowledge.drivers import branches_for, modules_for
 from gpuenv_gui.model.machine import Gpu, Machine, System
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.snapshot import Snapshot
+from gpuenv_gui.model.snapshot import Framework, GpuPackage, Snapshot
 from gpuenv_gui.model.versions import major, parts, release
 from gpuenv_gui.packages.fit import capabilities
 
@@ -28,16 +28,22 @@ class CudaNeed(NamedTuple):
 
 
 def highest_need(snapshot: Snapshot) -> CudaNeed:
-    """Return the need of the installed framework that takes the newest driver, among those that a driver can meet."""
+    """Return the need of the installed GPU package that takes the newest driver, among those that a driver can meet."""
     machine = snapshot.machine
     newest = max(machine.usable_gpus, key=lambda gpu: release(gpu.capability or ""), default=None)
     needs = {
         CudaNeed(framework.cuda, has_only_ptx(framework, capabilities(machine)))
         for environment in snapshot.environments
-        for framework in environment.frameworks
-        if framework.cuda and not (newest and rules_out(newest, framework.cuda, machine.os))
+        for framework in environment.gpu_users
+        if framework.cuda
+        and _sets_the_need(framework)
+        and not (newest and rules_out(newest, framework.cuda, machine.os))
     }
     return max(needs, key=lambda need: (parts(_floor(machine, *need) or ""), need), default=CudaNeed())
+
+
+def _sets_the_need(user: Framework) -> bool:
+    return not (isinstance(user, GpuPackage) and (user.is_auxiliary or user.need == "optional"))
 
 
 def _floor(machine: Machine, cuda: str | None, for_ptx: bool) -> str | None:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.rules import libraries, system
+from gpuenv_gui.diagnose.rules.advice import link_of
 from gpuenv_gui.diagnose.rules.gpu_package_requirements import declared_for
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.model.finding import Finding
-from gpuenv_gui.model.snapshot import Framework, GpuPackage
+from gpuenv_gui.model.snapshot import Framework, GpuPackage, Library
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
 from gpuenv_gui.model.versions import short
 from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK, title_of
@@ -114,7 +115,11 @@ def _declared(subject: Subject, package: GpuPackage) -> list[Text]:
 
 
 def check_system_libraries(subject: Subject, package: GpuPackage) -> Iterator[Finding]:
-    return system.check_system_libraries(subject)
+    """Give one finding, since the libraries that a package lacks mostly come together, as FFmpeg's do."""
+    if package.missing_symbols or package.missing_from_framework:
+        return
+    if found := list(system.check_system_libraries(subject)):
+        yield replace(found[0], evidence=tuple(line for finding in found for line in finding.evidence))
 
 
 def check_libraries(subject: Subject, package: GpuPackage) -> Iterator[Finding]:
@@ -131,5 +136,21 @@ def check_libraries(subject: Subject, package: GpuPackage) -> Iterator[Finding]:
             yield replace(finding, advice=paragraph([finding.advice, other_way]))
         else:
             yield finding
-    yield from libraries.check_mixed_releases(subject)
+    for library in package.libraries:
+        if library.lacks_symbols_for and not library.is_part:
+            yield _too_old(subject, package, library)
     yield from (finding for finding in libraries.check_cudnn_version(subject) if finding.code == "gpu-too-old")
+
+
+def _too_old(subject: Subject, package: GpuPackage, library: Library) -> Finding:
+    title = msg("{framework} needs a newer {name}", framework=package.title, name=library.name)
+    seen = [
+        *libraries.evidence_of([library]),
+        msg("{path} needs a newer {name}.", path=library.lacks_symbols_for, name=library.name),
+    ]
+    advice = msg(
+        "It was built with a later CUDA than this copy. Install a build of {package} for an earlier CUDA, or update "
+        "what brought this copy.",
+        package=package.distribution,
+    )
+    return subject.finding("cuda-library-conflict", link_of(library.component), title, advice, seen)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gpuenv_gui.diagnose.subject import Subject
+from gpuenv_gui.knowledge.components import is_nvidia_library
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.snapshot import SystemFault
 from gpuenv_gui.model.text import Text, msg
@@ -27,7 +28,15 @@ def check_system_libraries(subject: Subject) -> Iterator[Finding]:
         more += [msg("It hides {path}.", path=fault.hides)] if fault.hides else []
         # The cuDNN in NVIDIA's wheels has zlib built in.
         components = ["cudnn"] if fault.name == "zlibwapi.dll" and _has_cudnn_wheel(subject) else []
-        advice = _on_windows(fault, bool(components)) if subject.machine.os == "windows" else _advice(subject, fault)
+        if fault.path is None and is_nvidia_library(fault.name):
+            advice = msg(
+                "It is one of NVIDIA's libraries that a repair does not install. Get it from NVIDIA, and put its folder on {setting}.",
+                setting="PATH" if subject.machine.os == "windows" else "LD_LIBRARY_PATH",
+            )
+        elif subject.machine.os == "windows":
+            advice = _on_windows(fault, bool(components))
+        else:
+            advice = _advice(subject, fault)
         yield subject.finding("system-dependency-missing", "framework", title, advice, [seen, *more], components)
 
 
@@ -42,6 +51,8 @@ def _on_windows(fault: SystemFault, repairable: bool) -> Text:
         return msg("Put a 64-bit copy beside cuDNN's DLLs, or use cuDNN 8.9.4 or later, which does not need it.")
     if fault.name.startswith("libomp"):
         return msg("It is not part of Windows, and this release leaves it out by mistake. Update the framework.")
+    if not fault.name.startswith(("msvcp", "vc", "concrt")):
+        return msg("It is not part of Windows. The package's installation instructions should say where to get it.")
     if fault.hides:
         return msg("Rename or update the old copy, so that the newer one is used. In conda: conda update vc14_runtime")
     return msg("Install Microsoft's current Visual C++ Redistributable (x64): aka.ms/vs/17/release/vc_redist.x64.exe")

@@ -162,6 +162,8 @@ PROBE = PackageProbe(
     imported=imported,
     libraries=r"(lib)?(c10|torch|caffe2)(_(cpu|cuda|python|hip|xpu|nvrtc|global_deps|cuda_cu|cuda_cpp|cuda_linalg))?\.(so|dll)",
     cuda_libraries=r".*_cuda.*",
-    symbols=rb"^(aoti_torch_|torch_|THP)|^_Z\w*?(?<!\d)(2at|3c10|5torch|6caffe2)[\dL]|^_Z\d+THP",
+    # Its C interface, what lies in its C++ namespaces, and its conversions of Python's objects.
+    symbols=rb"^(aoti_torch_|torch_|(_Z\d+)?THP|_Z(T[VIS]|GV|Z)*NK?[RO]?(8pybind116detail11type_casterIN)?"
+    rb"(2at|3c10|4c10d|5torch|6caffe2))",
     release_in_names=r"(?:torch|pt)_?([12])[._]?(\d\d?)(?!\d)",
 )

@@ -38,16 +38,24 @@ class Choice:
             package = with_architectures(self._follow(required), required)
             if not has_code or any(module.has_gpu_code for module in required) or not loads(package):
                 return package
-        groups.sort(key=_importance, reverse=True)
+        groups.sort(key=self._importance, reverse=True)
         main = self._best_of(groups[0])
-        if loads(main) or main.missing_symbols or main.missing_from_framework or main.damage:
+        if loads(main):
+            # Its extensions are compiled together, but only some may call what the framework has dropped.
+            others = (group for group in groups[1:_MOST_TRIALS] if group[0].extends_framework)
+            unfit = (package for package in map(self._best_of, others) if package.missing_symbols)
+            return next((package for package in unfit if package.need == "unknown"), main)
+        if main.missing_symbols or main.missing_from_framework or main.damage:
             return main
         # A library that one backend lacks is no fault while another backend works.
         lacks_cuda = any(library.state != "found" for library in main.libraries)
-        others = [
-            group for group in groups[1:] if not lacks_cuda or _importance(group)[:2] >= _importance(groups[0])[:2]
-        ]
-        return next(filter(loads, map(self._best_of, others[:_MOST_TRIALS])), main)
+        peers = [group for group in groups[1:] if not lacks_cuda or _kind(group) >= _kind(groups[0])]
+        return next(filter(loads, map(self._best_of, peers[:_MOST_TRIALS])), main)
+
+    def _importance(self, group: Group) -> tuple[tuple[bool, ...], bool, int, int]:
+        targets = {target.partition("_")[2] for module in group for target in module.architectures}
+        is_mentioned = any(self._source.mentions(module.path) for module in group)
+        return _kind(group), is_mentioned, len(targets), max(module.size for module in group)
 
     def _best_of(self, group: Group) -> GpuPackage:
         framework = self._framework
@@ -89,23 +97,17 @@ def with_architectures(package: GpuPackage, modules: Sequence[NativeModule]) -> 
 
 def loads(package: GpuPackage) -> bool:
     faults = package.missing_symbols or package.missing_from_framework or package.system_faults or package.damage
-    return not faults and all(library.state == "found" for library in package.libraries)
+    return not faults and not any(
+        library.state != "found" or library.lacks_symbols_for for library in package.libraries
+    )
 
 
 def _cuda_major(module: NativeModule) -> int:
     return major(cuda_of_libraries(module.needed) or module.static_runtime or "")
 
 
-def _importance(group: Group) -> tuple[bool, bool, bool, int, int]:
+def _kind(group: Group) -> tuple[bool, ...]:
     """Rank the kernels that serve every GPU above those for a few, and those above binaries without kernels."""
     with_code = [module for module in group if module.has_gpu_code]
-    targets = {target.partition("_")[2] for module in with_code for target in module.architectures}
     is_general = len(with_code) > 1 or not all(map(variants.is_for_one_gpu, with_code))
-    uses_cuda = any(module.uses_cuda for module in group)
-    return (
-        bool(with_code) and is_general,
-        bool(with_code),
-        uses_cuda,
-        len(targets),
-        max(module.size for module in group),
-    )
+    return is_general, bool(with_code), any(module.uses_cuda for module in group)

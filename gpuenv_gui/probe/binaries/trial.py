@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -11,22 +11,20 @@ from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import component_of_library, cuda_of_libraries, is_nvidia_library, plain_name
 from gpuenv_gui.knowledge.cuda import cuda_of_ptx
-from gpuenv_gui.loader import symbols
-from gpuenv_gui.loader.process import Loaded, Loader
-from gpuenv_gui.loader.search import Order
+from gpuenv_gui.loader.process import Loader
 from gpuenv_gui.model.dependents import name_in
-from gpuenv_gui.model.snapshot import Distribution, Environment, Framework, GpuPackage, MissingSymbols
+from gpuenv_gui.model.snapshot import Distribution, Environment, Framework, GpuPackage
 from gpuenv_gui.model.versions import major, release
 from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK
 from gpuenv_gui.probe import loading, pathfinder
+from gpuenv_gui.probe.binaries.imports import Imports
 from gpuenv_gui.probe.binaries.inventory import NativeModule, is_of_framework
 from gpuenv_gui.probe.binaries.source import Source
 from gpuenv_gui.probe.binaries.surroundings import Surroundings
-from gpuenv_gui.probe.package_probe import add_on_probe_of, probe_of
+from gpuenv_gui.probe.package_probe import add_on_probe_of
 
 _CUDA_IN_NAME = re.compile(r"(?:\+|[-._])(?:pt\d+)?cu(?:da)?(1\d)(\d)?x?(?!\d)")
 _MOST_ROUNDS = 5  # of supplying libraries that in turn need others
-_LONGEST_EXAMPLE = 200
 
 
 class Trial:
@@ -60,12 +58,14 @@ class Trial:
             cudnn=cudnn[1] if cudnn else None,
             missing_from_framework=tuple(file.name for file in used if not file.path and is_of_framework(file.name)),
         )
+        siblings = filter(self._around.inventory.contents, self._around.files_of(self._distribution).binaries)
+        imports = Imports(loader, [path for module in self._modules for path in module.files], list(siblings))
         if not package.missing_from_framework:
-            package = replace(package, missing_symbols=tuple(self._missing_symbols(host, loader)))
+            package = replace(package, missing_symbols=tuple(imports.missing_from_framework(self._source)))
         finished = loading.finish(host, environment, package, loader, by_name=components)
         assert isinstance(finished, GpuPackage)
         faults = tuple(fault for fault in finished.system_faults if not is_of_framework(fault.name))
-        return replace(finished, system_faults=faults)
+        return replace(finished, system_faults=faults, libraries=tuple(map(imports.checked, finished.libraries)))
 
     def _cuda(self, package: GpuPackage) -> str | None:
         """Return the CUDA that it was built with: the libraries' names tell the major, and its PTX the minor."""
@@ -81,30 +81,37 @@ class Trial:
     def _start(self, host: Host, environment: Environment) -> Loader:
         """Load the binaries, and start again for as long as the package turns out to supply what was missing."""
         supplied: dict[str, str] = {}
-        for _ in range(_MOST_ROUNDS):
-            loader = self._load(host, environment, list(supplied.values()))
-            missing = (file.name for file in loader.in_use() if file.path is None and file.name not in supplied)
-            more = {name: path for name in missing if (path := self._supplied(host, name))}
-            if not more:
+        loader = self._load(host, environment, None)
+        for attempt in range(_MOST_ROUNDS):
+            missing = [
+                file.name for file in loader.in_use() if file.path is None and not _is_beyond_packages(file.name)
+            ]
+            more = {
+                name: path
+                for name in missing
+                if attempt and name not in supplied and (path := self._supplied(host, name))
+            }
+            if not missing or (attempt and not more):
                 break
             supplied = more | supplied
+            loader = self._load(host, environment, list(supplied.values()))
         return loader
 
-    def _load(self, host: Host, environment: Environment, supplied: list[str]) -> Loader:
+    def _load(self, host: Host, environment: Environment, supplied: list[str] | None) -> Loader:
+        """Follow one start. Without `supplied`, what the package's source does to find libraries is left out."""
         package, opener = self._package, self._modules[0].path
         after = self._around.after_framework if DEFAULT_FRAMEWORK in package.loads_after else None
         is_late = after is not None and self._imports_framework_late
         loader = after.branch(opener) if after and not is_late else Loader(host, environment, opener)
+        loader.is_judged_elsewhere = is_of_framework
         loading.run_hook(environment, package, loader)
-        self._search_as_its_source_does(host, environment, loader)
         self._probe.before_loading(host, environment, package, loader)
-        for framework in environment.frameworks:
-            if any(path.startswith(os.path.join(framework.site, framework.name, "")) for path in supplied):
-                supplied = [*(library.path for library in framework.libraries if library.path), *supplied]
-        for path in supplied:
-            loader.preload(path, "framework")
+        if supplied is not None:
+            self._search_as_its_source_does(host, environment, loader, supplied)
         for module in self._modules:
-            loader.use_file(module.path, self._order(module))
+            # With `winmode`, ctypes searches PATH as programs do.
+            is_plain = supplied is not None and module.path.endswith(".dll") and self._source.has("winmode")
+            loader.use_file(module.path, "beside" if is_plain else None)
         if after and is_late:
             loader.take_over(after)
         self._open_by_name(loader)
@@ -115,36 +122,29 @@ class Trial:
         """Whether its binary is imported first, so that the framework's libraries serve only what it opens by name."""
         if any(module.extends_framework for module in self._modules) or self._package.required_by:
             return False
-        order = list(self._source.imports)
-        own = [order.index(name) for module in self._modules if (name := self._source.module_of(module.path)) in order]
-        return bool(own) and DEFAULT_FRAMEWORK in order and min(own) < order.index(DEFAULT_FRAMEWORK)
+        return any(self._source.imports_before(module.path, DEFAULT_FRAMEWORK) for module in self._modules)
 
-    def _search_as_its_source_does(self, host: Host, environment: Environment, loader: Loader) -> None:
-        if not any(module.links_to_cuda or module.opened_by_name for module in self._modules):
-            if host.system != "windows":
-                return
-        if environment.distribution("cuda-pathfinder") and not all(
-            module.extends_framework for module in self._modules
-        ):
-            if self._source.has(r"load_nvidia_dynamic_lib"):
-                names = [*(name for module in self._modules for name in sorted(module.needed)), *self._named]
-                pathfinder.preload(host, environment, self._package, loader, names)
-        if host.system != "windows" or not self._source.has(r"add_dll_directory|AddDllDirectory"):
-            return
-        search = loader.search
-        own = self._around.files_of(self._distribution).binaries
-        search.added_folders += dict.fromkeys(os.path.dirname(path) for path in own if path.lower().endswith(".dll"))
-        if self._source.has(r"""["']PATH["']\W{1,8}split"""):
-            search.added_folders += search.path_folders
-
-    def _order(self, module: NativeModule) -> Order | None:
-        """Return the order in which Windows searches for what this binary links to, if it is not Python's usual one."""
-        return "beside" if module.path.lower().endswith(".dll") and self._source.has(r"winmode") else None
+    def _search_as_its_source_does(
+        self, host: Host, environment: Environment, loader: Loader, supplied: list[str]
+    ) -> None:
+        source, search = self._source, loader.search
+        if source.has("load_nvidia_dynamic_lib"):
+            names = [*(name for module in self._modules for name in sorted(module.needed)), *self._named]
+            pathfinder.preload(host, environment, self._package, loader, names)
+        if host.system == "windows" and source.has("add_dll_directory|AddDllDirectory"):
+            own = self._around.files_of(self._distribution).binaries
+            search.added_folders += dict.fromkeys(os.path.dirname(path) for path in own if path.endswith(".dll"))
+            if source.has(r"""["']PATH["'][^\n]{1,12}split"""):
+                search.added_folders += search.path_folders
+        # To link to a framework's file is to be loaded after that framework, and after its CUDA libraries.
+        for framework in environment.frameworks:
+            if any(path.startswith(os.path.join(framework.site, framework.name, "")) for path in supplied):
+                supplied = [*(library.path for library in framework.libraries if library.path), *supplied]
+        for path in supplied:
+            loader.preload(path, "framework")
 
     def _supplied(self, host: Host, name: str) -> str | None:
         """Return the file that the package's Python code, or that of one that it imports, opens for this name."""
-        if is_of_framework(name):
-            return None
         around, source, own = self._around, self._source, self._distribution.name
         copies, required = around.copies_of(name), around.dependencies.of(own)
         if not is_nvidia_library(name):
@@ -195,38 +195,9 @@ class Trial:
         other.load(name, asker=self._asker(loader, name))
         return other.in_use()[0].path is not None or self._supplied(self._around.host, name) is not None
 
-    def _missing_symbols(self, host: Host, loader: Loader) -> Iterator[MissingSymbols]:
-        used = loader.in_use()
-        # A library that is not found may be the one that defines them.
-        if host.system != "windows" and any(file.path is None and not _is_known(file.name) for file in used):
-            return
-        own = {loader.search.resolve_folders(path) for module in self._modules for path in module.files}
-        for file in used:
-            if file.path in own and any(map(is_of_framework, file.needed)):
-                names = list(self._undefined(host, loader, file))
-                if names:
-                    is_lazy = host.system != "windows" and self._source.has("RTLD_LAZY")
-                    is_lazy = is_lazy and symbols.can_bind_lazily(file.chain[0], names)
-                    example = min(names, key=len).decode("ascii", "replace")[:_LONGEST_EXAMPLE]
-                    yield MissingSymbols(file.chain[0], DEFAULT_FRAMEWORK, len(names), example, is_lazy)
 
-    def _undefined(self, host: Host, loader: Loader, file: Loaded) -> Iterator[bytes]:
-        if host.system == "windows":
-            for dll in filter(None, map(loader.get, filter(is_of_framework, file.needed))):
-                yield from symbols.undefined_in_pe(file.chain[0], dll.name.lower(), dll.chain[0])
-            return
-        # The package may have opened another of its binaries first, for all to use.
-        siblings = filter(self._around.inventory.contents, self._around.files_of(self._distribution).binaries)
-        loaded = sorted(loader.files(), key=lambda path: not is_of_framework(os.path.basename(path)))
-        libraries = [
-            path
-            for path in (*loaded, *siblings)
-            if path != loader.search.program and not is_nvidia_library(os.path.basename(path))
-        ]
-        wanted = re.compile(probe_of(DEFAULT_FRAMEWORK).symbols)
-        yield from symbols.undefined_in_elf(file.chain[0], wanted, libraries)
-
-
-def _is_known(library: str) -> bool:
-    """Return whether this library is known to define none of a framework's symbols."""
-    return is_nvidia_library(library) or library.startswith(("libcuda.", "libnvidia-", "libpython", "ld-linux"))
+def _is_beyond_packages(library: str) -> bool:
+    """Return whether no package's own code could supply this library."""
+    return is_of_framework(library) or library.startswith(
+        ("libcuda.", "libnvidia-", "nvcuda.", "libpython", "ld-linux")
+    )
