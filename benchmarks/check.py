@@ -2,7 +2,7 @@
 
     python -m benchmarks.check [--rounds N] [--folder DIR]
 
-Needs Linux, Python 3.10 to 3.12, the test extra, PyPI and 10 GB of disk. DIR keeps the environments for the next run.
+Needs Linux, Python 3.10 to 3.12, the test extra, PyPI and 20 GB of disk. DIR keeps the environments for the next run.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from benchmarks.measuring import WITHOUT_NETWORK, Variables, median_seconds, pea
 
 GPUENV = [*WITHOUT_NETWORK, str(Path(sysconfig.get_path("scripts"), "gpuenv"))]
 DOCTOR = ["env-doctor", "check"]
+COLLECT_ENV = ["python", "-m", "torch.utils.collect_env"]
 ENVIRONMENT_COUNTS = (5, 50)
 
 
@@ -34,11 +35,11 @@ def environment(prefix: Path, *requirements: str) -> Path:
     return prefix
 
 
-def on_the_stand_in(folder: Path) -> dict[str, str]:
+def on_the_stand_in(folder: Path, version: str = "560.35.03", cuda: int = 12060) -> dict[str, str]:
     standin = importlib.import_module("tests.support.standin")  # the tests have no types
-    for made in (home := folder / "home", driver := folder / "driver"):
+    for made in (home := folder / "home", driver := folder / f"driver-{version}"):
         made.mkdir(exist_ok=True)
-    driver_variables = standin.playing(standin.build(driver), driver="560.35.03", cuda=12060)
+    driver_variables = standin.playing(standin.build(driver), driver=version, cuda=cuda)
     return {"HOME": str(home), "PATH": os.defpath, **driver_variables}
 
 
@@ -80,9 +81,12 @@ def main() -> None:
         (folder := (arguments.folder or Path(temporary)).resolve()).mkdir(exist_ok=True)
         tensorflow = environment(folder / "tensorflow", "tensorflow[and-cuda]==2.19.1", "env-doctor==0.3.5")
         torch = environment(folder / "torch", "torch==2.7.1")
+        vllm = environment(folder / "vllm", "vllm==0.36.0")
         variables, rounds = on_the_stand_in(folder), arguments.rounds
         compare_with_peer("TensorFlow, env-doctor", tensorflow, DOCTOR, variables, rounds)
-        compare_with_peer("PyTorch, collect_env", torch, ["python", "-m", "torch.utils.collect_env"], variables, rounds)
+        compare_with_peer("PyTorch, collect_env", torch, COLLECT_ENV, variables, rounds)
+        for_cuda_13 = on_the_stand_in(folder, "580.95.05", 13000)
+        compare_with_peer("vLLM, collect_env", vllm, COLLECT_ENV, for_cuda_13, rounds)
         # In turns with the peer here too: a shared machine's speed drifts within a minute.
         as_before = {"HOME": variables["HOME"], **activation(tensorflow, variables)}
         # From the empty folder: it takes far longer in one that holds environments.

@@ -28,7 +28,7 @@ def installed_files(distribution: Distribution) -> InstalledFiles:
     info = Path(distribution.site, distribution.info)
     if info.suffix != ".dist-info":
         return InstalledFiles(distribution.site, tuple(_under(distribution.site, _top_level(distribution))))
-    recorded = tuple(path for path, _ in recorded_files(info, r"\.so[\d.]*,", r"\.pyd,", r"\.dll,"))
+    recorded = tuple(path for path, _ in recorded_files(info, r"\.(?:so[\d.]*|pyd|dll),"))
     project = None if recorded else _editable_project(info)
     if project is None:
         if recorded or disk.isfile(info / "RECORD"):

@@ -44,7 +44,7 @@ class Imports:
             if names := self._undefined_by_framework(file):
                 # Python's import and ctypes bind every symbol at once, unless they are told otherwise.
                 is_lazy = not isinstance(file.binary, Pe) and symbols.can_bind_lazily(file.chain[0], names)
-                is_lazy = is_lazy and source.has(r"setdlopenflags\(.*RTLD_LAZY")
+                is_lazy = is_lazy and source.has(r"setdlopenflags\(.{0,80}RTLD_LAZY")
                 example = min(names, key=len).decode("ascii", "replace")[:_LONGEST_EXAMPLE]
                 yield MissingSymbols(file.chain[0], DEFAULT_FRAMEWORK, len(names), example, is_lazy)
 

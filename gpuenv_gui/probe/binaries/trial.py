@@ -83,9 +83,7 @@ class Trial:
         supplied: dict[str, str] = {}
         loader = self._load(host, environment, None)
         for attempt in range(_MOST_ROUNDS):
-            missing = [
-                file.name for file in loader.in_use() if file.path is None and not _is_beyond_packages(file.name)
-            ]
+            missing = [file.name for file in loader.in_use() if file.path is None and self._could_supply(file.name)]
             more = {
                 name: path
                 for name in missing
@@ -143,6 +141,14 @@ class Trial:
         for path in supplied:
             loader.preload(path, "framework")
 
+    def _could_supply(self, library: str) -> bool:
+        if is_of_framework(library) or library.startswith(("libcuda.", "libnvidia-", "nvcuda.", "libpython")):
+            return False
+        is_on_path = library.endswith(".dll") and any(
+            disk.isfile(os.path.join(folder, library)) for folder in self._around.host.dll_path()
+        )
+        return is_nvidia_library(library) or is_on_path or bool(self._around.copies_of(library))
+
     def _supplied(self, host: Host, name: str) -> str | None:
         """Return the file that the package's Python code, or that of one that it imports, opens for this name."""
         around, source, own = self._around, self._source, self._distribution.name
@@ -154,7 +160,7 @@ class Trial:
             return next((path for owner, path in copies if owner in {own, *declared, *required}), None)
         if not source.opens_libraries:
             return None
-        seeks_wheels = source.has(r"""["'/\\]nvidia["'/\\.-]|import nvidia|from nvidia""")
+        seeks_wheels = source.has(r"nvidia(?<!\wnvidia)(?!-smi|-ml|\.com)")
         for owner, path in copies:
             is_wheel = f"{os.sep}nvidia{os.sep}" in path
             is_opened = owner == own and source.has(rf"\*\.(dll|so)|{re.escape(name.partition('.')[0])}")
@@ -194,10 +200,3 @@ class Trial:
         other = loader.branch(loader.opener)
         other.load(name, asker=self._asker(loader, name))
         return other.in_use()[0].path is not None or self._supplied(self._around.host, name) is not None
-
-
-def _is_beyond_packages(library: str) -> bool:
-    """Return whether no package's own code could supply this library."""
-    return is_of_framework(library) or library.startswith(
-        ("libcuda.", "libnvidia-", "nvcuda.", "libpython", "ld-linux")
-    )
