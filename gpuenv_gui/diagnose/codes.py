@@ -39,14 +39,14 @@ CODES = {
     ),
     "cpu-only-build": Code(
         "The framework was built without CUDA, or JAX has no CUDA plugin; a note for one that another package pulled "
-        "in beside a CUDA framework.",
+        "in beside a CUDA framework. Another GPU package was built without CUDA.",
         explains_in_log=("package-conflict", *_MISSING_LIBRARY),
         always_found_in="framework",
         is_fine_on_cpu=True,
     ),
     "cuda-library-conflict": Code(
         "A library needs a newer nvJitLink, cuBLAS, cuSPARSE or NCCL than the one loaded, or is not of a release that "
-        "the framework accepts.",
+        "the framework accepts. A GPU package calls a function that the loaded CUDA library lacks.",
         always_found_in="framework",
         is_version_clash="always",
     ),
@@ -183,7 +183,9 @@ CODES = {
     "package-conflict": Code(
         "Two variants of a framework own the same files; NumPy or another package is a release that breaks it; "
         "torchvision, torchaudio or JAX's plugin was made for another release or another CUDA. A wheel for another "
-        "CUDA (`-cu12` beside `-cu13`) has overwritten the one that is needed; a note if its files serve as well.",
+        "CUDA (`-cu12` beside `-cu13`) has overwritten the one that is needed; a note if its files serve as well. "
+        "A GPU package imports functions or libraries that the installed PyTorch lacks, or PyTorch is absent; a "
+        "warning if only its declared requirement on a GPU package is unmet.",
         explains_in_log=("cpu-only-build", *_MISSING_LIBRARY),
         explains_in_its_components=_FILE_FAULT,
         explains_if_reinstalled=("cpu-only-build", "install-damaged"),
@@ -211,7 +213,8 @@ CODES = {
     ),
     "system-dependency-missing": Code(
         "A library such as libz or libgomp is not found, or libstdc++ or glibc is too old; on Windows, zlibwapi.dll "
-        "or the Visual C++ runtime is missing, or the runtime that is loaded is too old.",
+        "or the Visual C++ runtime is missing, or the runtime that is loaded is too old. A GPU package links to "
+        "another library that is not found, such as FFmpeg's or TensorRT's.",
         comes_from=("system",),
     ),
     "toolkit-mismatch": Code(

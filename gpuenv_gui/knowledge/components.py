@@ -35,7 +35,7 @@ SELF_CONTAINED = {
     "nvtx": b"nvtx",
 }
 _NVIDIA_LIBRARY = re.compile(
-    r"(lib)?(cu(dart|blas|dnn|fft|rand|solver|sparse|tensor|dss|file|pti|statevec)"
+    r"(lib|(?=.*\.dll$))(cu(dart|blas|dnn|fft|rand|solver|sparse|tensor|dss|file|pti|statevec)"
     r"|nv(rtc|jitlink|jpeg|infer|onnxparser|shmem|toolsext|vm)|nccl(?=[-.])|npp[cis])"
 )
 

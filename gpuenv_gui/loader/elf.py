@@ -99,7 +99,7 @@ def sections(data: mmap.mmap) -> list[Section]:
 
 
 def spans_of_sections(data: mmap.mmap, *names: bytes) -> list[tuple[tuple[int, int], ...]]:
-    """Return, for each name, the start and size of those sections. This is quicker than `sections`, and raises as it."""
+    """Return, for each name, the start and size of those sections. It is a quicker `sections`, and raises alike."""
     table, count, names_index = struct.unpack_from("<40xQ12xHH", data)
     rows = list(_SECTION_SPAN.iter_unpack(data[table : table + count * _SECTION_SPAN.size]))
     _, start, size = rows[names_index]

@@ -20,8 +20,8 @@ from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK, FRAMEWORK_TITLES
 from gpuenv_gui.packages.entries import entries, entry_of
 from gpuenv_gui.probe.binaries import variants
 from gpuenv_gui.probe.binaries.choice import Choice, loads, with_architectures
-from gpuenv_gui.probe.binaries.files import top_module
-from gpuenv_gui.probe.binaries.inventory import NativeModule, python_of
+from gpuenv_gui.probe.binaries.files import has_code, top_module, was_a_binary
+from gpuenv_gui.probe.binaries.inventory import NativeModule, is_extension, python_of
 from gpuenv_gui.probe.binaries.source import Source
 from gpuenv_gui.probe.binaries.surroundings import Surroundings
 from gpuenv_gui.probe.binaries.trial import Trial
@@ -63,6 +63,7 @@ class _Examination:
         self._host, self._environment = around.host, around.environment
         self._name = re.sub(r"\W", "_", installed.name)
         self._entry = entry_of(self._name)
+        self._is_nvidias = bool(_NVIDIA_TOOLS.fullmatch(installed.name)) and not self._entry.is_listed
         self._files = around.files_of(installed)
 
     def result(self) -> GpuPackage | None:
@@ -71,8 +72,8 @@ class _Examination:
             modules = self._gpu_modules()
         except OSError:
             modules = []
-        unreadable = [path for path in self._files.binaries if self._is_unreadable(path)]
-        if not (modules or self._entry.is_listed or (unreadable and self._looks_like_gpu_package())):
+        unreadable = self._damaged_binaries()
+        if not (modules or self._entry.is_listed or unreadable) or (modules and self._only_holds_libraries(modules)):
             return None
         probe = add_on_probe_of(self._name)
         package = probe.prepare(self._host, self._environment, self._described(modules))
@@ -90,19 +91,26 @@ class _Examination:
             shared = conda_dll_folder(prefix) if self._host.system == "windows" else os.path.join(prefix, "lib")
         suffixes = (".dll", ".pyd")
         own = (path for path in self._files.binaries if path.endswith(suffixes) == (self._host.system == "windows"))
-        if _NVIDIA_TOOLS.fullmatch(self._installed.name) and not self._entry.is_listed:
-            extensions = [path for path in own if python_of(path) or ".abi3." in path]
+        if self._is_nvidias:
+            extensions = list(filter(is_extension, own))
             modules = self._around.inventory.modules(self._files.binaries if extensions else ())
             return [module for module in modules if module.path in extensions and module.has_gpu_code]
         modules = self._around.inventory.modules(own, shared)
         wanted = (module for module in modules if module.extends_framework or module.uses_cuda)
         return [module for module in wanted if not variants.is_for_another_maker(module)]
 
-    def _is_unreadable(self, path: str) -> bool:
-        if self._installed.from_conda or not self._looks_like_gpu_package():  # conda moves files that pip has recorded
+    def _damaged_binaries(self) -> list[str]:
+        """Return those that are missing or cut short, if the package looks like one for the GPU without them."""
+        if self._is_nvidias or self._installed.from_conda:  # conda moves files that pip has recorded
+            return []
+        unreadable = [path for path in self._files.binaries if self._around.inventory.contents(path) is None]
+        return list(filter(was_a_binary, unreadable)) if unreadable and self._looks_like_gpu_package() else []
+
+    def _only_holds_libraries(self, modules: list[NativeModule]) -> bool:
+        """Return whether it has nothing to run. Such libraries are judged with the package that loads them."""
+        if self._entry.is_listed or any(module.extends_framework or is_extension(module.path) for module in modules):
             return False
-        is_extension = python_of(path) == short(self._environment.python_version or "") or ".abi3." in path
-        return is_extension and self._around.inventory.contents(path) is None
+        return bool(self._around.dependencies.dependents(self._installed.name)) and not has_code(self._installed)
 
     def _looks_like_gpu_package(self) -> bool:
         installed = self._installed
@@ -141,13 +149,14 @@ class _Examination:
                 if is_package and all(name.isidentifier() for name in folders[:depth]):
                     return ".".join(folders[:depth])
             if not folders and not file.startswith("lib"):
-                return file.partition(".")[0]
+                is_wrapped = disk.isfile(os.path.join(root, self._name, "__init__.py"))
+                return self._name if is_wrapped else file.partition(".")[0]
         return top_module(self._installed)
 
     def _judged(self, package: GpuPackage, modules: list[NativeModule], unreadable: list[str]) -> GpuPackage:
         around, environment = self._around, self._environment
         source = Source(self._files.root, package.module)
-        if broken := [path for path in unreadable if not modules or source.need_of(path) == "required"]:
+        if broken := [path for path in unreadable if not (modules or self._entry.is_listed) or source.mentions(path)]:
             raise DamagedBinary(broken[0])
         if self._files.is_from_source and not self._files.binaries:
             package = replace(package, not_checked=msg("it is installed from a source folder"))
@@ -184,9 +193,9 @@ class _Examination:
         else:
             selected = around.inventory.modules_at(chosen, self._files.binaries)
             found = with_architectures(follow(selected), selected)
-        if selected and not found.loads_after and not loads(found) and around.framework:
-            if loads(follow(selected, replace(package, loads_after=(DEFAULT_FRAMEWORK,)))):
-                found = replace(found, found_after=DEFAULT_FRAMEWORK)
+        could_be_helped = selected and around.framework and not found.loads_after and not loads(found)
+        if could_be_helped and loads(follow(selected, replace(package, loads_after=(DEFAULT_FRAMEWORK,)))):
+            found = replace(found, found_after=DEFAULT_FRAMEWORK)
         return replace(found, need="required") if self._entry.is_listed else found
 
     def _loads_after_framework(self, package: GpuPackage, modules: list[NativeModule], source: Source) -> bool:

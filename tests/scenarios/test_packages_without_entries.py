@@ -271,7 +271,9 @@ def test_the_driver_must_run_its_cuda(computer, make, source, is_too_old):
 
 
 def test_what_came_with_an_application_and_may_never_be_used_is_a_note(computer, make):
-    package = make.package("", {"libops.so": make.library("libops.so", fatbin("sm_90"), ["libcufft.so.11"])})
+    package = make.package(
+        "import torch", {"libops.so": make.library("libops.so", fatbin("sm_90"), ["libcufft.so.11"])}
+    )
     environment = computer.environment(*make.torch(), package, make.application("torch", "kernels"))
     assert {severity for _, severity in said(computer, environment)} == {"info"}
 
@@ -290,8 +292,26 @@ def test_a_companion_gives_one_finding(computer, make):
     assert computer.on(computer.environment(*make.torch(), vision), "check").codes() == ["package-conflict"]
 
 
+def test_a_wheel_of_libraries_alone_is_left_to_the_package_that_loads_them(computer, make):
+    package = make.package("", {"lib/libops.so.1": make.library("libops.so.1", fatbin("sm_86"), ["libcublas.so.12"])})
+    assert packages_in(computer, computer.environment(package, make.application("kernels"))) == ()
+
+
+def test_a_fallback_that_raises_in_the_end_does_not_require_the_first_choice(computer, make):
+    start = (
+        "import torch\ntry:\n    from . import _C_cu11\nexcept ImportError:\n"
+        "    try:\n        from . import _C_cu12\n    except ImportError:\n        raise\n"
+    )
+    files = {
+        f"_C_cu{cuda}.so": make.for_torch(name=f"_C_cu{cuda}", needs=[f"libcublas.so.{cuda}"]) for cuda in (11, 12)
+    }
+    environment = computer.environment(*make.torch(), make.package(start, files))
+    assert import_error(computer, environment) is None
+    assert said(computer, environment) == []
+
+
 def test_a_binary_that_is_cut_short(computer, make):
-    package = make.package(AFTER_TORCH, {f"_C{SUFFIX}": make.for_torch(KEPT)[:3000]}, ["torch"])
+    package = make.package(AFTER_TORCH, {"_C.so": make.for_torch(KEPT)[:3000]}, ["torch"])
     assert said(computer, computer.environment(*make.torch(), package)) == [("install-damaged", "error")]
 
 

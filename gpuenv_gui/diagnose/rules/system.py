@@ -30,7 +30,8 @@ def check_system_libraries(subject: Subject) -> Iterator[Finding]:
         components = ["cudnn"] if fault.name == "zlibwapi.dll" and _has_cudnn_wheel(subject) else []
         if fault.path is None and is_nvidia_library(fault.name):
             advice = msg(
-                "It is one of NVIDIA's libraries that a repair does not install. Get it from NVIDIA, and put its folder on {setting}.",
+                "It is one of NVIDIA's libraries that a repair does not install. Get it from NVIDIA, and put its "
+                "folder on {setting}.",
                 setting="PATH" if subject.machine.os == "windows" else "LD_LIBRARY_PATH",
             )
         elif subject.machine.os == "windows":

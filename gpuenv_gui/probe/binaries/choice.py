@@ -44,7 +44,7 @@ class Choice:
             # Its extensions are compiled together, but only some may call what the framework has dropped.
             others = (group for group in groups[1:_MOST_TRIALS] if len(group) == 1 and group[0].extends_framework)
             unfit = (package for package in map(self._best_of, others) if package.missing_symbols)
-            return next((package for package in unfit if package.need == "unknown"), main)
+            return next((package for package in unfit if package.need in ("unknown", main.need)), main)
         if main.missing_symbols or main.missing_from_framework or main.damage:
             return main
         # A library that one backend lacks is no fault while another backend works.

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.safe_reads import children, read_text, read_utf8
+from gpuenv_gui.loader.elf import MAGIC
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Distribution
 from gpuenv_gui.probe.packages import recorded_files
@@ -45,6 +46,24 @@ def top_module(distribution: Distribution) -> str:
     """Return the likeliest name to import a package by, if it has no binary to tell."""
     names, own = _top_level(distribution), distribution.name.replace("-", "_")
     return own if own in names else names[0]
+
+
+def has_code(distribution: Distribution) -> bool:
+    """Return whether it has Python code beyond a file that marks a package or states its version."""
+    recorded = list(recorded_files(Path(distribution.site, distribution.info), r"\.py,", "RECORD"))
+    sizes = (size for path, size in recorded if path.endswith(".py") and "version" not in os.path.basename(path))
+    return not recorded or any(size is None or size > 0 for size in sizes)
+
+
+def was_a_binary(path: str) -> bool:
+    """Return whether an unreadable file is missing or cut short, and not a linker's script or another system's."""
+    try:
+        if not disk.isfile(path):
+            return True
+        with disk.open_binary(path) as file:
+            return file.read(2) in (b"", b"MZ", MAGIC[:2])
+    except OSError:
+        return True
 
 
 def _top_level(distribution: Distribution) -> list[str]:

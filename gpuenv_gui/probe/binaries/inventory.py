@@ -33,6 +33,14 @@ def python_of(path: str) -> str | None:
     return f"{found[1]}.{found[2]}" if found else None
 
 
+def is_extension(path: str) -> bool:
+    """Return whether this is named as Python's own extension modules are, and not as a library."""
+    name = os.path.basename(path)
+    if name.endswith(".so") and not name.startswith("lib"):
+        return True
+    return bool(python_of(name)) or name.endswith((".pyd", ".abi3.so"))
+
+
 @cache
 def is_of_framework(library: str) -> bool:
     """Return whether this is one of the libraries of the framework that packages are compiled against."""
@@ -70,7 +78,7 @@ class Inventory:
                 if is_nvidia_library(name) or is_of_framework(name):
                     continue
                 if copies := by_name.get(name.lower()):
-                    found.append(max(copies, key=lambda copy: len(os.path.commonprefix([copy, path]))))
+                    found.append(max(copies, key=lambda copy: len(set(copy.split(os.sep)) & set(path.split(os.sep)))))
                 elif shared_folder and self.contents(shared := os.path.join(shared_folder, name)):
                     found.append(shared)
             return list(dict.fromkeys(found))

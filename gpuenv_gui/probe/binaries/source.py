@@ -160,7 +160,7 @@ def _statements(text: str) -> Iterator[tuple[int, str, Need]]:
         elif word in _BLOCKS:
             inner: Need = "unknown"
             if word == "try":
-                inner = "required" if _passes_errors_on(lines, index) else "guarded"
+                inner = _need_in_try(lines, index)
             elif word == "with":
                 inner = "guarded" if "suppress" in line else "required"
             blocks.append((indent, max(need, inner, key=_LESS_CERTAIN.index)))
@@ -168,15 +168,20 @@ def _statements(text: str) -> Iterator[tuple[int, str, Need]]:
             yield start, line, need
 
 
-def _passes_errors_on(lines: list[tuple[int, str, int]], first: int) -> bool:
-    """Return whether the `try` on that line has no handler, or one that raises."""
-    in_handler = False
+def _need_in_try(lines: list[tuple[int, str, int]], first: int) -> Need:
+    """Return whether a failure in the `try` on that line ends the import, judging by what its handlers do."""
+    handlers: list[tuple[int, str]] | None = None
     for index in range(first + 1, len(lines)):
         indent, line, _ = lines[index]
         if indent <= lines[first][0]:
             if indent < lines[first][0] or not line.startswith("except"):
                 break
-            in_handler = True
-        elif in_handler and re.match(r"raise\b", line):
-            return True
-    return not in_handler
+            handlers = handlers or []
+        elif handlers is not None:
+            handlers.append((indent, line))
+    if handlers is None:
+        return "required"
+    depths = [indent for indent, line in handlers if re.match(r"raise\b", line)]
+    if not depths:
+        return "guarded"
+    return "required" if min(depths) == handlers[0][0] else "unknown"

@@ -24,6 +24,7 @@ from gpuenv_gui.probe.binaries.surroundings import Surroundings
 from gpuenv_gui.probe.package_probe import add_on_probe_of
 
 _CUDA_IN_NAME = re.compile(r"(?:\+|[-._])(?:pt\d+)?cu(?:da)?(1\d)(\d)?x?(?!\d)")
+_NVIDIA_FOLDER = r"""nvidia(["']|[-_./\\]+(cu|nc|nv|[{*]))|(import|from) nvidia"""
 _MOST_ROUNDS = 5  # of supplying libraries that in turn need others
 
 
@@ -75,7 +76,7 @@ class Trial:
         stated = _CUDA_IN_NAME.search(f"{package.distribution} {package.version}")
         in_name = ".".join(filter(None, stated.groups())) if stated else None
         found = linked or of_ptx or next(filter(None, (module.static_runtime for module in self._modules)), None)
-        found = found or cuda_of_libraries(self._named) or in_name
+        found = found or cuda_of_libraries(self._probe.opened_by_name(package, sorted(self._named))) or in_name
         return next((cuda for cuda in (of_ptx, in_name) if cuda and found and major(cuda) == major(found)), found)
 
     def _start(self, host: Host, environment: Environment) -> Loader:
@@ -152,23 +153,22 @@ class Trial:
     def _supplied(self, host: Host, name: str) -> str | None:
         """Return the file that the package's Python code, or that of one that it imports, opens for this name."""
         around, source, own = self._around, self._source, self._distribution.name
-        copies, required = around.copies_of(name), around.dependencies.of(own)
+        copies, declared = around.copies_of(name), set(map(name_in, self._distribution.requires))
+        related = declared | around.dependencies.of(own)
         if not is_nvidia_library(name):
             # Nothing else ships a library of that name, so the two are made to be used together.
-            declared = set(map(name_in, self._distribution.requires))
-            declared |= {framework.distribution for framework in around.environment.frameworks}
-            return next((path for owner, path in copies if owner in {own, *declared, *required}), None)
+            related |= {own, *(framework.distribution for framework in around.environment.frameworks)}
+            return next((path for owner, path in copies if owner in related), None)
         if not source.opens_libraries:
             return None
-        seeks_wheels = source.has(r"nvidia(?<!\wnvidia)(?!-smi|-ml|\.com)")
         for owner, path in copies:
-            is_wheel = f"{os.sep}nvidia{os.sep}" in path
-            is_opened = owner == own and source.has(rf"\*\.(dll|so)|{re.escape(name.partition('.')[0])}")
-            if (
-                is_opened
-                or (is_wheel and seeks_wheels)
-                or (owner in required and (is_wheel or not component_of_library(name)))
-            ):
+            if owner == own:
+                is_opened = source.has(rf"\*\.(dll|so)|{re.escape(name.partition('.')[0])}")
+            elif f"{os.sep}nvidia{os.sep}" in path:
+                is_opened = owner in related or "cuda-toolkit" in declared or source.has(_NVIDIA_FOLDER)
+            else:
+                is_opened = owner in related and not component_of_library(name)
+            if is_opened:
                 return path
         homes = [host.environ.get(variable) for variable in ("CUDA_PATH", "CUDA_HOME") if source.has(variable)]
         folders = ("bin", os.path.join("bin", "x64")) if host.system == "windows" else ("lib64", "lib")
