@@ -65,6 +65,11 @@ def test_bnb_cuda_version_chooses_the_library(make, computer, check, torch, valu
     assert about(check(*make.torch(torch), make.bitsandbytes("121")), "bitsandbytes") == expected
 
 
+def test_bnb_cuda_version_counts_in_a_start_up_file(make, computer, check):
+    computer.write(computer.home / ".bashrc", "export BNB_CUDA_VERSION=121\n")
+    assert about(check(*make.torch(), make.bitsandbytes("121")), "bitsandbytes") == []
+
+
 def test_bitsandbytes_with_only_another_systems_libraries(make, check):
     assert about(check(*make.torch(), make.bitsandbytes("124", suffix="dll")), "bitsandbytes") == WITHOUT_CUDA
 
@@ -78,13 +83,13 @@ def test_bitsandbytes_is_not_blamed_for_a_torch_without_cuda(make, computer):
 
 
 def test_xformers_does_not_need_its_optional_extension(make, check):
-    files = {"_C.so": make.for_cuda("libcudart.so.12"), "_C_flashattention3.so": make.unloadable()}
+    files = {"_C.so": make.for_cuda("libcublas.so.12"), "_C_flashattention3.so": make.unloadable()}
     assert about(check(*make.torch(), make.package("xformers", "0.0.29", "xformers", files)), "xformers") == []
 
 
 @pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"")])
 def test_a_lost_extension_is_not_taken_for_a_build_without_cuda(make, computer, harm):
-    xformers = make.package("xformers", "0.0.29", "xformers", {"_C.so": make.for_cuda("libcudart.so.12")})
+    xformers = make.package("xformers", "0.0.29", "xformers", {"_C.so": make.for_cuda("libcublas.so.12")})
     environment = computer.environment(*make.torch(), xformers)
     harm(environment.site / "xformers/_C.so")
     assert about(computer.on(environment, "check"), "xformers") == [("install-damaged", "error")]
@@ -110,8 +115,8 @@ def test_flash_attn_installed_without_its_extension(make, check):
 @pytest.mark.parametrize(("targets", "expected"), [((80, 90), TOO_OLD), ((75, 80), [])])
 def test_flash_attn_on_turing_is_judged_by_its_own_code(make, wheels, computer, check, targets, expected):
     computer.play(gpus=[("NVIDIA GeForce RTX 2080", "7.5", 8192)])
-    extension = make.for_cuda("libcudart.so.12", targets=targets)
-    files = {"flash_attn/__init__.py": "", "flash_attn_2_cuda.cpython-311-x86_64-linux-gnu.so": extension}
+    extension = make.for_cuda("libcublas.so.12", targets=targets)
+    files = {"flash_attn/__init__.py": "import torch", "flash_attn_2_cuda.cpython-311-x86_64-linux-gnu.so": extension}
     assert about(check(*make.torch(), wheels.wheel("flash-attn", "2.8.3", files)), "flash-attn") == expected
 
 
@@ -126,7 +131,7 @@ def test_sageattention_needs_the_triton_that_torch_asks_for(make, check):
 
 
 def test_sageattention_does_not_need_other_gpus_kernels(make, check):
-    files = {"_fused.abi3.so": make.for_cuda("libcudart.so.12"), "_qattn_sm90.abi3.so": make.unloadable()}
+    files = {"_fused.abi3.so": make.for_cuda("libcublas.so.12"), "_qattn_sm90.abi3.so": make.unloadable()}
     run = check(*make.torch(), make.triton(), make.package("sageattention", "2.2.0", "sageattention", files))
     assert about(run, "sageattention") == []
 
@@ -171,7 +176,7 @@ def test_llama_cpp_with_cuda_needs_its_libraries(make, check):
 
 @pytest.mark.parametrize("main", ["_C", "_C_stable_libtorch"])
 def test_vllm_needs_only_its_main_extension(make, check, main):
-    files = {f"{main}.abi3.so": make.for_cuda("libcudart.so.12"), "_flashmla_C.abi3.so": make.unloadable()}
+    files = {f"{main}.abi3.so": make.for_cuda("libcublas.so.12"), "_flashmla_C.abi3.so": make.unloadable()}
     assert about(check(*make.torch(), make.package("vllm", "0.9.0", "vllm", files)), "vllm") == []
 
 
@@ -187,7 +192,7 @@ def tensorrt(make, wheels, version, cuda="cu12"):
         "libnvinfer_vc_plugin.so.10": make.unloadable(),
     }
     return [
-        make.package(f"tensorrt-{cuda}", version, "tensorrt"),
+        make.package(f"tensorrt-{cuda}", version, "tensorrt", {"__init__.py": "from tensorrt_bindings import *"}),
         make.package(f"tensorrt-{cuda}-bindings", version, "tensorrt_bindings", bindings),
         make.package(f"tensorrt-{cuda}-libs", version, "tensorrt_libs", libraries),
     ]
@@ -202,6 +207,14 @@ def test_tensorrt_loads_its_own_libraries(make, wheels, computer, check):
 def test_tensorrt_on_pascal(make, wheels, computer, check, version, expected):
     computer.play(gpus=[GTX_1080])
     assert check(*tensorrt(make, wheels, version)).codes() == expected
+
+
+@pytest.mark.parametrize("left_out", ["bindings", "libs"])
+def test_tensorrt_without_one_of_its_parts(make, wheels, computer, check, left_out):
+    computer.cache_libraries(computer.bin)
+    run = check(*(wheel for wheel in tensorrt(make, wheels, "10.8.0") if left_out not in wheel.name))
+    assert run.codes() == ["system-dependency-missing"]
+    assert "tensorrt-cu12==10.8.0" in run.finding("system-dependency-missing")["advice"]
 
 
 def test_tensorrt_for_a_newer_cuda_than_the_drivers(make, wheels, check):
@@ -270,7 +283,7 @@ def torch_scatter(make, cuda=None):
 
 
 def test_pyg_with_its_cuda_libraries(make, check):
-    assert about(check(*make.torch(), torch_scatter(make, make.for_cuda("libcudart.so.12"))), "torch-scatter") == []
+    assert about(check(*make.torch(), torch_scatter(make, make.for_cuda("libcublas.so.12"))), "torch-scatter") == []
 
 
 def test_pyg_with_only_its_cpu_libraries(make, check):

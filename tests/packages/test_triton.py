@@ -84,6 +84,14 @@ def test_the_systems_gcc_without_the_c_librarys_headers(computer, with_torch, gc
     assert finding["commands"] == ["sudo apt-get install gcc libc6-dev"]
 
 
+def test_a_path_from_which_the_systems_folder_was_removed(computer, with_torch, gcc):
+    gcc.unlink()
+    computer.write(
+        computer.root / "etc/profile", f"export PATH={computer.program(computer.root / 'usr/bin/gcc').parent}\n"
+    )
+    assert "Put that folder on PATH" in finding_about(computer.on(with_torch, "check"), "triton")["advice"]
+
+
 def test_pythons_header_is_looked_for_in_its_own_installation(computer, with_torch, gcc):
     base = computer.home / "python"
     computer.write(base / "lib/python3.12/os.py", "")

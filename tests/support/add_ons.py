@@ -1,11 +1,14 @@
 """Miniatures of the add-ons that have an entry: the names and links of their binaries, and the files that are read."""
 
+import itertools
 import struct
 
 from tests.support.wheels import OPENER, TENSORFLOW_PINS
 
 GTX_1080 = ("NVIDIA GeForce GTX 1080", "6.1", 8192)
 RTX_5090 = ("NVIDIA GeForce RTX 5090", "12.0", 32768)
+_IMPORT_TORCH = ("bitsandbytes", "xformers", "sageattention", "vllm", "deepspeed", "torch_scatter", "mmcv")
+_NUMBERS = itertools.count()  # libraries with one soname would pass for each other
 _TORCH_NEEDS = ("cuda-runtime", "cublas", "cudnn", "cusparse", "nvjitlink")
 
 
@@ -27,16 +30,17 @@ class AddOns:
         return [torch, *(self._wheels.cuda(*pin) for pin in needed)]
 
     def package(self, name, version, module, files=None, requires=()):
-        files = {f"{module}/{path}": data for path, data in {"__init__.py": "", **(files or {})}.items()}
+        start = "import torch" if module in _IMPORT_TORCH else ""
+        files = {f"{module}/{path}": data for path, data in {"__init__.py": start, **(files or {})}.items()}
         return self._wheels.wheel(name, version, files, requires)
 
     def for_cpu(self, *needs):
-        return self._wheels.library("plain.so", "int compute;", needs)
+        return self._wheels.library(f"plain_{next(_NUMBERS)}.so", "int compute;", needs)
 
     def for_cuda(self, *needs, targets=(61, 75, 86), names=()):
         """Return a library that holds GPU code and the `names` of libraries that it may open."""
         texts = "".join(f'const char *name_{number} = "{name}";' for number, name in enumerate(names))
-        return self._wheels.library(f"cuda_{abs(hash(needs))}.so", OPENER + gpu_code(*targets) + texts, needs)
+        return self._wheels.library(f"cuda_{next(_NUMBERS)}.so", OPENER + gpu_code(*targets) + texts, needs)
 
     def unloadable(self):
         """Return a binary for another CUDA and another GPU."""

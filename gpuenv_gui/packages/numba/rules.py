@@ -7,7 +7,7 @@ from gpuenv_gui.diagnose.package_rules import PackageRules
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.cuda import compiler_targets
 from gpuenv_gui.model.actions import RunPython
-from gpuenv_gui.model.finding import Finding
+from gpuenv_gui.model.finding import Finding, Severity
 from gpuenv_gui.model.snapshot import GpuPackage
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major
@@ -22,7 +22,8 @@ class Rules(PackageRules):
             cuda = _cuda_major(subject)
             advice = msg("Install it with its extra for CUDA {cuda}, which brings them.", cuda=cuda)
             actions = [RunPython(f'-m pip install "numba-cuda[cu{cuda:d}]"')]
-            yield subject.finding("compiler-tools-missing", "cuda", title, advice, seen, actions=actions)
+            severity: Severity = "warning" if package.required_by else "error"  # what brought it may never call it
+            yield subject.finding("compiler-tools-missing", "cuda", title, advice, seen, (), severity, actions)
 
 
 def _cuda_major(subject: Subject) -> int:

@@ -19,7 +19,14 @@ _BINDINGS = r"tensorrt(_bindings)?/tensorrt\.([\w-]+\.)?(so|pyd),"
 class Probe(AddOnProbe):
     def prepare(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage | None:
         installed = environment.distribution(package.distribution)
-        return package if installed and any(recorded_files(Path(installed.site, installed.info), _BINDINGS)) else None
+        if installed and any(recorded_files(Path(installed.site, installed.info), _BINDINGS)):
+            return package
+        # The libraries alone serve ONNX Runtime. Without bindings, the distribution that imports them is broken.
+        is_front = "tensorrt_bindings" in (read_text(Path(package.site, "tensorrt/__init__.py")) or "")
+        has_bindings = any(re.fullmatch(r"tensorrt.*-bindings", found.name) for found in environment.distributions)
+        if is_front and not has_bindings and not package.distribution.endswith("-libs"):
+            return replace(package, facts={"lacks": "bindings"})
+        return None
 
     def choose_binaries(self, environment: Environment, package: GpuPackage, binaries: list[str]) -> list[str]:
         folder = "tensorrt_bindings" if package.distribution.endswith("-bindings") else "tensorrt"

@@ -47,10 +47,15 @@ def _compiler_fault(host: Host, folder: Path, source: str) -> dict[str, str]:
     compiler = host.which("gcc") or host.which("clang")
     if compiler is None:
         return {"compiler": "missing"}
+    if Path(disk.realpath(os.path.dirname(compiler))) != Path(disk.realpath(host.system_path("/usr/bin"))):
+        return {}
+    # A login puts /usr/bin on PATH. If this program was started without it, then so may the user's own be.
+    started = host.with_variables(host.inherited, ())
+    if started.search_path() and not (started.which("gcc") or started.which("clang")):
+        return {"off_path": compiler}
     # Debian's gcc only recommends the C library's headers, so slim images lack them.
-    is_the_systems = Path(disk.realpath(compiler)).parent == host.system_path("/usr/bin")
     header = host.system_path("/usr/include/stdlib.h")
-    return {"c_header": str(header)} if is_the_systems and not _is_there(host, header) else {}
+    return {} if _is_there(host, header) else {"c_header": str(header)}
 
 
 def _missing_python_files(host: Host, environment: Environment) -> dict[str, str]:

@@ -88,6 +88,11 @@ def _compiler(subject: Subject, facts: dict[str, str]) -> Iterator[_Fault]:
     elif "compiler" in facts:
         seen = msg("CC is not set, and neither gcc nor clang is on PATH.")
         yield title, [seen], install, _system_install(subject, for_python=False)
+    elif "off_path" in facts:
+        seen = msg(
+            "{path} is installed, but this program was started without its folder on PATH.", path=facts["off_path"]
+        )
+        yield title, [seen], msg("Put that folder on PATH, or name the compiler in the setting CC."), []
     elif "c_header" in facts:
         title = msg("{framework} can't find the C library's header files", framework=subject.title)
         yield title, [_absent(facts["c_header"])], install, _system_install(subject, for_python=False)

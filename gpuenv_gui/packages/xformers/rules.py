@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from gpuenv_gui.diagnose.add_on_findings import cuda_tag, cuda_torch, without_cuda
 from gpuenv_gui.diagnose.package_rules import PackageRules
 from gpuenv_gui.diagnose.subject import Subject
@@ -30,6 +32,14 @@ class Rules(PackageRules):
             yield subject.finding(
                 "package-conflict", "framework", title, advice, [seen], severity="info", actions=actions
             )
+
+    def reviewed(self, subject: Subject, package: GpuPackage, finding: Finding) -> Finding:
+        torch = cuda_torch(subject.environment)
+        if finding.code != "package-conflict" or torch is None:
+            return finding
+        built_for = package.facts.get("built_for")
+        seen = [msg("It was built for PyTorch {version}.", version=built_for)] if built_for else []
+        return replace(finding, evidence=(*seen, *finding.evidence), actions=(_install("xformers", torch),))
 
 
 def _install(name: str, torch: Framework) -> RunPython:
