@@ -108,8 +108,8 @@ def _unreadable(python: str, error: Exception) -> Environment:
 
 
 def _belongs_to_user(environment: Environment) -> bool:
-    # Our own environment counts only if the user has installed us beside a framework.
-    return bool(environment.frameworks or environment.not_checked) or not pythons.is_own_environment(environment.prefix)
+    # Our own environment counts only if the user has installed us beside a GPU package.
+    return bool(environment.gpu_users or environment.not_checked) or not pythons.is_own_environment(environment.prefix)
 
 
 def _examine_default(host: Host, nearby: bool) -> list[Environment]:
