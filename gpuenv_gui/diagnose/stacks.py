@@ -57,7 +57,10 @@ def _with_own_problems(
     problems = [finding for finding in without_notes(findings) if finding.code != "not-checked"]
     names = {framework.name for framework in frameworks}
     shown = {problem.code for problem in problems if problem.framework in names}
-    problems = [problem for problem in problems if problem.code not in shown]
+    # Beside a framework, the link for all packages says enough of a fault that lies in the package itself.
+    problems = [
+        problem for problem in problems if problem.code not in shown and not (names and problem.link == "framework")
+    ]
     troubled = {problem.framework for problem in problems}
     broken = {problem.framework for problem in problems if problem.severity == "error"}
     return sorted((package for package in packages if package.name in troubled), key=lambda one: one.name not in broken)

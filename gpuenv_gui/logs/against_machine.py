@@ -100,7 +100,7 @@ def reweighed(
 
 
 def _packages_in_log(excerpt: Excerpt, facts: Facts, here: LocalCheck) -> list[GpuPackage]:
-    """Return the troubled or unexamined packages that the log names, or whose application or missing library it does."""
+    """Return the troubled or unexamined packages that the log names, if only by an application or a lost library."""
     if here.environment is None:
         return []
     troubled = {problem.framework for problem in here.problems()}

@@ -36,8 +36,8 @@ def uses_the_gpu(environment: Environment) -> bool:
 
 
 def _is_meant_for_gpu(package: GpuPackage) -> bool:
-    """Return whether it may use CUDA, or was installed for its own sake."""
-    return package.cuda_build is not False or not package.required_by
+    """Return whether it may use CUDA, has an entry, or was installed for its own sake."""
+    return package.cuda_build is not False or bool(package.display_name) or not package.required_by
 
 
 def _top_level_dependents(environment: Environment, names: set[str]) -> list[str]:

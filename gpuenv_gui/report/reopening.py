@@ -75,7 +75,7 @@ def of_unknown_entries(snapshot: Snapshot, findings: Iterable[Finding]) -> list[
         (environment.python, package.name)
         for environment in snapshot.environments
         for package in environment.packages
-        if package.display_name and not entry_of(package.name).is_listed
+        if (package.display_name or package.facts) and not entry_of(package.name).is_listed
     }
     return [finding for finding in findings if (finding.python, finding.framework) in unknown]
 

@@ -67,12 +67,12 @@ def test_unless_that_library_was_pulled_in_too(computer, healthy, miniatures):
     assert computer.on(healthy, "check").finding("cpu-only-build")["evidence"] == ["It is required by tensorflowjs."]
 
 
-def test_beside_a_gpu_package_that_is_not_checked_there_is_neither_alarm_nor_all_clear(computer, miniatures):
-    application = miniatures.plain("faster-whisper", "1.2", "ctranslate2", "onnxruntime")
-    made = computer.environment(miniatures.onnxruntime(gpu=False), miniatures.plain("ctranslate2", "4.5"), application)
-    run = computer.gpuenv("check", "--python", made.python)
-    assert run.code == 0
-    assert run.out.endswith("No framework was checked.\n")
+@pytest.mark.parametrize("name", ["ctranslate2", "llama-cpp-python"])
+def test_beside_another_gpu_package_it_is_a_note(computer, miniatures, name):
+    application = miniatures.plain("some-app", "1.2", name, "onnxruntime")
+    made = computer.environment(miniatures.onnxruntime(gpu=False), miniatures.plain(name, "4.5"), application)
+    findings = computer.on(made, "check").json["findings"]
+    assert [finding["severity"] for finding in findings if finding["framework"] == "onnxruntime"] == ["info"]
 
 
 def test_one_that_wrote_over_the_gpu_build_is_still_a_fault(computer, healthy, miniatures):

@@ -57,6 +57,11 @@ def test_a_broken_package_comes_first_and_marks_the_frameworks_chain_too():
     assert links(second)[-1] == ("broken", "CTranslate2 4.6.0")
 
 
+def test_a_fault_in_the_package_itself_needs_no_second_chain():
+    (stack,) = diagnosed(TORCH, package("kernels", damage=verbatim("It is cut short."))).stacks
+    assert links(stack)[-1] == ("broken", "kernels 1.0")
+
+
 def test_twenty_healthy_packages_take_one_link():
     (stack,) = diagnosed(TORCH, *(package(f"kernels-{letter}", CUBLAS) for letter in "abcdefghijklmnopqrst")).stacks
     assert links(stack)[-1] == ("ok", "kernels-a 1.0, kernels-b 1.0 and 18 more")

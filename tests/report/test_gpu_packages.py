@@ -115,7 +115,7 @@ def test_the_findings_of_an_entry_that_the_reader_lacks_are_kept_without_their_c
     opened = opened_from(fields)
     (cause,) = root_causes(opened.findings)
     assert cause.commands == ()
-    assert opened.diagnosis.stacks[0].chain[4].status == "broken"
+    assert opened.diagnosis.stacks[0].chain[-1].status == "broken"
     assert report_wording.rediagnosed(opened) is None
     assert "Later lacks a tool" in str(instructions_for(opened).remarks[0])
 
