@@ -146,19 +146,14 @@ class Trial:
         if is_of_framework(name):
             return None
         around, source, own = self._around, self._source, self._distribution.name
-        copies = around.copies_of(name)
+        copies, required = around.copies_of(name), around.dependencies.of(own)
         if not is_nvidia_library(name):
             # Nothing else ships a library of that name, so the two are made to be used together.
-            related = {
-                own,
-                *around.dependencies.of(own),
-                *(other.distribution for other in around.environment.frameworks),
-            }
             declared = set(map(name_in, self._distribution.requires))
-            return next((path for owner, path in copies if owner in related | declared), None)
+            declared |= {framework.distribution for framework in around.environment.frameworks}
+            return next((path for owner, path in copies if owner in {own, *declared, *required}), None)
         if not source.opens_libraries:
             return None
-        required = around.dependencies.of(own)
         seeks_wheels = source.has(r"""["'/\\]nvidia["'/\\.-]|import nvidia|from nvidia""")
         for owner, path in copies:
             is_wheel = f"{os.sep}nvidia{os.sep}" in path
