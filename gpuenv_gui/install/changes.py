@@ -17,7 +17,7 @@ from gpuenv_gui.host.safe_reads import read_text
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.ownership import Ownership
 from gpuenv_gui.install.preflight import require_writable
-from gpuenv_gui.install.stage import files_of_old_hooks, staged_site
+from gpuenv_gui.install.stage import files_of_old_hooks, folder_for, staged_site
 from gpuenv_gui.install.transaction import compiled_from, stage_folder
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.journal import AddedFile, Journal, RemovedFolder
@@ -48,7 +48,9 @@ def work_out_changes(host: Host, plan: Plan, journal: Journal) -> Journal:
         arriving[target] = staged
     leaving |= {compiled for path in leaving for compiled in compiled_from(path)}
     require_paths_changeable(host, plan, [*leaving, *arriving], owners)
-    recorded = _recorded_checksums(staged_site(plan, stage))
+    recorded: dict[Path, str] = {}
+    for folder in set(map(folder_for, plan.wheels)):
+        recorded |= _recorded_checksums(staged_site(plan, stage) / folder)
     checksums = {target.relative_to(prefix).as_posix(): recorded.get(staged) for target, staged in arriving.items()}
     for target, staged in arriving.items():
         # The stage must mirror the environment, links resolved, for the journal's one path to name both.
@@ -59,7 +61,8 @@ def work_out_changes(host: Host, plan: Plan, journal: Journal) -> Journal:
     names = _relative(sorted(arriving, key=lambda path: (_is_metadata(path), path)), prefix)
     return replace(
         journal,
-        packages=tuple(wheel.requirement for wheel in plan.wheels),
+        packages=tuple(wheel.requirement for wheel in plan.installed_wheels),
+        private_packages=tuple(wheel.requirement for wheel in plan.private_wheels),
         set_aside=_relative(sorted(leaving, key=lambda path: (not _is_metadata(path), path)), prefix),
         added=tuple(in_parallel(lambda name: _flush_and_describe(stage, name, checksums[name], host.cancel), names)),
         created_folders=_relative(sorted(folder for folder in _folders_of(arriving) if not folder.is_dir()), prefix),

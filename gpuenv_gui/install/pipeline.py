@@ -12,7 +12,7 @@ from gpuenv_gui.install.changes import require_paths_changeable, work_out_change
 from gpuenv_gui.install.journals import Journals
 from gpuenv_gui.install.managers import require_changeable
 from gpuenv_gui.install.ownership import Ownership
-from gpuenv_gui.install.stage import stage, stage_hooks, staged_site
+from gpuenv_gui.install.stage import folder_for, stage, stage_hooks, staged_site
 from gpuenv_gui.install.transaction import aside_folder, commit, reverse, stage_folder
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.journal import Journal
@@ -46,7 +46,7 @@ def carry_out(
         wheels = []
         if plan.wheels:
             wheels = download(host, plan.wheels, sources_for(host, environment.prefix, plan.options), on_progress)
-        entries = preflight.entries_of(wheels)
+        entries = preflight.entries_of(zip(wheels, map(folder_for, plan.wheels), strict=True))
         preflight.require_room_to_unpack(Path(environment.prefix), entries)
         journal = journals.upcoming()
         site = staged_site(plan, stage_folder(journal))
@@ -97,7 +97,9 @@ def _check_before_download(host: Host, plan: Plan, journal: Journal) -> None:
         preflight.require_unused(host, leaving)
     if preflight.limits_paths(host):
         site = staged_site(plan, stage_folder(journal))
-        records = (site / f"{wheel.name}-{wheel.version}.dist-info/METADATA" for wheel in plan.wheels)
+        records = (
+            site / folder_for(wheel) / f"{wheel.name}-{wheel.version}.dist-info/METADATA" for wheel in plan.wheels
+        )
         preflight.require_short(
             [*(aside_folder(journal) / path.relative_to(journal.prefix) for path in leaving), *records]
         )

@@ -2,6 +2,7 @@
 
 import math
 import os
+import posixpath
 import shutil
 import sys
 import zipfile
@@ -49,14 +50,18 @@ def require_room_to_unpack(prefix: Path, entries: Sequence[zipfile.ZipInfo]) -> 
         raise Failure(text)
 
 
-def entries_of(wheels: Iterable[Path]) -> list[zipfile.ZipInfo]:
+def entries_of(wheels: Iterable[tuple[Path, str]]) -> list[zipfile.ZipInfo]:
+    """List the wheels' files by their paths within site-packages, given the folder there that each is unpacked in."""
     entries = []
-    for wheel in wheels:
+    for wheel, folder in wheels:
         try:
             with zipfile.ZipFile(wheel) as archive:
-                entries += [entry for entry in archive.infolist() if not entry.is_dir()]
+                files = [entry for entry in archive.infolist() if not entry.is_dir()]
         except zipfile.BadZipFile:
             continue  # unpacking will say so
+        for entry in files:
+            entry.filename = posixpath.join(folder, entry.filename)
+        entries += files
     return entries
 
 

@@ -1,9 +1,10 @@
 """Asks the index for the exact files that meet a proposal."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from msgspec.structs import replace
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_version
 
 from gpuenv_gui.download.hashes import allowed_file
@@ -12,7 +13,7 @@ from gpuenv_gui.download.lookups import with_sizes_and_hosts
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.pack import packs_among, require_intact, require_same_python
-from gpuenv_gui.install.pylock import LockedPackage, lines_for, lock
+from gpuenv_gui.install.pylock import ONLY_WHEELS, LockedPackage, lines_for, lock
 from gpuenv_gui.install.resolver_inputs import stubbed_packages
 from gpuenv_gui.model.download import Target
 from gpuenv_gui.model.errors import Failure, IndexFailure, Unsatisfiable
@@ -43,7 +44,10 @@ def resolve(
     packs = packs_among(sources)
     attempt = partial(_resolve_once, host, environment, target)
     try:
-        found = _avoiding_cpu_builds(attempt, environment, proposal, sources)
+        private = tuple(_private_wheels(host, environment, proposal, sources, target))
+        found = Resolution((), ())
+        if proposal.requirements or not private:
+            found = _avoiding_cpu_builds(attempt, environment, proposal, sources)
     except IndexFailure:
         if not sources.index_url:  # a damaged or foreign pack would be the better explanation
             for folder, contents in packs.items():
@@ -55,9 +59,23 @@ def resolve(
     checksums = {file.name: file.sha256 for contents in packs.values() for file in contents.files}
     wheels = (
         replace(wheel, sha256=checksums.get(wheel.filename, wheel.sha256)) if local_path(wheel.url) else wheel
-        for wheel in with_sizes_and_hosts(host, found.wheels, sources)
+        for wheel in with_sizes_and_hosts(host, (*found.wheels, *private), sources)
     )
     return replace(found, wheels=tuple(wheels))
+
+
+def _private_wheels(
+    host: Host, environment: Environment, proposal: Proposal, sources: Sources, target: Target | None
+) -> Iterator[Wheel]:
+    """Choose each by itself and without what it requires, since it is no part of what is installed."""
+    empty = replace(environment, distributions=())
+    for private in proposal.private:
+        # The user's constraint on an installed package is about that copy, which stays.
+        is_installed = environment.distribution(Requirement(private.requirement).name) is not None
+        alone = Proposal((private.requirement,), user_constraints=() if is_installed else proposal.user_constraints)
+        hashed = lines_for(alone.user_constraints, environment, target)
+        for package in lock(host, empty, alone, sources, target, (*ONLY_WHEELS, "--no-deps")):
+            yield replace(_wheel(host, package, empty, hashed), private_to=private.hook)
 
 
 def _avoiding_cpu_builds(

@@ -22,13 +22,13 @@ from gpuenv_gui.install.transaction import (
     stage_folder,
 )
 from gpuenv_gui.model.errors import Failure
+from gpuenv_gui.model.hook import HOOK_PREFIX
 from gpuenv_gui.model.journal import Journal, State
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.requirements import demands
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.probe.environment import probe_packages
-from gpuenv_gui.probe.hook import HOOK_PREFIX
 
 
 def last_repair(host: Host, environment: Environment) -> Journal | None:

@@ -22,7 +22,8 @@ def require_unpacked(site: Path, entries: Iterable[zipfile.ZipInfo]) -> None:
     sizes = defaultdict(set)  # two wheels may hold one path
     for entry in entries:
         # An installer moves or rewrites the first two kinds, and archivers disagree on how to spell the third.
-        if not entry.filename.partition("/")[0].endswith((".data", ".dist-info")) and entry.filename.isascii():
+        top = entry.orig_filename.partition("/")[0]  # in the wheel, wherever that is unpacked
+        if not top.endswith((".data", ".dist-info")) and entry.filename.isascii():
             sizes[entry.filename.lower()].add((entry.filename, entry.file_size))
     for spellings in sizes.values():
         if not any(os.path.isfile(site / name) and os.path.getsize(site / name) == size for name, size in spellings):
@@ -39,7 +40,7 @@ def require_in_place(journal: Journal) -> None:
 def require_as_planned(plan: Plan, now: Environment) -> None:
     if now.not_checked:
         raise Failure(msg("The repair was reversed, because Python no longer started: {why}.", why=now.not_checked))
-    for wheel in plan.wheels:
+    for wheel in plan.installed_wheels:
         installed = now.distribution(wheel.name)
         if installed and installed.site != now.site:
             continue  # a copy on PYTHONPATH comes first, which the check reports by itself
@@ -49,10 +50,12 @@ def require_as_planned(plan: Plan, now: Environment) -> None:
 
 
 def require_no_new_error(plan: Plan, before: Diagnosis, after: Diagnosis) -> None:
-    """Raise for a new error, except in a framework that is being repaired, where another may have been hiding it."""
+    """Raise for a new error, except in what is being repaired or loads that first, where another may have hidden it."""
     if plan.removed_hooks and not (plan.hooks or plan.changed_packages):
         return  # removing hooks alone shows the environment as it is without them
-    repaired = (*plan.frameworks, *plan.removed_hooks)
+    packages = (*plan.environment.packages, *after.environment(plan.environment.python).packages)
+    built_on = (package.name for package in packages if set(package.loads_after) & set(plan.frameworks))
+    repaired = (*plan.frameworks, *plan.removed_hooks, *built_on)
     known = {(error.framework, error.code) for error in _errors(before, plan.environment.python)}
     for error in _errors(after, plan.environment.python):
         if error.framework not in repaired and (error.framework, error.code) not in known:

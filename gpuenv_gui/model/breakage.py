@@ -16,7 +16,7 @@ def broken_by(plan: Plan) -> list[Breakage]:
     """Return the requirements that are met now, and would not be after the plan."""
     environment = plan.environment
     after: dict[str, str | None] = dict.fromkeys(removal.name for removal in plan.removals)
-    after |= {wheel.name: wheel.version for wheel in plan.wheels if environment.distribution(wheel.name)}
+    after |= {wheel.name: wheel.version for wheel in plan.installed_wheels if environment.distribution(wheel.name)}
     found = [
         Breakage(installed.name, installed.version, f"{needed.name}{needed.specifier}", after[needed.name])
         for installed in environment.distributions

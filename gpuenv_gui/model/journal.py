@@ -34,6 +34,7 @@ class Journal(Record, frozen=True):
     added: tuple[AddedFile, ...] = ()
     created_folders: tuple[str, ...] = ()
     removed_folders: tuple[RemovedFolder, ...] = ()
+    private_packages: tuple[str, ...] = ()  # name==version, unpacked for a hook alone
 
     @property
     def unfinished(self) -> bool:

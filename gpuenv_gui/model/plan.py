@@ -8,7 +8,7 @@ from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.requirement_lines import RequirementLine
 from gpuenv_gui.model.snapshot import Distribution, Environment
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.catalogue import ADD_ON_TITLES, FRAMEWORK_TITLES
 
 
 class IndexOptions(Record, frozen=True):
@@ -20,6 +20,13 @@ class IndexOptions(Record, frozen=True):
     no_proxy: bool = False
     torch_mirror: str | None = None  # holds a folder for each CUDA variant, as PyTorch's own server does
     conda_mirror: str | None = None  # a copy of the conda-forge channel
+
+
+class PrivateRequirement(Record, frozen=True):
+    """A wheel for one package's hook alone. It is not installed, so it can be another release of one that is."""
+
+    hook: str  # the package's `name`
+    requirement: str
 
 
 class Proposal(Record, frozen=True):
@@ -36,15 +43,20 @@ class Proposal(Record, frozen=True):
     index_urls: tuple[str, ...] = ()  # a maker's own index, for a build that the user's lacks
     find_links: tuple[str, ...] = ()
     notes: tuple[Text, ...] = ()
-    frameworks: tuple[str, ...] = ()  # those that it is for
+    frameworks: tuple[str, ...] = ()  # those that it is for, other GPU packages included
     constraints: tuple[str, ...] = ()  # limits on packages, which bring in none
     user_constraints: tuple[RequirementLine, ...] = ()  # the same, from the user's files
     hashed: tuple[RequirementLine, ...] = ()  # requirements that say which files will do
     removed_hooks: tuple[str, ...] = ()  # by their frameworks
+    private: tuple[PrivateRequirement, ...] = ()
+
+    @property
+    def needs_wheels(self) -> bool:
+        return bool(self.requirements or self.private)
 
     @property
     def changes_something(self) -> bool:
-        return bool(self.requirements or self.hooks or self.removed_hooks)
+        return bool(self.needs_wheels or self.hooks or self.removed_hooks)
 
 
 class Wheel(Record, frozen=True):
@@ -57,6 +69,7 @@ class Wheel(Record, frozen=True):
     replaces: str | None = None  # the installed version
     served_by: str | None = None  # the host that answers for `url`, after any redirects
     hashed_by: tuple[RequirementLine, ...] = ()  # the user's lines, a hash of each of which it has to match
+    private_to: str | None = None  # the package whose hook gets it, if it is not installed for all
 
     @property
     def requirement(self) -> str:
@@ -83,14 +96,23 @@ class Plan(Record, frozen=True):
     removed_hooks: tuple[str, ...] = ()  # by their frameworks
 
     @property
+    def installed_wheels(self) -> list[Wheel]:
+        """The wheels that pip will list."""
+        return [wheel for wheel in self.wheels if not wheel.private_to]
+
+    @property
+    def private_wheels(self) -> list[Wheel]:
+        return [wheel for wheel in self.wheels if wheel.private_to]
+
+    @property
     def changed_packages(self) -> set[str]:
-        return {wheel.name for wheel in self.wheels} | {removal.name for removal in self.removals}
+        return {wheel.name for wheel in self.installed_wheels} | {removal.name for removal in self.removals}
 
     @property
     def steps(self) -> tuple[Step, ...]:
         if self.recover:
             return (Step("recover", msg("Reverse the repair that was interrupted, then plan again")),)
-        steps = [_wheel_step(wheel) for wheel in self.wheels]
+        steps = [_wheel_step(wheel, self.environment) for wheel in self.wheels]
         steps += [
             Step("remove", msg("Remove {name} {version}", name=removal.name, version=removal.version))
             for removal in self.removals
@@ -98,22 +120,29 @@ class Plan(Record, frozen=True):
         for hook in self.hooks:
             title = msg(
                 "Add a small start-up hook, so that {framework} uses the right CUDA files",
-                framework=FRAMEWORK_TITLES[hook.framework],
+                framework=hook_title(self.environment, hook.framework),
             )
             steps.append(Step("hook", title))
         for name in self.removed_hooks:
-            title = msg("Remove the start-up hook for {framework}", framework=FRAMEWORK_TITLES[name])
+            title = msg("Remove the start-up hook for {framework}", framework=hook_title(self.environment, name))
             steps.append(Step("remove", title))
         return tuple(steps)
 
     @property
     def download_bytes(self) -> int | None:
-        return total_size(self.wheels)
+        return total_size(list({wheel.url: wheel for wheel in self.wheels}.values()))  # two hooks may want one
 
     @property
     def disk_bytes(self) -> int | None:
         """Estimate the size once unpacked: NVIDIA's wheels grow to about one and a half times their size."""
-        return None if self.download_bytes is None else int(self.download_bytes * 1.6)
+        packed = total_size(self.wheels)
+        return None if packed is None else int(packed * 1.6)
+
+
+def hook_title(environment: Environment, name: str) -> str:
+    """Return what to call the package that a hook is for, which may have been uninstalled."""
+    installed = (item.display_name or item.distribution for item in environment.packages if item.name == name)
+    return FRAMEWORK_TITLES.get(name) or next(installed, None) or ADD_ON_TITLES.get(name) or name.replace("_", "-")
 
 
 def total_size(wheels: Sequence[Wheel]) -> int | None:
@@ -122,8 +151,11 @@ def total_size(wheels: Sequence[Wheel]) -> int | None:
     return sum(sizes) if len(sizes) == len(wheels) else None
 
 
-def _wheel_step(wheel: Wheel) -> Step:
+def _wheel_step(wheel: Wheel, environment: Environment) -> Step:
     names = {"name": wheel.name, "version": wheel.version}
+    if wheel.private_to:
+        package = hook_title(environment, wheel.private_to)
+        return Step("install", msg("Add {name} {version} for {package} alone", package=package, **names), wheel)
     if wheel.replaces is None:
         return Step("install", msg("Add {name} {version}", **names), wheel)
     if wheel.replaces == wheel.version:

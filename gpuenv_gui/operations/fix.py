@@ -21,7 +21,7 @@ from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.hosts import places_of, source_notes
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.offers import NewEnvironment, RepairBlocked
-from gpuenv_gui.model.plan import IndexOptions, Plan, Proposal
+from gpuenv_gui.model.plan import IndexOptions, Plan, Proposal, hook_title
 from gpuenv_gui.model.progress import OnProgress
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.setup import Constraints
@@ -95,7 +95,7 @@ def _whole_plan(host: Host, diagnosis: Diagnosis, environment: Environment, opti
 
     whole = propose(machine, environment, findings)
     # The user's constraints are read only if a package is to be installed.
-    constraints = configured_constraints(host, environment.prefix, options) if whole.requirements else Constraints()
+    constraints = configured_constraints(host, environment.prefix, options) if whole.needs_wheels else Constraints()
     if constraints.lines:
         whole = propose_within(machine, environment, findings, constraints)
     else:
@@ -132,16 +132,28 @@ def plan_for(
         frameworks=proposal.frameworks,
     )
     require_plan_allowed(host, plan, proposal, instead)
-    if not proposal.requirements:
+    if not proposal.needs_wheels:
         return plan
     sources = sources_for(host, environment.prefix, options)
     with file_errors():
         resolved = resolve(host, environment, proposal, sources)
     plan = replace(plan, wheels=resolved.wheels, removals=resolved.removals)
+    plan = replace(plan, notes=(*plan.notes, *_private_notes(plan)))
     if clash := overwriting(plan):
         return Plan(environment, obstacles=(with_offer(machine, environment, clash) if machine else clash,))
     require_plan_allowed(host, plan, proposal, instead)
     return plan
+
+
+def _private_notes(plan: Plan) -> Iterator[Text]:
+    for wheel in plan.private_wheels:
+        yield msg(
+            "{name} {version} could overwrite or displace other CUDA files here, so it goes into a folder that only "
+            "{package} uses. pip does not list it, and it is removed with the start-up hook.",
+            name=wheel.name,
+            version=wheel.version,
+            package=hook_title(plan.environment, wheel.private_to or ""),
+        )
 
 
 def separate_environments(diagnosis: Diagnosis, plan: Plan) -> list[NewEnvironment]:
@@ -190,21 +202,21 @@ def view_of(plan: Plan) -> PlanView[Plan]:
 
 def pip_command(plan: Plan) -> str:
     """Return the command that installs the same packages by hand, without the hook or a way back."""
-    requirements = [wheel.requirement for wheel in plan.wheels]
+    requirements = [wheel.requirement for wheel in plan.installed_wheels]
     words = [plan.environment.python, "-m", "pip", "install", "--no-deps", *requirements]
     return command_line(words, plan.environment.on_windows)
 
 
 def _notes(plan: Plan) -> Iterator[Text]:
     changed = plan.changed_packages
-    kept = ", ".join(
-        framework.title for framework in plan.environment.frameworks if framework.distribution not in changed
-    )
+    repaired = [package for package in plan.environment.packages if package.name in plan.frameworks]
+    users = (*plan.environment.frameworks, *repaired)
+    kept = ", ".join(user.title for user in users if user.distribution not in changed)
     if kept:
         yield msg("The driver and {frameworks} are left as they are, and the repair can be undone.", frameworks=kept)
     else:
         yield msg("The driver is left as it is, and the repair can be undone.")
-    if changed and plan.environment.frameworks and not broken_by(plan):
+    if (changed or plan.wheels) and users and not broken_by(plan):
         yield msg("No other package changes, and no installed package's requirements are broken.")
     if plan.shared:
         yield nmsg(

@@ -258,7 +258,9 @@ def _fix_new_environment(
     environment = probe_environment(host, python)
     diagnosis = diagnose(Snapshot(machine, (environment,)))
     goal, options = planned.goal, planned.packages.options
-    proposal = propose_within(machine, environment, diagnosis.findings, Constraints(goal.constraints), replacing=False)
+    # Another package's wheels are gigabytes that the plan did not show, so the check afterwards offers them.
+    findings = [finding for finding in diagnosis.findings if not finding.package]
+    proposal = propose_within(machine, environment, findings, Constraints(goal.constraints), replacing=False)
     try:
         plan = fix.plan_for(host, environment, replace(proposal, hashed=hashed_lines(planned.stack, goal)), options)
     except (Unsatisfiable, Forbidden):  # as from a pack; the check then says what is lacking

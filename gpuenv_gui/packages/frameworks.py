@@ -1,4 +1,4 @@
-"""What an installed framework needs from CUDA, by its metadata and its entry."""
+"""What an installed framework or other GPU package needs from CUDA, by its metadata and its entry."""
 
 import re
 from collections.abc import Iterable
@@ -8,12 +8,13 @@ from packaging.requirements import Requirement
 
 from gpuenv_gui.knowledge.components import CudaWheel, component_of_package, components, default_wheel
 from gpuenv_gui.model.finding import Severity
-from gpuenv_gui.model.hook import Hook
+from gpuenv_gui.model.hook import Hook, private_folder
 from gpuenv_gui.model.requirements import requirements_through_extras
-from gpuenv_gui.model.snapshot import Environment, Framework
+from gpuenv_gui.model.snapshot import Environment, Framework, GpuPackage
 from gpuenv_gui.model.versions import release, short
 from gpuenv_gui.packages.builds import known_build
 from gpuenv_gui.packages.entries import entries, entry_of
+from gpuenv_gui.packages.needs import Need, needs_of
 
 # The extras that bring NVIDIA's wheels. The empty one stands for what is always required.
 _CUDA_EXTRAS = ("", "and-cuda", "with-cuda", "cuda", "cudnn", "ctk")
@@ -21,6 +22,8 @@ _CUDA_EXTRAS = ("", "and-cuda", "with-cuda", "cuda", "cudnn", "ctk")
 
 def cuda_wheels_of(framework: Framework, environment: Environment) -> list[CudaWheel]:
     """Return the wheels that the framework's metadata asks for to use a GPU, and those of what else it loads."""
+    if isinstance(framework, GpuPackage):
+        return [need.wheel for need in package_needs(framework, environment).values()]
     entry, wheels = entry_of(framework.name), _declared_wheels(framework, environment)
     used = [] if entry.carries_its_libraries else [library.component for library in framework.libraries]
     used += ("nvcc", "nvvm") if framework.compiler else entry.compile_components
@@ -29,6 +32,22 @@ def cuda_wheels_of(framework: Framework, environment: Environment) -> list[CudaW
         if name not in wheels and (wheel := default_wheel(name, framework.cuda or "", framework.cudnn)):
             wheels[name] = wheel
     return list(wheels.values())
+
+
+def package_needs(package: GpuPackage, environment: Environment) -> dict[str, Need]:
+    return needs_of(package, environment, _declared_wheels(package, environment))
+
+
+def component_in(requirement: str) -> str:
+    """Return the component of a wheel that is given as name==version, or nothing if it is not one of NVIDIA's."""
+    component = component_of_package(requirement.partition("==")[0])
+    return component.name if component else ""
+
+
+def private_folders(hook: Hook) -> dict[str, str]:
+    """Return the folder of each of the hook's private wheels."""
+    known = filter(component_in, hook.private_wheels)
+    return {wheel: private_folder(hook.framework, component_in(wheel)) for wheel in known}
 
 
 def new_hook(framework: str) -> Hook:

@@ -2,13 +2,14 @@
 
 import ntpath
 import posixpath
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.rules.hooks import forced_components
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.components import component_of_library, components, wheel_libraries
+from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.hook import Hook
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.text import msg
@@ -22,7 +23,7 @@ _STAND_ALONE = {"cudnn", "nvcc", "nvvm"}
 
 def repair_libraries(subject: Subject, faulty: set[str]) -> Proposal:
     every_wheel = cuda_wheels_of(subject.framework, subject.environment)
-    copies = _alternative_copies(subject, faulty, {wheel.component for wheel in every_wheel})
+    copies = alternative_copies(subject, faulty, {wheel.component for wheel in every_wheel})
     faulty = faulty - copies.keys()
     whole_set = not faulty <= _STAND_ALONE
     wanted = [
@@ -32,10 +33,8 @@ def repair_libraries(subject: Subject, faulty: set[str]) -> Proposal:
     if proposal.obstacles:
         return proposal
     hook = _hook(subject, {wheel.component for wheel in wanted}, faulty, copies)
-    if hook and subject.environment.markers.get("runs_pth_files") == "no":
-        title = msg("This portable Python would not run the start-up hook that the repair needs")
-        advice = msg("Add the line “import site” to the file ending in ._pth beside python.exe, and repair again.")
-        return Proposal(obstacles=(subject.finding("environment-mismatch", "cuda", title, advice),))
+    if hook and (obstacle := without_pth_files(subject)):
+        return Proposal(obstacles=(obstacle,))
     return replace(
         proposal,
         provided=tuple(wheel.package for wheel in every_wheel if wheel.package not in proposal.reinstall),
@@ -43,7 +42,16 @@ def repair_libraries(subject: Subject, faulty: set[str]) -> Proposal:
     )
 
 
-def _alternative_copies(subject: Subject, faulty: set[str], in_wheels: Collection[str]) -> dict[str, list[str]]:
+def without_pth_files(subject: Subject) -> Finding | None:
+    """Return a finding if this Python would not run a hook."""
+    if subject.environment.markers.get("runs_pth_files") != "no":
+        return None
+    title = msg("This portable Python would not run the start-up hook that the repair needs")
+    advice = msg("Add the line “import site” to the file ending in ._pth beside python.exe, and repair again.")
+    return subject.finding("environment-mismatch", "cuda", title, advice)
+
+
+def alternative_copies(subject: Subject, faulty: set[str], in_wheels: Collection[str]) -> dict[str, list[str]]:
     """Return the copies to use in place of wheels: the environment's own, and any that PyPI has no wheel for."""
     copies = {}
     for component in (name for name in components() if name in faulty):
@@ -55,13 +63,13 @@ def _alternative_copies(subject: Subject, faulty: set[str], in_wheels: Collectio
         inside = all(library.spare_is_own for library in lacking)
         if lacking and all(library.spare for library in lacking) and (inside or component not in in_wheels):
             files = [path for library in lacking for path in library.spare]
-            copies[component] = [_from_site(subject, path) if inside else path for path in files]
+            copies[component] = [from_site(subject, path) if inside else path for path in files]
     if (faulty - copies.keys() - _STAND_ALONE) & set(in_wheels):
         return {name: files for name, files in copies.items() if name in _STAND_ALONE or name not in in_wheels}
     return copies
 
 
-def _from_site(subject: Subject, path: str) -> str:
+def from_site(subject: Subject, path: str) -> str:
     paths = ntpath if subject.machine.os == "windows" else posixpath
     return str(paths.relpath(path, subject.environment.site)).replace(paths.sep, "/")
 
@@ -89,13 +97,18 @@ def _hook(subject: Subject, repaired: set[str], faulty: set[str], copies: dict[s
         earlier = tuple(
             path for path in earlier if _component(path) in used or path in in_wheels.get(_component(path), ())
         )
+    hook = replace(hook, preload=in_loading_order(chosen, earlier))
+    return None if hook == installed and not outdated else hook
+
+
+def in_loading_order(chosen: Mapping[str, Sequence[str]], earlier: Sequence[str]) -> tuple[str, ...]:
+    """Return the files chosen for each component, and for the other components those that a hook loaded before."""
     preload = [
         path
         for name in components()
         for path in chosen.get(name) or [path for path in earlier if _component(path) == name]
     ]
-    hook = replace(hook, preload=tuple(dict.fromkeys(preload)))
-    return None if hook == installed and not outdated else hook
+    return tuple(dict.fromkeys(preload))
 
 
 def _component(path: str) -> str:

@@ -32,12 +32,12 @@ from gpuenv_gui.plan.setup.stacks import builds_for
 def for_repair(diagnosis: Diagnosis, environment: Environment, constraints: Constraints) -> PackRequest:
     machine = diagnosis.snapshot.machine
     proposal = propose_within(machine, environment, diagnosis.findings, constraints)
-    if not proposal.requirements and proposal.obstacles:
+    if not proposal.needs_wheels and proposal.obstacles:
         raise Failure(msg("A repair can't fix this, so no pack is needed: {why}.", why=proposal.obstacles[0].title))
-    if not proposal.requirements:
+    if not proposal.needs_wheels:
         raise Failure(msg("{path} lacks no package that a repair would download.", path=environment.prefix))
     return PackRequest(
-        ", ".join(framework.title for framework in environment.frameworks if framework.name in proposal.frameworks),
+        ", ".join(user.title for user in environment.gpu_users if user.name in proposal.frameworks),
         _target(machine, environment.python_version or ""),
         replace(proposal, hooks=(), removed_hooks=(), obstacles=(), notes=(), user_constraints=_portable(constraints)),
         tuple(
@@ -79,8 +79,8 @@ def environment_for(request: PackRequest | None, diagnosis: Diagnosis, preferred
 
     def could_be(environment: Environment) -> bool:
         unchanged = {one.name for one in environment.distributions if (one.name, one.version) in then}
-        has_framework = any(framework.distribution in unchanged for framework in environment.frameworks)
-        return has_framework and short(environment.python_version or "") == short(request.target.python_version)
+        has_gpu_user = any(user.distribution in unchanged for user in environment.gpu_users)
+        return has_gpu_user and short(environment.python_version or "") == short(request.target.python_version)
 
     def differences(environment: Environment) -> int:
         return len(then ^ {(one.name, one.version) for one in environment.distributions})
@@ -92,6 +92,7 @@ def is_safe_request(request: PackRequest) -> bool:
     """Tell whether the request is safe: it comes from another computer, and must name no server or program."""
     proposal, target = request.proposal, request.target
     lines = (*proposal.requirements, *proposal.constraints, *proposal.provided, *filter(None, [request.setup]))
+    lines += tuple(private.requirement for private in proposal.private)
     platforms = (
         platform
         for framework in FRAMEWORK_TITLES
@@ -101,7 +102,7 @@ def is_safe_request(request: PackRequest) -> bool:
     )
     makers = {url for platform in platforms for url in (platform.index_url, platform.find_links)}
     return bool(
-        proposal.requirements
+        proposal.needs_wheels
         and all(map(_is_plain, lines))
         and all(map(_is_plain_line, (*proposal.user_constraints, *proposal.hashed)))
         and makers.issuperset((*proposal.index_urls, *proposal.find_links))

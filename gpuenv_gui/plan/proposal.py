@@ -14,8 +14,9 @@ from gpuenv_gui.model.plan import Plan, Proposal
 from gpuenv_gui.model.requirement_lines import applying
 from gpuenv_gui.model.requirements import can_agree
 from gpuenv_gui.model.setup import Constraints
-from gpuenv_gui.model.snapshot import Distribution, Environment
+from gpuenv_gui.model.snapshot import Distribution, Environment, GpuPackage
 from gpuenv_gui.model.text import msg
+from gpuenv_gui.plan.gpu_packages import repair_package_libraries
 from gpuenv_gui.plan.hooks import is_about_a_hook, with_hooks_settled
 from gpuenv_gui.plan.libraries import repair_libraries
 from gpuenv_gui.plan.packages import repair_packages
@@ -31,21 +32,29 @@ def propose(
 
     Without `replacing`, one that needs another build is left out.
     """
-    faults = [finding for finding in findings if not is_about_a_hook(finding)]
+    faults = [finding for finding in findings if not is_about_a_hook(finding) or _is_renewed(environment, finding)]
     return with_hooks_settled(environment, findings, _for_frameworks(machine, environment, faults, replacing))
+
+
+def _is_renewed(environment: Environment, finding: Finding) -> bool:
+    """Tell whether the finding is about a package's running hook, which must get some of its files elsewhere."""
+    return bool(finding.code == "hook-outdated" and finding.package and environment.hook_for(finding.framework or ""))
 
 
 def _for_frameworks(
     machine: Machine, environment: Environment, findings: Sequence[Finding], replacing: bool
 ) -> Proposal:
     whole = Proposal()
-    for framework in environment.frameworks:
+    for framework in environment.gpu_users:
         own = [
             finding
             for finding in findings
             if finding.python == environment.python and finding.framework == framework.name
         ]
         replaced = any(map(needs_another_build, own))
+        # No wheel of NVIDIA's helps a package that needs another release, and only frameworks are replaced.
+        if isinstance(framework, GpuPackage) and (replaced or framework.missing_symbols):
+            continue
         if (replaced and not replacing) or not (
             replaced or any(finding.components or finding.requirements for finding in own)
         ):
@@ -53,7 +62,7 @@ def _for_frameworks(
         if not machine.gpus:
             return Proposal(obstacles=tuple(finding for finding in findings if finding.python is None))
         subject = Subject(machine, environment, framework)
-        part = replace_build(subject, own) if replaced else _repair(subject, own)
+        part = replace_build(subject, own) if replaced else _repair(subject, own, whole)
         if part.changes_something and replaced:
             return part  # alone, because what the others can share with a new build shows only once it is there
         if clash := _clash(subject, part, whole):
@@ -75,7 +84,7 @@ def overwriting(plan: Plan) -> Finding | None:
     environment, changed = plan.environment, plan.changed_packages
     seen = tuple(
         msg("{wanted} would overwrite the files of {installed}.", wanted=wheel.name, installed=distribution.name)
-        for wheel in plan.wheels
+        for wheel in plan.installed_wheels
         for distribution in environment.distributions
         if are_twins(wheel.name, distribution.name)
         and distribution.site == environment.site
@@ -87,10 +96,13 @@ def overwriting(plan: Plan) -> Finding | None:
     return replace(finding, framework=next(iter(plan.frameworks), None)) if seen else None
 
 
-def _repair(subject: Subject, findings: list[Finding]) -> Proposal:
+def _repair(subject: Subject, findings: list[Finding], earlier: Proposal) -> Proposal:
     faulty = {component for finding in findings for component in finding.components}
-    parts = [repair_packages(subject, findings), repair_libraries(subject, faulty) if faulty else Proposal()]
-    joined = _joined(*parts)
+    if isinstance(subject.framework, GpuPackage):
+        libraries = repair_package_libraries(subject, subject.framework, faulty, earlier.requirements)
+    else:
+        libraries = repair_libraries(subject, faulty) if faulty else Proposal()
+    joined = _joined(repair_packages(subject, findings), libraries)
     return Proposal(obstacles=joined.obstacles) if joined.obstacles else joined
 
 

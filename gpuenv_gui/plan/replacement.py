@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.subject import Subject
-from gpuenv_gui.knowledge.components import components, wheel_libraries
+from gpuenv_gui.knowledge.components import are_twins, components, default_wheel, wheel_libraries
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.hook import Hook
@@ -119,13 +119,27 @@ def _proposal(
         tuple(only_variant(line, build) for line in recipe.requirements),
         hooks=_hooks(subject, build, recipe),
         reinstall=() if entry_of(framework.name).parts else own,
-        retired=(*sorted(variants), *sorted(filter(is_cuda_package, loosened))),
+        retired=(
+            *sorted(variants),
+            *sorted(set(filter(is_cuda_package, loosened)) - _kept_for_packages(subject, build)),
+        ),
         loosened=tuple(sorted(loosened - variants)),
         index_urls=(recipe.index_url,) if recipe.index_url else (),
         find_links=(recipe.find_links,) if recipe.find_links else (),
         notes=(*_notes(subject, build, recipe), *_left_wanting(build, variants, demanded, loosened)),
         frameworks=(framework.name,),
     )
+
+
+def _kept_for_packages(subject: Subject, build: Build) -> set[str]:
+    """Return the wheels that a package loads without the framework, and that the new build's do not overwrite."""
+    kept = set()
+    for package in subject.environment.packages:
+        for library in package.libraries if subject.framework.name not in package.loads_after else ():
+            successor = default_wheel(library.component, build.cuda, build.cudnn)
+            if library.owner and not (successor and are_twins(successor.package, library.owner)):
+                kept.add(library.owner)
+    return kept
 
 
 def _hooks(subject: Subject, build: Build, recipe: Recipe) -> tuple[Hook, ...]:

@@ -27,6 +27,7 @@ class WheelChooser:
         self._faulty = faulty
         self._demands = nvidia_demands(subject.environment)
         self._capabilities = subject.capabilities
+        self._cudnn_ceiling = cudnn_ceiling(subject.capabilities)
 
     def choose(self) -> Proposal:
         kept = {wheel.component: self._installed(wheel) for wheel in self._wanted if self._stays(wheel)}
@@ -58,9 +59,9 @@ class WheelChooser:
         ]
 
     def _users(self, twin: Distribution) -> list[str]:
-        """Return the packages that need this wheel, with the frameworks that would use it without requiring it."""
+        """Return the packages that need this wheel, with the GPU packages that would use it without requiring it."""
         users = [demand.by for demand in self._others(twin.name) if not demand.by.startswith("nvidia-")]
-        for other in self._environment.frameworks:
+        for other in self._environment.gpu_users:
             wheels = cuda_wheels_of(other, self._environment) if other is not self._subject.framework else []
             users += [other.distribution for wheel in wheels if wheel.package == twin.name]
         return users
@@ -118,15 +119,6 @@ class WheelChooser:
         libraries = self._subject.framework.libraries
         return next(
             (library.version for library in libraries if library.lacks_symbols_for and library.owner == wheel.package),
-            None,
-        )
-
-    @property
-    def _cudnn_ceiling(self) -> str | None:
-        """Return the first release of cuDNN that has dropped one of the GPUs."""
-        releases = (first for first, _ in cuda.CUDNN_FLOORS)
-        return next(
-            (first for first in releases if not all(cuda.cudnn_supports(first, gpu) for gpu in self._capabilities)),
             None,
         )
 
@@ -218,6 +210,12 @@ class WheelChooser:
         title = msg("Packages for another CUDA release are in the way")
         advice = msg("No installed package requires them. If you do not use them, uninstall them and repair again.")
         return self._subject.finding("package-conflict", "cuda", title, advice, seen)
+
+
+def cudnn_ceiling(capabilities: Collection[str]) -> str | None:
+    """Return the first release of cuDNN that has dropped one of the GPUs."""
+    releases = (first for first, _ in cuda.CUDNN_FLOORS)
+    return next((first for first in releases if not all(cuda.cudnn_supports(first, gpu) for gpu in capabilities)), None)
 
 
 def different_files(subject: Subject, others: str, seen: list[Text]) -> Finding:

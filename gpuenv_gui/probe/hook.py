@@ -1,25 +1,31 @@
-"""Recognises the start-up hooks that repairs may have added, one for each framework, and tells which of them run."""
+"""Recognises the start-up hooks that repairs may have added, one for each GPU package, and tells which of them run."""
 
 import ast
 import binascii
 import os
+import re
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.safe_reads import children, read_text
-from gpuenv_gui.model.hook import Hook, IdleHook
+from gpuenv_gui.model.hook import HOOK_NAME, HOOK_PREFIX, Hook, IdleHook
 from gpuenv_gui.model.record import UnreadableRecord, decode
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.frameworks import private_folders
 from gpuenv_gui.probe.package_probe import probe_of
 
-HOOK_PREFIX = "_gpuenv_hook"
 HOOK_MODULES = ("__init__.py", "preload.py", "rivals.py", "binaries.py")
 _SAMPLE = 65536
 
 
 def hook_package(framework: str) -> str:
     """Return the name of the hook's folder in site-packages, and of the .pth file beside it."""
-    return probe_of(framework).hook_package or f"{HOOK_PREFIX}_{framework}"
+    if not re.fullmatch(HOOK_NAME, framework):
+        raise ValueError(f"{framework!r} can't name a hook")
+    special = probe_of(framework).hook_package if framework in FRAMEWORK_TITLES else None
+    return special or f"{HOOK_PREFIX}_{framework}"
 
 
 def hook_files(framework: str) -> tuple[str, ...]:
@@ -30,7 +36,9 @@ def hook_files(framework: str) -> tuple[str, ...]:
 
 def read_hooks(site: str) -> tuple[tuple[Hook, ...], tuple[IdleHook, ...]]:
     """Return the hooks that run, and those that are damaged or step aside."""
-    installed = [_read(site, framework) for framework in FRAMEWORK_TITLES if _has_files(site, framework)]
+    found = children(site, rf"{HOOK_PREFIX}_{HOOK_NAME}(\.pth)?")
+    names = dict.fromkeys((*FRAMEWORK_TITLES, *(path.stem.removeprefix(f"{HOOK_PREFIX}_") for path in found)))
+    installed = [_read(site, name) for name in names if _has_files(site, name)]
     running = tuple(hook for hook in installed if isinstance(hook, Hook))
     return running, tuple(hook for hook in installed if isinstance(hook, IdleHook))
 
@@ -51,7 +59,7 @@ def fingerprint(path: str | Path) -> str:
 
 def _has_files(site: str, framework: str) -> bool:
     folder = Path(site, hook_package(framework))
-    return disk.isfile(f"{folder}.pth") or any(map(disk.isfile, children(folder)))
+    return disk.isfile(f"{folder}.pth") or any(child.name != "__pycache__" for child in children(folder))
 
 
 def _read(site: str, framework: str) -> Hook | IdleHook:
@@ -65,13 +73,21 @@ def _read(site: str, framework: str) -> Hook | IdleHook:
     for stamp in hook.stamps:
         path = os.path.normpath(os.path.join(site, stamp.path))
         if fingerprint(path) != stamp.fingerprint:
-            return IdleHook(framework, "damaged" if stamp.path in hook_files(framework) else "changed", path, hook)
+            is_own = stamp.path.startswith((f"{hook_package(framework)}/", f"{hook_package(framework)}.pth"))
+            return IdleHook(framework, "damaged" if is_own else "changed", path, _with_whole_wheels(site, hook))
     if not hook.stamps:
-        if not _is_whole(pth_file, f".watch({hook.trigger!r}"):
+        if not _is_whole(pth_file, f".watch({hook.trigger!a}"):
             return IdleHook(framework, "damaged", pth_file, hook)
         if not _is_whole(code, "sys.meta_path.insert("):
             return IdleHook(framework, "damaged", code, hook)
     return hook
+
+
+def _with_whole_wheels(site: str, hook: Hook) -> Hook:
+    changed = [stamp.path for stamp in hook.stamps if fingerprint(os.path.join(site, stamp.path)) != stamp.fingerprint]
+    folders = private_folders(hook)
+    whole = (wheel for wheel in folders if not any(path.startswith(f"{folders[wheel]}/") for path in changed))
+    return replace(hook, private_wheels=tuple(whole))
 
 
 def _is_whole(path: str, last_statement: str) -> bool:

@@ -1,6 +1,7 @@
 """What to do about a fault in a framework's CUDA files."""
 
-from collections.abc import Sequence
+import posixpath
+from collections.abc import Collection, Sequence
 
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.components import CudaWheel
@@ -8,11 +9,12 @@ from gpuenv_gui.knowledge.cuda import cudnn_satisfies, cudnn_supports
 from gpuenv_gui.model.finding import LinkName
 from gpuenv_gui.model.requirements import can_agree, nvidia_demands
 from gpuenv_gui.model.setting import how_to_edit, where_set
-from gpuenv_gui.model.snapshot import Library
+from gpuenv_gui.model.snapshot import Framework, GpuPackage, Library
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import dotted, major, parts, release, short
 from gpuenv_gui.packages.entries import entry_of
-from gpuenv_gui.packages.frameworks import cuda_wheels_of
+from gpuenv_gui.packages.frameworks import cuda_wheels_of, package_needs
+from gpuenv_gui.packages.needs import Need, framework_in_the_way, frameworks_sharing
 
 
 def wheel_advice(subject: Subject, consequence: Text, libraries: Sequence[Library] = ()) -> Text:
@@ -21,6 +23,14 @@ def wheel_advice(subject: Subject, consequence: Text, libraries: Sequence[Librar
 
 def link_of(component: str) -> LinkName:
     return "cudnn" if component == "cudnn" else "cuda"
+
+
+def same_name_clash(other: Framework, need: Need) -> Text:
+    return msg(
+        "{other} loads another {name}, and a program can hold only one library of that name.",
+        other=other.title,
+        name=posixpath.basename(need.files[-1]),
+    )
 
 
 def _remedy(subject: Subject, libraries: Sequence[Library]) -> Text:
@@ -42,9 +52,15 @@ def _remedy(subject: Subject, libraries: Sequence[Library]) -> Text:
             for library in libraries
             if (wheel := wheels.get(library.component)) and library.owner != wheel.package and _is_ready(subject, wheel)
         }
+        if isinstance(framework, GpuPackage) and (clash := _package_clash(subject, framework, faulty)):
+            return clash
         if faulty and faulty <= available:
             return msg("Repair this environment to make it use the right copy, which you have already.")
-        if "cudnn" in faulty - available and (clash := _cudnn_clash(subject, wheels["cudnn"])):
+        if (
+            "cudnn" in faulty - available
+            and _shares_cudnn(subject)
+            and (clash := _cudnn_clash(subject, wheels["cudnn"]))
+        ):
             return clash
         return msg("Repair this environment to install the matching files.")
     if chosen := next((library for library in libraries if library.set_by_user and library.hides), None):
@@ -74,6 +90,28 @@ def _is_ready(subject: Subject, wheel: CudaWheel) -> bool:
     return supported and not refused and cudnn_satisfies(version, framework.cudnn or wheel.lowest)
 
 
+def _package_clash(subject: Subject, package: GpuPackage, faulty: Collection[str]) -> Text | None:
+    for component, need in package_needs(package, subject.environment).items():
+        if component in faulty and (other := framework_in_the_way(need, package, subject.environment)):
+            return paragraph([same_name_clash(other, need), _separate_environment(subject)])
+    return None
+
+
+def _shares_cudnn(subject: Subject) -> bool:
+    """Tell whether its cuDNN has to be the installed wheel. A package's hook can hold another major of its own."""
+    package, environment = subject.framework, subject.environment
+    if not isinstance(package, GpuPackage):
+        return True
+    return any(frameworks_sharing(package_needs(package, environment)["cudnn"], environment))
+
+
+def _separate_environment(subject: Subject) -> Text:
+    return msg(
+        "Repairing one would break the other. Give {framework} an environment of its own.",
+        framework=subject.framework.title,
+    )
+
+
 def _cudnn_clash(subject: Subject, wheel: CudaWheel) -> Text | None:
     """Name the package, if any, that rules out every cuDNN that would fit. A repair refuses to break its pin."""
     framework = subject.framework
@@ -87,9 +125,5 @@ def _cudnn_clash(subject: Subject, wheel: CudaWheel) -> Text | None:
                 framework=framework.title,
                 ours=wheel.package + wheel.specifier,
             )
-            advice = msg(
-                "Repairing one would break the other. Give {framework} an environment of its own.",
-                framework=framework.title,
-            )
-            return paragraph([why, advice])
+            return paragraph([why, _separate_environment(subject)])
     return None

@@ -6,14 +6,16 @@ from collections.abc import Iterator, Sequence
 from gpuenv_gui.knowledge.components import component_of_library
 from gpuenv_gui.model.finding import Finding, LinkName, Severity
 from gpuenv_gui.model.hook import Hook, IdleHook
+from gpuenv_gui.model.plan import hook_title
 from gpuenv_gui.model.snapshot import Environment, Framework, Library
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.frameworks import component_in, private_folders
 
 
 def check_hooks(environment: Environment, findings: Sequence[Finding]) -> Iterator[Finding]:
-    """Yield what is wrong with the environment's hooks, given the `findings` of its frameworks."""
-    frameworks = {framework.name: framework for framework in environment.frameworks}
+    """Yield what is wrong with the environment's hooks, given the `findings` of all its GPU packages."""
+    frameworks = {framework.name: framework for framework in environment.gpu_users}
 
     def faults_of(name: str) -> list[Finding]:
         return [finding for finding in findings if finding.framework == name and finding.components]
@@ -24,11 +26,17 @@ def check_hooks(environment: Environment, findings: Sequence[Finding]) -> Iterat
         framework = frameworks.get(hook.framework)
         faulty = {component for fault in faults_of(hook.framework) for component in fault.components}
         if framework is None or framework.cuda_build is False:
-            title = msg("The start-up hook for {framework} is left over", framework=_title(hook.framework))
+            title = msg(
+                "The start-up hook for {framework} is left over", framework=hook_title(environment, hook.framework)
+            )
             advice = msg("No GPU build of that framework is installed. Repair this environment to remove the hook.")
+            if hook.framework not in FRAMEWORK_TITLES:
+                advice = msg("No GPU build of that package is installed. Repair this environment to remove the hook.")
             yield _finding(environment, hook.framework, "hook-outdated", title, advice, [], "info")
         elif forced := forced_components(environment, framework) & faulty:
             yield _forcing(environment, framework, hook, forced)
+        elif displaced := list(_displaced_by(environment, hook)):
+            yield _displacing(environment, framework, displaced)
         elif framework.rivals:
             yield _bypassed(environment, framework)
 
@@ -44,7 +52,7 @@ def forced_components(environment: Environment, framework: Framework) -> set[str
 
 
 def _idle(environment: Environment, idle: IdleHook, framework: Framework | None, faults: list[Finding]) -> Finding:
-    name = _title(idle.framework)
+    name = hook_title(environment, idle.framework)
     if idle.cause == "damaged":
         title = msg("The start-up hook for {framework} is damaged", framework=name)
         seen = [msg("{path} is missing, unreadable or cut short.", path=idle.path)]
@@ -59,6 +67,7 @@ def _idle(environment: Environment, idle: IdleHook, framework: Framework | None,
     lost |= {"nvcc", "nvvm"}
     if idle.settings:
         lost &= _served(idle.settings)
+        lost |= set(map(component_in, private_folders(idle.settings)))
     caused = [fault for fault in faults if fault.severity == "error" and lost.issuperset(fault.components)]
     advice = msg(
         "It no longer makes the framework use the right CUDA files. Repair this environment to renew or remove it."
@@ -81,6 +90,31 @@ def _forcing(environment: Environment, framework: Framework, hook: Hook, forced:
     return _finding(environment, framework.name, "hook-outdated", title, advice, seen, "warning", forced)
 
 
+def _displaced_by(environment: Environment, hook: Hook) -> Iterator[tuple[Framework, Library]]:
+    """Yield the frameworks' libraries that have the name of one in the hook's private wheels."""
+    folders = tuple(f"{folder}/" for folder in private_folders(hook).values())
+    private = {ntpath.basename(path).lower() for path in hook.preload if path.startswith(folders)}
+    for framework in environment.frameworks:
+        for library in framework.libraries:
+            if library.state == "found" and library.name.lower() in private:
+                yield framework, library
+
+
+def _displacing(environment: Environment, package: Framework, displaced: list[tuple[Framework, Library]]) -> Finding:
+    title = msg("The start-up hook makes {framework} use files that no longer fit", framework=package.title)
+    seen = [
+        msg(
+            "Imported afterwards, {other} would get the hook's copy in place of {path}.",
+            other=other.title,
+            path=library.path,
+        )
+        for other, library in displaced
+    ]
+    advice = msg("An earlier repair added it. Repair this environment to renew or remove it.")
+    components = {library.component for _, library in displaced}
+    return _finding(environment, package.name, "hook-outdated", title, advice, seen, "warning", components)
+
+
 def _bypassed(environment: Environment, framework: Framework) -> Finding:
     title = msg("The repair of {framework} holds only if it is imported first", framework=framework.title)
     seen = [
@@ -97,10 +131,6 @@ def _served(hook: Hook) -> set[str]:
     return {component.name for component in loaded} | ({"nvcc", "nvvm"} if hook.cuda_data_dir else set())
 
 
-def _title(framework: str) -> str:
-    return FRAMEWORK_TITLES.get(framework, framework)
-
-
 def _finding(
     environment: Environment,
     framework: str,
@@ -114,4 +144,7 @@ def _finding(
     names = tuple(sorted(components or ()))
     is_cudnn = [name for name in names if name not in ("nvcc", "nvvm")] == ["cudnn"]
     link: LinkName = "cudnn" if is_cudnn else "cuda"
-    return Finding(code, severity, link, title, advice, tuple(seen), environment.python, framework, names)
+    package = None if framework in FRAMEWORK_TITLES else framework.replace("_", "-")
+    return Finding(
+        code, severity, link, title, advice, tuple(seen), environment.python, framework, names, package=package
+    )

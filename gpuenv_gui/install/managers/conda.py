@@ -43,7 +43,7 @@ class Conda(Manager):
         if proposal.notes and (replaced := [package for package in owned if package.name in frameworks]):
             # It is to become another build, and which of conda's would fit is not in our tables.
             raise suggest_new_environment(_belongs_to_conda(replaced), instead)
-        wanted = {wheel.name: SpecifierSet(f"=={wheel.version}") for wheel in plan.wheels}
+        wanted = {wheel.name: SpecifierSet(f"=={wheel.version}") for wheel in plan.installed_wheels}
         # A range is the better request: conda may lack the very release that PyPI has.
         wanted |= {name: asked[name] for name in asked if name in unmet or name not in wanted}
         raise _refusal(_belongs_to_conda(owned), _commands_for(host, environment, owned, wanted), instead)

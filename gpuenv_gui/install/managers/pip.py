@@ -19,7 +19,7 @@ class Pip(Manager):
     def check_environment(
         self, environment: Environment, frameworks: Collection[str], instead: Sequence[NewEnvironment]
     ) -> None:
-        for framework in environment.frameworks:
+        for framework in environment.gpu_users:
             if framework.name in frameworks and framework.site != environment.site:
                 cause = msg(
                     "{framework} is installed outside this environment, in {path}",
