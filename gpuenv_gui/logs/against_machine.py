@@ -70,10 +70,8 @@ def reweighed(
     authors = {package.name for candidate in found for package in _authors(candidate, excerpt, packages)}
     related.sort(key=lambda problem: (problem.severity != "error", problem.framework not in {None, *authors}))
     live = {problem.code: problem for problem in reversed(related) if problem.code != "not-checked"}
-    # A CPU build that came with another package is only a note, until a log shows that it is wanted on the GPU.
-    for note in here.diagnosis.findings_for(here.python):
-        if (note.code, note.severity, note.framework) == ("cpu-only-build", "info", facts.framework):
-            live.setdefault(note.code, replace(note, severity="warning"))
+    for note in _notes_that_apply(excerpt, facts, here):
+        live.setdefault(note.code, replace(note, severity="warning"))
     unsure = any(problem.code == "not-checked" for problem in related) or any(one.not_checked for one in packages)
     examined = ("machine", "framework") if framework else ("machine",)
     # A check can't see an extension's build, or what a program does.
@@ -97,6 +95,18 @@ def reweighed(
     if root and trouble:
         result.append(Candidate(root, _FOUND_HERE, (), msg("Does the error remain once this is fixed?")))
     return ranked(result)
+
+
+def _notes_that_apply(excerpt: Excerpt, facts: Facts, here: LocalCheck) -> Iterator[Finding]:
+    """Yield faults of packages that came with another. They are only notes until a log shows that these are used."""
+    packages = {package.name: package for package in here.environment.packages} if here.environment else {}
+    for note in here.diagnosis.findings_for(here.python):
+        if note.severity != "info" or note.code == "not-checked":
+            continue
+        package = packages.get(note.framework or "")
+        is_cpu_build = (note.code, note.framework) == ("cpu-only-build", facts.framework)
+        if is_cpu_build or (package and mentions(excerpt, _names(package))):
+            yield note
 
 
 def _packages_in_log(excerpt: Excerpt, facts: Facts, here: LocalCheck) -> list[GpuPackage]:

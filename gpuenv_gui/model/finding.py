@@ -118,6 +118,15 @@ class Stack(Record, frozen=True):
     chain: tuple[Link, ...]
     numbers: CudaNumbers
 
+    @property
+    def main_link(self) -> Link:
+        """The link of the framework, or of the package in its place."""
+        return next(link for link in self.chain if link.name == "framework")
+
+    @property
+    def packages_link(self) -> Link | None:
+        return next((link for link in self.chain if link.name == "packages"), None)
+
 
 class Diagnosis(Record, frozen=True):
     snapshot: Snapshot

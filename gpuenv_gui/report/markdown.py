@@ -38,9 +38,9 @@ def _items(opened: OpenedReport) -> Iterator[tuple[object, object]]:
         if application := diagnosis.environment(python).application:
             yield tr("Application"), application
     for stack in stacks[:_MAX_STACKS]:
-        framework, cuda = stack.chain[4], stack.numbers.framework
+        framework, cuda = stack.main_link, stack.numbers.framework
         yield framework.title, f"{framework.summary} (CUDA {cuda})" if cuda else framework.summary
-    if packages := next((link for stack in stacks for link in stack.chain if link.name == "packages"), None):
+    if packages := next(filter(None, (stack.packages_link for stack in stacks)), None):
         yield packages.title, f"{packages.summary} ({wording.status_name(packages.status)})"
     findings = opened.findings
     if not without_notes(findings) or unexamined_packages(findings):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpuenv_gui.model.snapshot import MissingSymbols
+from gpuenv_gui.model.snapshot import Library, MissingSymbols
 from gpuenv_gui.operations.explain import explain
 from tests.support.described_packages import CPU_ONNXRUNTIME, CUBLAS, TORCH, ctranslate2, diagnosed, package
 from tests.support.logs import excerpt_of
@@ -51,3 +51,12 @@ def test_of_several_broken_packages_the_one_that_speaks_is_the_cause(log, name):
 def test_a_broken_package_that_the_log_has_nothing_to_do_with_is_not_its_cause():
     result = explained("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB", TORCH, ctranslate2())
     assert [finding.code for finding in result.findings][:2] == ["out-of-memory", "cuda-library-missing"]
+
+
+def test_a_note_about_a_package_is_the_cause_once_a_log_shows_that_it_is_used():
+    unused = package(
+        "kernels", Library("libcublas.so.11", "cublas"), required_by=("an-app",), is_auxiliary=True, need="optional"
+    )
+    assert not diagnosed(TORCH, unused).has_errors
+    log = 'File "kernels/ops.py", line 3\nImportError: libcublas.so.11: cannot open shared object file: No such file or directory'
+    assert explained(log, TORCH, unused).findings[0].package == "kernels"

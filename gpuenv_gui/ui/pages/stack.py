@@ -145,7 +145,8 @@ def _item(diagnosis: Diagnosis, environment: Environment) -> QTreeWidgetItem:
     if environment.kind in ("system", "standalone") and environment.python_version:
         name = f"Python {environment.python_version}"
     name = environment.application or name
-    frameworks = wording.gpu_software(environment) if environment.gpu_users else tr("None")
+    chained = (str(stack.main_link.summary) for stack in diagnosis.stacks_for(environment.python))
+    frameworks = ", ".join(chained) if environment.gpu_users else tr("None")
     return QTreeWidgetItem(
         [printable(str(cell)) for cell in (name, frameworks, _status(diagnosis, environment), folder)]
     )
@@ -172,7 +173,9 @@ def stack_view(stack: Stack) -> QWidget:
     explanation = [label(line) for line in stack.numbers.explanation]
     panel = card(label(tr("The three CUDA numbers"), "strong"), numbers, *explanation)
     caption = label(tr("Your code can use the GPU only when every link of this chain works."), "muted")
-    return column(column(caption, _chain(stack)), panel, spacing=12)
+    # A sixth card would not fit in the row.
+    packages = [_link(stack.packages_link, in_a_line=True)] if stack.packages_link else []
+    return column(column(caption, _chain(stack), *packages), panel, spacing=12)
 
 
 def _chain(stack: Stack) -> QWidget:
@@ -181,17 +184,24 @@ def _chain(stack: Stack) -> QWidget:
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(3)
     for link in stack.chain:
+        if link is stack.packages_link:
+            continue
         if layout.count():
             layout.addWidget(label("→", "muted", wrap=False))
         layout.addWidget(_link(link), 1)
     return holder
 
 
-def _link(link: Link) -> QWidget:
+def _link(link: Link, *, in_a_line: bool = False) -> QWidget:
     status = wording.status_name(link.status)
-    title = label(link.title, "strong")
-    title.setMinimumWidth(0)  # which makes it as wide as its longest word
-    parts = (marked(link.status, label(status)), title, label(link.summary, "muted"))
+    summary = label(link.summary, "muted")
+    if in_a_line:
+        heading = label(f"{link.title} · {status}", "strong", wrap=False)
+        parts = [marked(link.status, row(heading, summary, stretch=1))]
+    else:
+        title = label(link.title, "strong")
+        title.setMinimumWidth(0)  # which makes it as wide as its longest word
+        parts = [marked(link.status, label(status)), title, summary]
     # Only a link that needs attention is tinted, so that the eye goes to it.
     made = card(*parts, status="" if link.status == "ok" else link.status, margin=8)
     made.setObjectName(f"link-{link.name}")
