@@ -51,10 +51,9 @@ def _for_frameworks(
             for finding in findings
             if finding.python == environment.python and finding.framework == framework.name
         ]
+        if isinstance(framework, GpuPackage):
+            own = _worth_repairing(framework, own)
         replaced = any(map(needs_another_build, own))
-        # No wheel of NVIDIA's helps a package that needs another release, and only frameworks are replaced.
-        if isinstance(framework, GpuPackage) and (replaced or framework.missing_symbols):
-            continue
         if (replaced and not replacing) or not (
             replaced or any(finding.components or finding.requirements for finding in own)
         ):
@@ -74,6 +73,13 @@ def _for_frameworks(
         part = replace(part, obstacles=tuple(offered))
         whole = _joined(whole, replace(part, frameworks=(framework.name,) if part.changes_something else ()))
     return whole
+
+
+def _worth_repairing(package: GpuPackage, findings: list[Finding]) -> list[Finding]:
+    """Leave out notes, which are about parts that nothing is known to use, and all if it needs another release."""
+    if package.missing_symbols or any(map(needs_another_build, findings)):
+        return []
+    return [finding for finding in findings if finding.severity != "info"]
 
 
 def overwriting(plan: Plan) -> Finding | None:

@@ -38,6 +38,9 @@ def _remedy(subject: Subject, libraries: Sequence[Library]) -> Text:
     if forced := next((library for library in libraries if library.is_forced), None):
         setting = where_set(forced.found_by or "", forced.setting)
         return msg("Remove this library from {setting}, which forces it on every program.", setting=setting)
+    is_optional = isinstance(framework, GpuPackage) and framework.is_auxiliary and framework.need != "required"
+    if is_optional and all(library.state != "damaged" for library in libraries):
+        return msg("Nothing needs to be done unless a program fails without these files.")
     wheels = {wheel.component: wheel for wheel in cuda_wheels_of(framework, subject.environment)}
     faulty = {library.component for library in libraries}
     # A repair prefers a wheel to a copy outside the environment.

@@ -36,7 +36,7 @@ class Manager:
 def suggest_new_environment(cause: Text, instead: Sequence[NewEnvironment]) -> RepairBlocked:
     if not instead:
         text = msg(
-            "{cause}, so nothing was changed: make a virtual environment (python3 -m venv) and install the framework "
+            "{cause}, so nothing was changed: make a virtual environment (python3 -m venv) and install your packages "
             "there.",
             cause=cause,
         )
