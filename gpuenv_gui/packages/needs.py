@@ -22,9 +22,9 @@ from gpuenv_gui.model.snapshot import Environment, Framework, GpuPackage
 from gpuenv_gui.model.versions import major
 from gpuenv_gui.packages.entries import entry_of
 
+# Whichever is loaded first, these or cuDNN 9's, lends the other its static variables, and cuDNN 8's are too small.
+RECURRENT_PARTS = ("libcudnn_adv_infer.so.8", "libcudnn_adv_train.so.8")
 _USUAL_CUDA = "12"  # for a name that several majors share, where nothing else tells
-# The frameworks that use NCCL all name its wheel, so the table has none. This is the first release on PyPI.
-_OLDEST_NCCL = "2.14.3"
 
 
 class Need(Record, frozen=True):
@@ -93,9 +93,7 @@ def _need(
     system: System = "windows" if environment.on_windows else "linux"
     in_names = (str(major(name.replace("64_", "_"))) for name in _names(package, "cudnn"))
     cudnn = package.cudnn_wanted or next(in_names, None)
-    wheel = default_wheel(component, cuda, cudnn)
-    if component == "nccl" and system == "linux" and major(cuda) >= 11:
-        wheel = CudaWheel(f"nvidia-nccl-cu{major(cuda)}", component, f">={_OLDEST_NCCL},<3", _OLDEST_NCCL)
+    wheel = default_wheel(component, cuda, cudnn) or _other_wheel(_names(package, component), cuda)
     if (
         (own := declared.get(component))
         and _is_for(own, cuda)
@@ -107,6 +105,13 @@ def _need(
     folder = components()[component].library_folder(cuda, system)
     files = wheel_libraries(cuda, cudnn, system).get(component)
     return Need(wheel, cuda, tuple(files or (f"{folder}/{name}" for name in _names(package, component))))
+
+
+def _other_wheel(names: Sequence[str], cuda: str) -> CudaWheel | None:
+    for row in table("other_wheels"):
+        if row["library"] in names and major(row["cuda"]) == major(cuda):
+            return CudaWheel(row["package"], row["component"], f">={row['lowest']},<{row['below']}", row["lowest"])
+    return None
 
 
 def _is_for(wheel: CudaWheel, cuda: str) -> bool:

@@ -17,7 +17,7 @@ from gpuenv_gui.model.snapshot import GpuPackage
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major, release
 from gpuenv_gui.packages.frameworks import component_in, package_needs
-from gpuenv_gui.packages.needs import Need, framework_in_the_way, frameworks_sharing, loaded_by
+from gpuenv_gui.packages.needs import RECURRENT_PARTS, Need, framework_in_the_way, frameworks_sharing, loaded_by
 from gpuenv_gui.plan.libraries import alternative_copies, from_site, in_loading_order, without_pth_files
 from gpuenv_gui.plan.wheels import WheelChooser, cudnn_ceiling, different_files
 
@@ -78,7 +78,7 @@ class _Places:
             self.shared.append(need)
             self.files[component] = list(need.files)
         else:
-            self.files[component] = [f"{private_folder(self.package.name, component)}/{file}" for file in need.files]
+            self.files[component] = self._private_files(need)
             if kept := self._private_already(need):
                 self.kept.append(kept)
             else:
@@ -135,7 +135,12 @@ class _Places:
             return False
         installed = environment.distribution(wheel.package)
         if installed and installed.site == environment.site:
-            return major(installed.version) == major(wheel.lowest) and not installed.overwritten_by
+            # A release can drop a library, as NVTX 12.9 did.
+            lacks_it = not installed.damaged and any(
+                library.component == wheel.component and library.state == "missing" and not library.unreachable_copy
+                for library in self.package.libraries
+            )
+            return major(installed.version) == major(wheel.lowest) and not (installed.overwritten_by or lacks_it)
         # Beside another CUDA, the wheel or one that it requires would overwrite its twin, or be loaded in its place.
         return not self._private_already(need) and set(self._cuda_majors()) <= {major(need.cuda)}
 
@@ -147,6 +152,14 @@ class _Places:
         for name in (*names, *(need.wheel.package for need in self.shared)):
             if component_of_package(name):
                 yield int(split_cuda_suffix(name)[1] or _FIRST_WITHOUT_SUFFIX)
+
+    def _private_files(self, need: Need) -> list[str]:
+        """Return the wheel's libraries, without those that would harm another cuDNN and are not known to be needed."""
+        libraries = self.package.libraries
+        needed = {library.name for library in libraries if library.state != "found" or library.found_by == "hook"}
+        unused = tuple(name for name in RECURRENT_PARTS if name not in needed)
+        folder = private_folder(self.package.name, need.wheel.component)
+        return [f"{folder}/{file}" for file in need.files if not file.endswith(unused)]
 
     def _private_already(self, need: Need) -> str | None:
         """Return the hook's own wheel if it serves, as it does when the hook has only stepped aside."""

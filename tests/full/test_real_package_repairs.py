@@ -84,12 +84,12 @@ def test_cudnn_8_beside_a_pytorch_that_pins_cudnn_9(online, from_pypi):
     fixed = repaired(online, environment)
     assert steps(fixed) == ["Add nvidia-cudnn-cu12 8.9.7.29 for CTranslate2 alone", HOOK]
     assert answer(online, environment, USES_CUDNN_9, CUDA_FILES) == of_torch
-    parts = ("OpsInfer", "OpsTrain", "CnnInfer", "CnnTrain", "AdvInfer", "AdvTrain")
+    parts = ("OpsInfer", "OpsTrain", "CnnInfer", "CnnTrain")
     uses_cudnn_8 = f"{OPENS_CUDNN}\nold = [getattr(loader, f'cudnn{{part}}VersionCheck')() for part in {parts}]"
     versions = "[loader.cudnnGetVersion(), torch.backends.cudnn.version(), old + checks]"
     for code in (f"{USES_CUDNN_9}\n{uses_cudnn_8}", f"{uses_cudnn_8}\n{USES_CUDNN_9}"):
         numbers, files = answer(online, environment, code, f"[{versions}, {CUDA_FILES}]")
-        assert numbers == [8907, 90100, [0] * 10]
+        assert numbers == [8907, 90100, [0] * 8]
         assert [file for file in files if "/_gpuenv_hook_" not in file] == of_torch
         assert crossed_symbols(online, environment, code) == set()
 

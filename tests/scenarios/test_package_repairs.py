@@ -11,11 +11,21 @@ from gpuenv_gui.model.pack import REQUEST
 from gpuenv_gui.operations.check import check
 from gpuenv_gui.plan.proposal import propose
 from tests.support.computer import steps
-from tests.support.cuda_users import FOLDER, cublas, cudnn_8, file_name, folders_loaded, imports, package
-from tests.support.environments import CUDNN, cuda_set
-from tests.support.hooks import replace_wheel
+from tests.support.cuda_users import (
+    FOLDER,
+    cublas,
+    cudnn_8,
+    file_name,
+    folders_loaded,
+    imports,
+    package,
+    with_cudnns_main_file,
+)
+from tests.support.environments import CUDNN, cuda_set, standalone
+from tests.support.hooks import printed, replace_wheel
 from tests.support.interruptions import after_state, at_operation, killed
 from tests.support.platforms import WINDOWS, linux_only
+from tests.support.setups import cpu_torch, torch_wheels
 from tests.support.witness import Witness
 
 CUBLAS, CUDNN_8 = "libcublas.so.12", "libcudnn.so.8"
@@ -131,6 +141,28 @@ def test_another_major_of_the_cudnn_that_pytorch_pins(computer, wheels, index):
 
 
 @with_torch_from_wheels
+@pytest.mark.parametrize(("function", "is_loaded"), [("cudnnConvolutionForward", False), ("cudnnRNNForward", True)])
+def test_cudnn_8s_recurrent_parts_are_loaded_only_if_called(computer, wheels, index, function, is_loaded):
+    environment = computer.environment(with_cudnns_main_file(wheels, function), *torch_12(wheels))
+    fixed(computer, environment)
+    mapped = printed(computer, environment, "import fastmath; print(open('/proc/self/maps').read())")
+    assert "libcudnn_ops_infer.so.8" in mapped
+    assert ("libcudnn_adv_infer.so.8" in mapped) == is_loaded
+
+
+@linux_only("NVTX has no wheel for Windows that packages link to")
+def test_a_release_that_has_dropped_the_library_stays_as_it_is(computer, wheels, index):
+    def nvtx(version, soname):
+        return wheels.wheel("nvidia-nvtx-cu12", version, {f"nvidia/nvtx/lib/{soname}": wheels.library(soname)})
+
+    newest = nvtx("12.9.79", "libnvtx3interop.so.1")
+    index.add(nvtx("12.8.90", "libnvToolsExt.so.1"), newest)
+    environment = computer.environment(package(wheels, CUBLAS, "libnvToolsExt.so.1"), newest)
+    assert "Add nvidia-nvtx-cu12 12.8.90 for fast-math alone" in steps(fixed(computer, environment))
+    assert imports(computer, environment)
+
+
+@with_torch_from_wheels
 def test_a_library_that_has_the_name_of_pytorchs_is_refused(computer, wheels, index):
     computer.play(driver="580.95.05", cuda=13000)
     environment = computer.environment(package(wheels, CUBLAS, "libcudnn.so.9"), *torch_13(wheels))
@@ -221,6 +253,61 @@ def test_a_private_copy_gives_way_to_one_that_a_framework_finds_elsewhere(comput
     assert PRIVATE not in folders_loaded(computer, environment, f"import fastmath; {OPENS_TORCH}")
 
 
+@with_torch_from_wheels
+def test_a_new_build_of_pytorch_takes_over_from_the_private_wheel(computer, wheels, miniatures, index):
+    computer.play(driver="580.95.05", cuda=13000)
+    pin = ("nvidia-cudnn-cu13", "9.24.0.43")
+    environment = computer.environment(
+        package(wheels, CUBLAS), wheels.torch("2.7.1", "13.0", (pin,)), wheels.cuda(*pin)
+    )
+    fixed(computer, environment)
+    computer.play(driver="560.94", cuda=12060)
+    index.add(*torch_wheels(wheels, miniatures))
+    assert computer.on(environment, "fix", "--yes").codes() == ["hook-outdated"]
+    assert imports(computer, environment)
+    assert steps(fixed(computer, environment, "--offline")) == [HOOK]
+    assert folders_loaded(computer, environment) == {SHARED}
+
+
+@with_torch_from_wheels
+def test_a_new_build_of_pytorch_leaves_the_wheels_that_a_package_loads(computer, wheels, miniatures, index):
+    computer.play(driver="560.94", cuda=12060)
+    pins = (("nvidia-cudnn-cu13", "9.24.0.43"), ("nvidia-curand-cu12", "10.3.5.147"))
+    user = package(wheels, "libcurand.so.10", rpath=("$ORIGIN/../nvidia/curand/lib",))
+    environment = computer.environment(user, wheels.torch("2.7.1", "13.0", pins), *(wheels.cuda(*pin) for pin in pins))
+    index.add(*torch_wheels(wheels, miniatures))
+    removals = [step for step in steps(fixed(computer, environment)) if step.startswith("Remove")]
+    assert removals == ["Remove nvidia-cudnn-cu13 9.24.0.43"]
+    assert imports(computer, environment)
+
+
+def test_a_pytorch_that_cannot_be_replaced_does_not_hold_the_package_up(computer, wheels, index):
+    environment = computer.environment(package(wheels, CUBLAS), cpu_torch(wheels, "2.7.1"))
+    assert computer.on(environment, "fix", "--yes").codes() == ["cpu-only-build"]
+    assert imports(computer, environment)
+
+
+def without_tensorflow(computer, wheels, *installed):
+    environment = standalone(computer, wheels)
+    replace_wheel(environment, "tensorflow")
+    return environment.install(package(wheels, CUBLAS), *installed)
+
+
+def test_a_python_that_the_system_manages_is_refused(computer, wheels, index):
+    environment = without_tensorflow(computer, wheels)
+    (next(environment.prefix.glob("Lib" if WINDOWS else "lib/python3*")) / "EXTERNALLY-MANAGED").touch()
+    error = computer.on(environment, "fix", "--yes").json["error"]
+    assert "make a virtual environment (python3 -m venv)" in error
+    assert index.downloads == []
+
+
+def test_a_twin_of_condas_is_no_obstacle(computer, wheels, index):
+    environment = without_tensorflow(computer, wheels, cublas(wheels, "11.11.3.6"))
+    owned = [str(path.relative_to(environment.prefix)) for path in environment.site.glob("nvidia*/**/*.*")]
+    computer.write(environment.prefix / "conda-meta/libcublas-11.11-h1_0.json", json.dumps({"files": owned}))
+    assert steps(fixed(computer, environment)) == [ADD_PRIVATE, HOOK]
+
+
 @pytest.mark.parametrize("uninstalled", [True, False])
 def test_the_private_wheel_goes_with_the_hook(computer, beside_cuda_11, uninstalled):
     environment = beside_cuda_11
@@ -265,10 +352,11 @@ def test_a_name_from_metadata_becomes_neither_code_nor_a_path(computer, alone, n
 
 
 def test_nothing_is_downloaded_unless_all_can_be_had(computer, wheels, index):
-    environment = computer.environment(package(wheels, CUBLAS, "libcufft.so.9.0"))
+    environment = computer.environment(package(wheels, CUDNN_8, CUBLAS, "libcufft.so.9.0"))
     run = computer.on(environment, "fix", "--yes")
     assert (run.code, steps(run)) == (1, [])
     assert "Repair this" not in run.finding("cuda-library-missing")["advice"]
+    assert "Repair this" not in run.finding("cudnn-missing")["advice"]
 
 
 def test_a_pack_carries_the_private_wheel(computer, beside_cuda_11, connected, stick):

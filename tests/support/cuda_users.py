@@ -48,17 +48,28 @@ def cublas(wheels, version, requires=()):
 def cudnn_8(wheels, version="8.9.7.29"):
     first, minor, patch = map(int, version.split(".")[:3])
     stamp = f"const int cudnn_ops_infer_version = {first << 16 | minor << 8 | patch};"
-    sonames = ["libcudnn_ops_infer.so.8", "libcudnn.so.8"]
+    sonames = ["libcudnn_ops_infer.so.8", "libcudnn_adv_infer.so.8", "libcudnn.so.8"]
     return _wheel(wheels, "nvidia-cudnn-cu12", version, sonames, ["nvidia-cublas-cu12"], stamp)
 
 
+@cache
+def with_cudnns_main_file(wheels, function):
+    """Like CTranslate2 4.4, it carries that under another name, but none of the parts that it opens."""
+    parts = "".join(f'const char *{part} = "libcudnn_{part}.so.8";' for part in ("ops_infer", "adv_infer"))
+    main = "libcudnn-463fd6d5.so.8.9.7"
+    files = {f"fastmath/{main}": wheels.library(main, f"{parts} int {function}(void) {{ return 0; }}")}
+    source = f"int {function}(void); long PyInit__native(void) {{ return {function}(); }}"
+    files[f"fastmath/{_NATIVE}"] = binary(wheels, _NATIVE, source, [main], ["$ORIGIN"])
+    return wheels.wheel("fast-math", "1.0", {"fastmath/__init__.py": _INIT, **files})
+
+
 def _wheel(wheels, name, version, sonames, requires, source=""):
-    """The second library links to the first."""
-    folder, (first, main) = f"nvidia/{name.split('-')[1]}/{FOLDER}", map(file_name, sonames)
+    """The other libraries link to the first."""
+    folder, (first, *others) = f"nvidia/{name.split('-')[1]}/{FOLDER}", map(file_name, sonames)
     source += f'char release[] = "{version}";'
     files = {
         f"{folder}/{first}": binary(wheels, first, source),
-        f"{folder}/{main}": binary(wheels, main, source, [first], ["$ORIGIN"]),
+        **{f"{folder}/{other}": binary(wheels, other, source, [first], ["$ORIGIN"]) for other in others},
         "nvidia/__init__.py": "",
     }
     return wheels.wheel(name, version, files, requires)

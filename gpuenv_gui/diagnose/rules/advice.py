@@ -49,7 +49,12 @@ def _remedy(subject: Subject, libraries: Sequence[Library]) -> Text:
         for library in libraries
         if library.spare and (library.spare_is_own or library.component not in wheels)
     }
-    if faulty <= wheels.keys() | available and (wheels or available):
+    # A package gets all that it lacks, or nothing.
+    is_hopeless = isinstance(framework, GpuPackage) and any(
+        library.state == "missing" and not (library.spare or library.component in wheels)
+        for library in framework.libraries
+    )
+    if faulty <= wheels.keys() | available and (wheels or available) and not is_hopeless:
         available |= {
             library.component
             for library in libraries
