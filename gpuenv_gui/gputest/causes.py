@@ -15,19 +15,20 @@ from gpuenv_gui.logs.log_filter import relevant_passages
 from gpuenv_gui.model.actions import mention
 from gpuenv_gui.model.finding import Finding, LinkName, without_notes
 from gpuenv_gui.model.machine import Machine
-from gpuenv_gui.model.snapshot import Framework
+from gpuenv_gui.model.snapshot import Framework, GpuPackage
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major
 
 CUDA_ERROR_NO_BINARY_FOR_GPU = 209
 _OLDEST_CAPABILITY = 3
+_STARTING = ("driver", "start", "import", "binaries")
 
 
 class Fault(NamedTuple):
     ending: Ending
     gpu: Device | None = None
     python: str | None = None  # None in the steps that need only the driver
-    framework: Framework | None = None
+    framework: Framework | None = None  # or another GPU package
     compiling: bool = False  # the driver had to compile the framework's PTX
 
 
@@ -52,17 +53,28 @@ def findings_of(fault: Fault, machine: Machine, checked: Sequence[Finding]) -> l
     errors = [finding for finding in related if finding.severity == "error" and not finding.follows]
     known = {finding.code: finding for finding in reversed(related)}
     # The check looks deeper into a driver or a framework that does not start than its message does.
-    if errors and (fault.ending.check in ("driver", "start") or not certain):
+    if errors and (fault.ending.check in _STARTING or not certain):
         confirmed = [error for error in errors if certain and error.code == found[0].code]
         if confirmed or not (certain and fault.python):
             return (confirmed or errors)[:1]
     if suspected := [known[finding.code] for finding in found if finding.code in known]:
-        return [replace(suspected[0], severity="error", follows=None)]
+        return as_errors(suspected[:1])
     seen_text = details.failure(fault.ending)
+    package = None
+    if isinstance(fault.framework, GpuPackage):
+        package = fault.framework.distribution
+        seen_text = msg("{package}: {detail}", package=fault.framework.title, detail=seen_text)
     return [
-        replace(finding, evidence=(seen_text, *finding.evidence), python=fault.python, framework=framework)
-        for finding in found or [_unrecognised()]
+        replace(
+            finding, evidence=(seen_text, *finding.evidence), python=fault.python, framework=framework, package=package
+        )
+        for finding in found or [_unrecognised(fault)]
     ]
+
+
+def as_errors(findings: Sequence[Finding]) -> list[Finding]:
+    """Return the check's findings as the causes of a failed step."""
+    return [replace(finding, severity="error", follows=None) for finding in findings]
 
 
 def too_hot(detail: Text) -> Finding:
@@ -91,7 +103,7 @@ def _known(fault: Fault, machine: Machine) -> Known:
     )
     if (gpu := fault.gpu) and gpu.capability:
         known = replace(known, gpu=gpu.name, capability=gpu.capability)
-    if framework := fault.framework:
+    if (framework := fault.framework) and not isinstance(framework, GpuPackage):
         known = replace(known, framework=framework.name, version=framework.version)
         known = replace(known, cuda=framework.cuda, without_cuda=framework.cuda_build is False)
     return known
@@ -134,9 +146,12 @@ def _no_code_for(gpu: Device | None) -> Finding:
     return _error("gpu-too-new", "driver", msg("The driver could not compile a program for this GPU"), advice)
 
 
-def _unrecognised() -> Finding:
+def _unrecognised(fault: Fault) -> Finding:
     advice = msg("If you ask for help, include what the failed step printed.")
-    return Finding("not-checked", "warning", "framework", msg("The cause of this failure was not recognised"), advice)
+    title = msg("The cause of this failure was not recognised")
+    if isinstance(fault.framework, GpuPackage):
+        title = msg("{package} failed the test, and the cause was not recognised", package=fault.framework.title)
+    return Finding("not-checked", "warning", "framework", title, advice)
 
 
 def _error(code: str, link: LinkName, title: Text, advice: Text) -> Finding:

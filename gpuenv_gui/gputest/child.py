@@ -8,6 +8,9 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.host.worker import Answer, answers
 
 OWN_PROCESSES: set[int] = set()  # so that the sensors do not list the test among the GPU's other users
+FRAMEWORK_TIME_LIMIT = 300  # for each operation; a first import compiles .pyc files
+PTX_TIME_LIMIT = 3600
+_OUTPUT_KEPT = 8000
 _SECONDS_TO_END = 5  # once it has answered everything
 
 
@@ -15,6 +18,11 @@ class Ending(NamedTuple):
     outcome: Outcome
     check: str | None  # the one that failed
     answer: Answer  # its own account of that, if it could give one
+
+    @property
+    def output(self) -> str:
+        """The end of what the process printed."""
+        return self.outcome.stderr[-_OUTPUT_KEPT:]
 
 
 def run_checks(

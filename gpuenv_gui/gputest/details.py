@@ -19,6 +19,13 @@ def operation_name(check: str) -> Text:
         "lstm": msg("an LSTM"),
         "modulo": msg("an integer modulo"),
         "compiled": msg("a function compiled at run time"),
+        "attention": msg("an attention"),
+        "boxes": msg("the suppression of overlapping boxes"),
+        "graph": msg("an operation on a graph"),
+        "model": msg("a small model"),
+        "normalisation": msg("a normalisation"),
+        "quantisation": msg("a quantisation round trip"),
+        "tree": msg("a decision tree"),
     }[check]
 
 
@@ -39,6 +46,26 @@ def framework_success(not_offered: list[str], preloaded_by: str | None) -> Text:
     if preloaded_by:
         sentences.append(msg("The test ran “{code}” first, and your program must do the same.", code=preloaded_by))
     return paragraph([*sentences, *left_out])
+
+
+def package_success(operation: str) -> Text:
+    return msg("It gave the right answer on the GPU for {operation}.", operation=operation_name(operation))
+
+
+def package_failure(ending: Ending) -> Text:
+    stage = msg("It loads, but could not compute.") if ending.check == "compute" else msg("It did not load.")
+    return paragraph([stage, failure(ending)])
+
+
+def perhaps_unused(dependents: list[str]) -> Text:
+    return msg(
+        "This is not counted as a failure, since it came with {packages}, which may not use it in this way.",
+        packages=", ".join(dependents[:3]),
+    )
+
+
+def after_a_failure() -> Text:
+    return msg("Not run, because an earlier step failed.")
 
 
 def endurance(answer: Answer) -> Text:

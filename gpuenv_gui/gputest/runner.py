@@ -1,13 +1,17 @@
-"""The GPU test: steps from the driver up to each framework, on each GPU. The first to fail locates the fault."""
+"""The GPU test: steps from the driver up to each package, on each GPU. The first to fail locates the fault."""
 
+import tempfile
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import msgspec
 
 from gpuenv_gui.diagnose.gpu_code import has_only_ptx
 from gpuenv_gui.gputest import causes, details, loaded
 from gpuenv_gui.gputest.causes import Fault
-from gpuenv_gui.gputest.child import run_checks
+from gpuenv_gui.gputest.child import FRAMEWORK_TIME_LIMIT, PTX_TIME_LIMIT, run_checks
+from gpuenv_gui.gputest.package_runner import PackageRunner
+from gpuenv_gui.gputest.package_steps import tested_packages
 from gpuenv_gui.gputest.step_tracker import Device, OnSteps, StepTracker
 from gpuenv_gui.gputest.steps import (
     LIBRARY_CHECKS,
@@ -30,9 +34,6 @@ from gpuenv_gui.probe.terminal import activated
 
 DRIVER_TIME_LIMIT = 60  # a server's driver can take half of that to wake its GPUs
 KERNEL_TIME_LIMIT = 30
-FRAMEWORK_TIME_LIMIT = 300  # for each operation; a first import compiles .pyc files
-PTX_TIME_LIMIT = 3600
-_OUTPUT_KEPT = 8000
 
 
 def run_test(
@@ -44,7 +45,8 @@ def run_test(
     working = [gpu for gpu in run.list_gpus(options.device) if run.test_driver(gpu)]
     if environment:
         for gpu in working:
-            run.test_environment(gpu, environment)
+            run.test_frameworks(gpu, environment)
+        run.test_packages(working, environment)
     for gpu in working if options.repeat else ():
         run.endure(gpu, options.repeat)
     return run.result()
@@ -57,6 +59,7 @@ class _TestRun:
         self._checked = diagnosis.findings_for(environment.python if environment else None)
         self._found: list[Finding] = []
         self._count = 0
+        self._not_started: list[tuple[Device, str]] = []  # frameworks
 
     def result(self) -> TestResult:
         def key(finding: Finding) -> tuple[object, ...]:
@@ -78,7 +81,7 @@ class _TestRun:
         )
         if ending.check:
             self._fail("driver", Fault(ending), details.failure(ending))
-            self._tracker.skip(self._names, None, _after_a_failure())
+            self._tracker.skip(self._names, None, details.after_a_failure())
             return []
         self._count = len(gpus)
         seen = nmsg("CUDA sees {count} GPU.", "CUDA sees {count} GPUs.", len(gpus))
@@ -102,16 +105,26 @@ class _TestRun:
         ending = run_checks(self._host, worker_command("driver-test", str(gpu.device)), limits, on_answer)
         if ending.check:
             self._fail(ending.check, Fault(ending, gpu), details.failure(ending))
-            self._tracker.skip(self._names, gpu, _after_a_failure())
+            self._tracker.skip(self._names, gpu, details.after_a_failure())
         return not ending.check
 
-    def test_environment(self, gpu: Device, environment: Environment) -> None:
+    def test_frameworks(self, gpu: Device, environment: Environment) -> None:
         frameworks = gpu_frameworks(environment)
         for framework in frameworks:
             self._compute(gpu, environment, framework, libraries_run_by(framework.name))
         if not frameworks and self._waiting(LIBRARY_CHECKS.values(), gpu):
             self._compute(gpu, environment, None, list(LIBRARY_CHECKS.values()))
         self._tracker.skip(LIBRARY_CHECKS.values(), gpu, msg("Not run, because no framework got this far."))
+
+    def test_packages(self, gpus: Sequence[Device], environment: Environment) -> None:
+        if not (gpus and (packages := tested_packages(environment))):
+            return
+        with tempfile.TemporaryDirectory(prefix="gpuenv-", ignore_cleanup_errors=True) as folder:
+            runner = PackageRunner(environment, self._machine, self._checked, self._tracker, Path(folder))
+            for package in packages:
+                for gpu in gpus:
+                    not_started = [name for device, name in self._not_started if device == gpu]
+                    self._found += runner.test(self._seeing_only(gpu), gpu, package, not_started)
 
     def endure(self, gpu: Device, seconds: int) -> None:
         def on_answer(answer: Answer) -> None:
@@ -173,20 +186,22 @@ class _TestRun:
         # The check's prediction is for a program that preloads nothing.
         predicted = None if framework and entry_of(framework.name).needs_preloading(framework) else framework
         seen = loaded.compared(predicted, [*paths | dict.fromkeys(ending.answer.get("loaded", ()))])
-        self._tracker.set(own, gpu, libraries=seen, output=ending.outcome.stderr[-_OUTPUT_KEPT:])
+        self._tracker.set(own, gpu, libraries=seen, output=ending.output)
         if ending.check:
             at = details.place_of_failure(ending.check)
             detail = paragraph([*([at] if framework and step_of[ending.check] == own else []), details.failure(ending)])
             self._fail(step_of[ending.check], Fault(ending, gpu, environment.python, framework, compiling), detail)
             if ending.check != "start" or not framework:
-                self._tracker.skip([*libraries, own], gpu, _after_a_failure())
+                self._tracker.skip([*libraries, own], gpu, details.after_a_failure())
+            else:
+                self._not_started.append((gpu, framework.name))
         elif framework:
             self._tracker.set(own, gpu, status="passed", detail=details.framework_success(not_offered, preloaded_by))
         if framework:
             self._found += loaded.unexpected_libraries(environment, framework, seen)
 
     def _fail(self, step: str, fault: Fault, detail: Text) -> None:
-        output = fault.ending.outcome.stderr[-_OUTPUT_KEPT:]
+        output = fault.ending.output
         if fault.gpu:
             self._tracker.set(step, fault.gpu, status="failed", detail=detail, output=output)
         else:
@@ -207,7 +222,3 @@ class _TestRun:
     @property
     def _names(self) -> Sequence[str]:
         return [step.name for step in self._tracker.steps]
-
-
-def _after_a_failure() -> Text:
-    return msg("Not run, because an earlier step failed.")

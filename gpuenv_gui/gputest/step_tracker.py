@@ -24,14 +24,21 @@ class StepTracker:
         self._steps = {step.name: step for step in steps}
         self._on_steps = on_steps
         self._seen: Text | None = None  # how many GPUs there are
+        self._waived: set[str] = set()
 
     @property
     def steps(self) -> tuple[TestStep, ...]:
         return tuple(self._steps.values())
 
     def set_step(self, name: str, **fields: object) -> None:
-        self._steps[name] = replace(self._steps[name], **fields)
+        step = replace(self._steps[name], **fields)
+        self._steps[name] = replace(step, applies=step.status == "failed") if name in self._waived else step
         self._on_steps(self.steps)
+
+    def waive(self, name: str) -> None:
+        """Let the test pass although this step was skipped on a GPU. A failure on another one still counts."""
+        self._waived.add(name)
+        self.set_step(name)
 
     def add_gpus(self, gpus: Iterable[Device], seen: Text) -> None:
         self._seen = seen

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.bundled import resource
+from gpuenv_gui.gputest.package_steps import planned_step, tested_packages
 from gpuenv_gui.model.results import TestOptions, TestStep
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import msg
@@ -27,15 +28,21 @@ def planned_steps(environment: Environment | None, options: TestOptions | None =
         TestStep("memory", msg("Copy data to the GPU and back")),
         TestStep("kernel", msg("Run a small program on the GPU")),
     ]
+    packages = tested_packages(environment) if environment else []
+    used_by_packages = {library.component for package in packages for library in package.libraries}
     for name, title in (("cublas", msg("Multiply matrices (cuBLAS)")), ("cudnn", msg("Run a convolution (cuDNN)"))):
         step = TestStep(name, title)
         if environment and environment.not_checked:
             step = replace(step, status="skipped", detail=environment.why_not_checked)
         elif not (environment and _has_use_for(environment, name)):
-            step = replace(step, status="skipped", detail=msg("Nothing here uses this library."), applies=False)
+            detail = msg("Nothing here uses this library.")
+            if name in used_by_packages:
+                detail = msg("Left to the steps of the packages that use it.")
+            step = replace(step, status="skipped", detail=detail, applies=False)
         steps.append(step)
     for framework in gpu_frameworks(environment) if environment else ():
         steps.append(TestStep(framework.name, msg("Train with {framework}", framework=framework.title)))
+    steps += map(planned_step, packages)
     if options and options.repeat:
         steps.append(TestStep("endurance", msg("Keep computing for {seconds} s", seconds=options.repeat)))
     return tuple(steps)

@@ -1,10 +1,12 @@
 """The outcome of the GPU test."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.model.text import Text, msg, paragraph
+from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 
 StepStatus = Literal["waiting", "running", "passed", "failed", "skipped"]
 LONGEST_REPEAT = 300  # seconds
@@ -42,8 +44,10 @@ class TestStep(Record, frozen=True):
     status: StepStatus = "waiting"  # passed only if it is on every GPU
     detail: Text | None = None
     output: str = ""  # the end of what the child process printed, for a failed step
-    applies: bool = True  # False when the environment has nothing that the step could test
+    applies: bool = True  # False when the step has nothing to test here, or is skipped for a harmless reason
     attempts: tuple[Attempt, ...] = ()
+    package: str | None = None  # what people call the GPU package that it tests, if that is no framework
+    only_loaded: bool = False  # it passed without computing
 
     @property
     def libraries(self) -> tuple[LoadedLibrary, ...]:
@@ -60,10 +64,8 @@ class TestResult(Record, frozen=True):
 
     @property
     def verdict(self) -> Text:
-        if self.passed and not any(step.applies for step in self.steps if step.name in ("cublas", "cudnn")):
-            return msg("The driver and the GPU passed the test. There is no framework here to test.")
         if self.passed:
-            return msg("The GPU test passed: the GPU computed the right answers.")
+            return paragraph([self._what_passed(), *self._limits_of_the_pass()])
         failed = next((step for step in self.steps if step.status == "failed"), None)
         if failed and len(failed.attempts) > 1:
             gpu = next(attempt.title for attempt in failed.attempts if attempt.status == "failed")
@@ -71,3 +73,23 @@ class TestResult(Record, frozen=True):
         if failed:
             return msg("The GPU test failed at this step: {step}.", step=failed.title)
         return msg("The GPU test is not a pass, because some steps could not be run.")
+
+    def _what_passed(self) -> Text:
+        packages = [step for step in self.steps if step.package]
+        computed = [step.package for step in packages if step.package and step.applies and not step.only_loaded]
+        if any(step.name in FRAMEWORK_TITLES for step in self.steps):
+            return msg("The GPU test passed: the GPU computed the right answers.")
+        if computed:
+            names = ", ".join(dict.fromkeys(computed))
+            return msg("The GPU test passed: {packages} computed the right answers on the GPU.", packages=names)
+        if packages:
+            return msg("The driver and the GPU passed the test.")
+        if any(step.applies for step in self.steps if step.name in ("cublas", "cudnn")):
+            return msg("The GPU test passed: the GPU computed the right answers.")
+        return msg("The driver and the GPU passed the test. There is no framework here to test.")
+
+    def _limits_of_the_pass(self) -> Iterator[Text]:
+        if loaded := [step.package for step in self.steps if step.package and step.applies and step.only_loaded]:
+            yield msg("Only loaded, without computing: {packages}.", packages=", ".join(dict.fromkeys(loaded)))
+        if skipped := [step.package for step in self.steps if step.package and not step.applies]:
+            yield msg("Could not be tested: {packages}.", packages=", ".join(dict.fromkeys(skipped)))

@@ -5,7 +5,6 @@ Usage: framework_test.py FILE GPU|CPU [--no-compiling] [ARGUMENT...]
 FILE is a package's gpu_check.py, or gpu_checks/with_libraries.py. The arguments go to its class `Framework`.
 """
 
-import json
 import os
 import random
 import sys
@@ -13,16 +12,12 @@ import traceback
 
 sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))  # an embedded Python does not add it
 
-from gpu_checks import load
+from gpu_checks import answer, load
 from gpu_checks.checks import CHECKS
 from gpu_checks.loaded import loaded_libraries
 from gpu_checks.operations import NotOffered
 
 _NEED_A_COMPILER = ("modulo", "compiled")  # from 2.9 TensorFlow compiles its kernel for the modulo as it runs
-
-
-def answer(**fields: object) -> None:
-    print("\n@gpuenv " + json.dumps(fields), file=sys.__stdout__, flush=True)
 
 
 def main(file: str, kind: str, *more: str) -> None:

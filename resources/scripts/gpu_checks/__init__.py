@@ -1,7 +1,13 @@
-"""The parts of the GPU test that every framework shares. They run in the user's Python."""
+"""The parts of the GPU test that every package shares. They run in the user's Python."""
 
 import importlib.util
+import json
+import sys
 from typing import Any
+
+
+def answer(**fields: object) -> None:
+    print("\n@gpuenv " + json.dumps(fields), file=sys.__stdout__, flush=True)
 
 
 def load(file: str) -> Any:

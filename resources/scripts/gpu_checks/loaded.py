@@ -11,11 +11,12 @@ _LIBRARY = re.compile(r"(?i)[\w.-]+\.dll|lib[\w-]+\.so[.\d]*")
 
 
 def loaded_libraries() -> List[str]:
-    names = {path: os.path.basename(path) for path in _modules()}
+    names = {path: os.path.basename(path) for path in loaded_files()}
     return sorted(path for path, name in names.items() if _NVIDIAS.match(name) and _LIBRARY.fullmatch(name))
 
 
-def _modules() -> List[str]:
+def loaded_files() -> List[str]:
+    """Return the path of every binary in this process, whoever made it."""
     if sys.platform == "win32":
         kernel = ctypes.WinDLL("kernel32")
         handles, size = (ctypes.c_void_p * 4096)(), ctypes.c_uint32()

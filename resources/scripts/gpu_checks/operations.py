@@ -25,6 +25,10 @@ class NotOffered(Exception):
     """This release has no such operation for the device. That is no fault."""
 
 
+class UnsupportedGpu(Exception):
+    """The package is not made for this generation of GPU."""
+
+
 class Operations:
     preloaded_by: Optional[str] = None  # code that a program has to run before it uses this framework
 
