@@ -38,13 +38,16 @@ def findings_of(fault: Fault, machine: Machine, checked: Sequence[Finding]) -> l
     The check's own finding stands in for one of the same code, since it knows the repair.
     """
     framework = fault.framework.name if fault.framework else None
+    below = fault.framework.loads_after if isinstance(fault.framework, GpuPackage) else ()
     related = [
         finding
         for finding in without_notes(checked)
         if finding.python in (None, fault.python)
-        and finding.framework in (None, framework)
+        and finding.framework in (None, framework, *below)
         and finding.code != "not-checked"
     ]
+    if below:
+        related.sort(key=lambda finding: finding.framework != framework)
     found, certain = _from_output(fault, machine)
     if not certain and (seen := _seen_by_the_test(fault)):
         found, certain = [seen], True

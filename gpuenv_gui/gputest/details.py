@@ -57,13 +57,6 @@ def package_failure(ending: Ending) -> Text:
     return paragraph([stage, failure(ending)])
 
 
-def perhaps_unused(dependents: list[str]) -> Text:
-    return msg(
-        "This is not counted as a failure, since it came with {packages}, which may not use it in this way.",
-        packages=", ".join(dependents[:3]),
-    )
-
-
 def after_a_failure() -> Text:
     return msg("Not run, because an earlier step failed.")
 

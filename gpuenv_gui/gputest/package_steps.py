@@ -1,15 +1,13 @@
-"""Which GPU packages get a step, and what the script is asked to do with each."""
+"""A GPU package's step: its name, and what the script is asked to do."""
 
 import os
 
 from gpuenv_gui.model.record import Record
-from gpuenv_gui.model.requirements import requirements_of
 from gpuenv_gui.model.results import TestStep
 from gpuenv_gui.model.snapshot import Environment, GpuPackage
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.packages.entries import entry_of
-from gpuenv_gui.packages.incidental import pulled_in_by
 
 _OTHER_STEPS = ("driver", "memory", "kernel", "cublas", "cudnn", "endurance", *FRAMEWORK_TITLES)
 
@@ -24,11 +22,6 @@ class Request(Record, frozen=True):
     gpu_check: str | None = None
     keeps_bytecode: bool = False
     kind: str = "GPU"
-
-
-def tested_packages(environment: Environment) -> list[GpuPackage]:
-    """Return all but the CPU builds that are there only for another package."""
-    return [package for package in environment.packages if not pulled_in_by(environment, package)]
 
 
 def step_name(package: GpuPackage) -> str:
@@ -54,13 +47,3 @@ def request_for(environment: Environment, package: GpuPackage) -> Request:
         # uv compiles no bytecode as it installs, and each step would then compile the framework anew.
         not all(map(os.path.isdir, bytecode)),
     )
-
-
-def dependents_of(environment: Environment, package: GpuPackage) -> list[str]:
-    """Return the installed packages that require it."""
-    return [
-        other.name
-        for other in environment.distributions
-        if other.name != package.distribution
-        and any(need.name == package.distribution for need in requirements_of(other, environment))
-    ]

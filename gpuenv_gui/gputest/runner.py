@@ -11,7 +11,6 @@ from gpuenv_gui.gputest import causes, details, loaded
 from gpuenv_gui.gputest.causes import Fault
 from gpuenv_gui.gputest.child import FRAMEWORK_TIME_LIMIT, PTX_TIME_LIMIT, run_checks
 from gpuenv_gui.gputest.package_runner import PackageRunner
-from gpuenv_gui.gputest.package_steps import tested_packages
 from gpuenv_gui.gputest.step_tracker import Device, OnSteps, StepTracker
 from gpuenv_gui.gputest.steps import (
     LIBRARY_CHECKS,
@@ -117,11 +116,11 @@ class _TestRun:
         self._tracker.skip(LIBRARY_CHECKS.values(), gpu, msg("Not run, because no framework got this far."))
 
     def test_packages(self, gpus: Sequence[Device], environment: Environment) -> None:
-        if not (gpus and (packages := tested_packages(environment))):
+        if not (gpus and environment.packages):
             return
         with tempfile.TemporaryDirectory(prefix="gpuenv-", ignore_cleanup_errors=True) as folder:
             runner = PackageRunner(environment, self._machine, self._checked, self._tracker, Path(folder))
-            for package in packages:
+            for package in environment.packages:
                 for gpu in gpus:
                     not_started = [name for device, name in self._not_started if device == gpu]
                     self._found += runner.test(self._seeing_only(gpu), gpu, package, not_started)

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.bundled import resource
-from gpuenv_gui.gputest.package_steps import planned_step, tested_packages
+from gpuenv_gui.gputest.package_steps import planned_step
 from gpuenv_gui.model.results import TestOptions, TestStep
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import msg
@@ -28,7 +28,7 @@ def planned_steps(environment: Environment | None, options: TestOptions | None =
         TestStep("memory", msg("Copy data to the GPU and back")),
         TestStep("kernel", msg("Run a small program on the GPU")),
     ]
-    packages = tested_packages(environment) if environment else []
+    packages = environment.packages if environment else ()
     used_by_packages = {library.component for package in packages for library in package.libraries}
     for name, title in (("cublas", msg("Multiply matrices (cuBLAS)")), ("cudnn", msg("Run a convolution (cuDNN)"))):
         step = TestStep(name, title)

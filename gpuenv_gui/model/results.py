@@ -47,7 +47,7 @@ class TestStep(Record, frozen=True):
     applies: bool = True  # False when the step has nothing to test here, or is skipped for a harmless reason
     attempts: tuple[Attempt, ...] = ()
     package: str | None = None  # what people call the GPU package that it tests, if that is no framework
-    only_loaded: bool = False  # it passed without computing
+    only_loaded: bool = False  # the package was loaded, and computed nothing
 
     @property
     def libraries(self) -> tuple[LoadedLibrary, ...]:

@@ -24,9 +24,7 @@ def compute(request: Dict[str, Any]) -> Dict[str, Any]:
     if not request["gpu_check"]:
         return {}
     try:
-        gpu_check = load(request["gpu_check"])
-        answer(progress="compute", often_unused=getattr(gpu_check, "OFTEN_UNUSED", False))
-        return {"computed": gpu_check.compute(request["kind"], request["module"])}
+        return {"computed": load(request["gpu_check"]).compute(request["kind"], request["module"])}
     except NotOffered:
         return {}
     except UnsupportedGpu:

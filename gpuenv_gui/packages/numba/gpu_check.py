@@ -1,14 +1,12 @@
 """Numba: a kernel is compiled by NVVM and launched."""
 
-import importlib.util
 from typing import Any
 
 import numpy
 from gpu_checks.checks import compare
-from gpu_checks.operations import NotOffered, WrongDevice
+from gpu_checks.operations import WrongDevice
 from numba import config, cuda
 
-OFTEN_UNUSED = not importlib.util.find_spec("numba_cuda")  # most packages that require it compile only for the CPU
 _BLOCKS, _THREADS = 4, 64
 
 
@@ -20,8 +18,6 @@ def _square_and_add(numbers: Any, result: Any) -> None:
 def compute(kind: str, module: str) -> str:
     if kind == "GPU" and config.ENABLE_CUDASIM:
         raise WrongDevice("CPU (NUMBA_ENABLE_CUDASIM)")
-    if kind == "GPU" and OFTEN_UNUSED and not cuda.cudadrv.nvvm.is_available():
-        raise NotOffered  # nothing was installed for its GPU side
     numbers = numpy.arange(_BLOCKS * _THREADS, dtype="float32")
     result = cuda.to_device(numpy.zeros_like(numbers))
     cuda.jit(_square_and_add)[_BLOCKS, _THREADS](cuda.to_device(numbers), result)

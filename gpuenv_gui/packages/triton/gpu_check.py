@@ -8,7 +8,6 @@ import triton
 import triton.language as tl
 from gpu_checks.operations import NotOffered, WrongDevice
 
-OFTEN_UNUSED = True  # PyTorch requires it, and needs it only for torch.compile
 _SIZE = 1024
 
 
