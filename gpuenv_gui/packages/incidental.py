@@ -5,11 +5,8 @@ import re
 from msgspec.structs import replace
 
 from gpuenv_gui.model.requirements import requirements_through_extras
-from gpuenv_gui.model.snapshot import Distribution, Environment, Framework
+from gpuenv_gui.model.snapshot import Distribution, Environment, Framework, GpuPackage
 from gpuenv_gui.packages.entries import entry_of
-
-# These compute on the GPU without any of the frameworks.
-_OTHER_GPU_PACKAGES = ("ctranslate2", "llama-cpp-python", "tensorrt")
 
 
 def pulled_in_by(environment: Environment, framework: Framework) -> list[str]:
@@ -18,7 +15,8 @@ def pulled_in_by(environment: Environment, framework: Framework) -> list[str]:
     if framework.cuda_build is not False or framework.overwritten or entry.always_meant_for_gpu:
         return []
     beside_cuda = any(other.cuda_build or entry_of(other.name).always_meant_for_gpu for other in environment.frameworks)
-    if not (beside_cuda or any(map(environment.distribution, _OTHER_GPU_PACKAGES))):
+    independent = (package for package in environment.packages if framework.name not in package.loads_after)
+    if not (beside_cuda or any(map(_is_meant_for_gpu, independent))):
         return []
     own = {framework.name, framework.distribution, *(companion.name for companion in framework.companions)}
     askers = _top_level_dependents(environment, own)
@@ -30,6 +28,16 @@ def pulled_in_by(environment: Environment, framework: Framework) -> list[str]:
 def gpu_frameworks(environment: Environment) -> list[Framework]:
     """Return the frameworks that are meant to compute on the GPU."""
     return [framework for framework in environment.frameworks if not pulled_in_by(environment, framework)]
+
+
+def uses_the_gpu(environment: Environment) -> bool:
+    """Return whether a framework or another package here is meant to compute on the GPU."""
+    return any(map(_is_meant_for_gpu, environment.packages)) or bool(gpu_frameworks(environment))
+
+
+def _is_meant_for_gpu(package: GpuPackage) -> bool:
+    """Return whether it may use CUDA, or was installed for its own sake."""
+    return package.cuda_build is not False or not package.required_by
 
 
 def _top_level_dependents(environment: Environment, names: set[str]) -> list[str]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -30,6 +30,11 @@ from gpuenv_gui.probe.package_probe import add_on_probe_of
 
 # NVIDIA's tools, bindings and libraries without kernels of their own serve other packages, and compute nothing.
 _NVIDIA_TOOLS = re.compile(r"(nvidia|cuda|nvmath|nsight)-.*")
+# These hold most of an environment's binaries, and never one for CUDA. Passing over them only saves time.
+_LARGE_AND_FOR_THE_CPU = re.compile(
+    r"numpy|scipy|pandas|pillow|matplotlib|h5py|scikit-(learn|image)|statsmodels|av|lxml|grpcio|cython|pywin32"
+    r"|pyside\d.*|pyqt\d.*"
+)
 _NAMED_FOR_GPU = re.compile(r"(?<![a-z])(cuda|gpu|cu\d\d)")
 
 
@@ -42,12 +47,14 @@ def probe_gpu_packages(host: Host, environment: Environment) -> tuple[GpuPackage
     return tuple(filter(None, (_Examination(around, installed).result() for installed in candidates)))
 
 
-@lru_cache(maxsize=1024)
 def _is_candidate(name: str) -> bool:
-    of_framework = any(
-        re.fullmatch(f"{entry.distributions}|{entry.parts}|{entry.cuda_parts}", name) for entry in entries()
-    )
-    return not (of_framework or name in FRAMEWORK_TITLES or component_of_package(name))
+    is_part_of_framework = name in FRAMEWORK_TITLES or _of_frameworks().fullmatch(name)
+    return not (is_part_of_framework or component_of_package(name) or _LARGE_AND_FOR_THE_CPU.fullmatch(name))
+
+
+@cache
+def _of_frameworks() -> re.Pattern[str]:
+    return re.compile("|".join(f"{entry.distributions}|{entry.parts}|{entry.cuda_parts}" for entry in entries()))
 
 
 class _Examination:
@@ -67,12 +74,15 @@ class _Examination:
         unreadable = [path for path in self._files.binaries if self._is_unreadable(path)]
         if not (modules or self._entry.is_listed or (unreadable and self._looks_like_gpu_package())):
             return None
-        package = self._described(modules)
+        probe = add_on_probe_of(self._name)
+        package = probe.prepare(self._host, self._environment, self._described(modules))
+        if package is None:
+            return None
         try:
             package = self._judged(package, modules, unreadable)
         except (OSError, DamagedBinary) as error:
             package = _damaged(package, error)
-        return add_on_probe_of(self._name).complete(self._host, self._environment, package)
+        return probe.complete(self._host, self._environment, package)
 
     def _gpu_modules(self) -> list[NativeModule]:
         prefix, shared = self._environment.prefix, None
@@ -104,6 +114,7 @@ class _Examination:
         installed, entry, dependencies = self._installed, self._entry, self._around.dependencies
         applications = dependencies.applications(installed.name)
         frameworks = {framework.distribution for framework in self._environment.frameworks if framework.cuda_build}
+        came_along = any(frameworks & dependencies.of(name) for name in applications)
         is_known = entry.is_listed or any(installed.name in framework.companions for framework in entries())
         cuda_build: bool | None = True
         if modules and not entry.is_listed and not any(module.uses_cuda for module in modules):
@@ -117,7 +128,7 @@ class _Examination:
             module=entry.import_name or self._import_name(modules),
             display_name=entry.title if entry.is_listed else "",
             required_by=tuple(applications),
-            is_auxiliary=not is_known and any(frameworks & dependencies.of(name) for name in applications),
+            is_auxiliary=not is_known and came_along,
         )
 
     def _import_name(self, modules: list[NativeModule]) -> str:
@@ -168,7 +179,7 @@ class _Examination:
             return followed
 
         if chosen is None:
-            found = Choice(self._files.root, source, around.framework, follow).judge(fitting)
+            found = Choice(self._files, source, around.framework, follow).judge(fitting)
             selected = [module for module in fitting if module.path in found.binaries]
         else:
             selected = around.inventory.modules_at(chosen, self._files.binaries)
@@ -185,10 +196,10 @@ class _Examination:
             return True
         if framework is None:
             return False
-        users = (self._installed.name, *package.required_by)
+        users = (package.distribution, *package.required_by)
         if self._environment.application or any(framework.distribution in dependencies.of(user) for user in users):
             return True
-        return DEFAULT_FRAMEWORK in source.imports
+        return source.imports(DEFAULT_FRAMEWORK)
 
 
 def _damaged(package: GpuPackage, error: OSError | DamagedBinary) -> GpuPackage:
