@@ -58,5 +58,5 @@ def test_a_note_about_a_package_is_the_cause_once_a_log_shows_that_it_is_used():
         "kernels", Library("libcublas.so.11", "cublas"), required_by=("an-app",), is_auxiliary=True, need="optional"
     )
     assert not diagnosed(TORCH, unused).has_errors
-    log = 'File "kernels/ops.py", line 3\nImportError: libcublas.so.11: cannot open shared object file: No such file or directory'
+    log = 'File "kernels/ops.py", line 3\nImportError: libcublas.so.11: cannot open shared object file'
     assert explained(log, TORCH, unused).findings[0].package == "kernels"
