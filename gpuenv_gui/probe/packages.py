@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from email.parser import HeaderParser
+from functools import lru_cache
 from importlib.metadata import PathDistribution
 from pathlib import Path
 
@@ -42,7 +43,8 @@ def read_distributions(folders: list[str]) -> tuple[tuple[Distribution, ...], tu
     unreadable = [folder for folder in folders if not disk.access(folder, os.R_OK | os.X_OK)]
     for folder in folders:
         # Of two records of one package, the newer describes the files.
-        for info in sorted(package_records(folder), key=modified, reverse=True):
+        records = children(folder, "EGG-INFO") if folder.endswith(".egg") else package_records(folder)
+        for info in sorted(records, key=modified, reverse=True):
             if distribution := read_distribution(info):
                 first = found.setdefault(distribution.name, distribution)
                 if first.site != distribution.site and first.hides is None:
@@ -88,6 +90,16 @@ def recorded_files(info: Path, *only: str) -> Iterator[tuple[str, int | None]]:
 
 
 def _cuda_binaries(info: Path) -> dict[str, int | None]:
+    try:
+        status = disk.stat(info / "RECORD")
+    except OSError:
+        return {}
+    return _recorded_binaries(info, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=128)
+def _recorded_binaries(info: Path, _state: tuple[int, ...]) -> dict[str, int | None]:
+    """Read a record once, since it is asked about for every GPU package."""
     return {
         path: size
         for path, size in recorded_files(info, r"\.(so|dll|bc)", "ptxas")
@@ -151,7 +163,7 @@ def read_distribution(info: Path) -> Distribution | None:
     )
     if not (names and versions):
         return None
-    if not requires and info.suffix == ".egg-info":
+    if not requires and info.name.lower().endswith("egg-info"):
         requires = _egg_requirements(info)
     name = canonicalize_name(names[0])
     from_conda = (read_text(info / "INSTALLER") or "").strip() == "conda"
