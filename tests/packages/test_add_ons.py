@@ -38,6 +38,18 @@ def test_ctranslate2_needs_cublas_and_not_nccl(make, wheels, check):
     assert "nccl" not in json.dumps(finding["evidence"])
 
 
+def test_ctranslate2_needs_only_cudnns_parts_for_inference(make, wheels, computer):
+    parts = [f"libcudnn_{part}.so.8" for part in ("ops_infer", "cnn_infer", "ops_train", "cnn_train", "adv_infer")]
+    names = "".join(f'const char *part_{number} = "{part}";' for number, part in enumerate(parts))
+    computer.write(computer.bin / "libcudnn.so.8", wheels.library("libcudnn.so.8", names))
+    computer.write(computer.bin / parts[0], wheels.library(parts[0]))
+    computer.search_first(computer.bin)
+    environment = computer.environment(ctranslate2(make, wheels, make.for_cuda("libcudnn.so.8")))
+    assert about(computer.on(environment, "check"), "ctranslate2") == [("cudnn-missing", "error")]
+    computer.write(computer.bin / parts[1], wheels.library(parts[1]))
+    assert about(computer.on(environment, "check"), "ctranslate2") == []
+
+
 def test_ctranslate2_without_cuda(make, wheels, check):
     assert about(check(ctranslate2(make, wheels, make.for_cpu())), "ctranslate2") == WITHOUT_CUDA
 
@@ -167,6 +179,13 @@ def test_llama_cpp_for_vulkan_is_not_a_cpu_build(make, check):
     finding = finding_about(check(llama_cpp(make, vulkan=make.for_cpu())), "llama-cpp-python")
     assert finding["code"] == "not-checked"
     assert "vulkan" in finding["advice"]
+
+
+def test_llama_cpp_is_judged_by_the_libraries_that_a_setting_names(make, computer, check):
+    computer.environ["LLAMA_CPP_LIB_PATH"] = str(
+        computer.write(computer.home / "own/libllama.so", make.for_cuda()).parent
+    )
+    assert about(check(llama_cpp(make)), "llama-cpp-python") == []
 
 
 def test_llama_cpp_with_cuda_needs_its_libraries(make, check):

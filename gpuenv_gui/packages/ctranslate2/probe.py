@@ -1,6 +1,9 @@
 """CTranslate2 opens cuBLAS by name at its first use of the GPU. Up to 4.6.2 it also links to cuDNN's main file."""
 
 import os
+import re
+
+from msgspec.structs import replace
 
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.loader.process import Loader
@@ -24,4 +27,7 @@ class Probe(AddOnProbe):
         return [name for name in names if "cublas" in name]
 
     def complete(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage:
+        # It only convolves, and cuDNN opens each part at its first use. Applications often bundle just those parts.
+        unused = [part for part in package.libraries if part.state == "missing" and re.search("_train|_adv", part.name)]
+        package = replace(package, libraries=tuple(library for library in package.libraries if library not in unused))
         return with_build_kind(environment, package, is_for_cuda=bool(package.libraries or package.architectures))

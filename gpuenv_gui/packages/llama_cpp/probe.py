@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -18,8 +19,21 @@ _OTHER_BACKEND = re.compile("vulkan|opencl|clblast|sycl|kompute|hip|musa|cann|we
 
 
 class Probe(AddOnProbe):
+    def prepare(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage:
+        """Note the folder of its libraries, which early releases keep in their own, and conda in the environment's."""
+        of_conda = ["Library/bin", "lib"] if environment.kind == "conda" else []
+        folders = [
+            own_folder(package) / "lib",
+            own_folder(package),
+            *(Path(environment.prefix, name) for name in of_conda),
+        ]
+        if named := host.environ.get("LLAMA_CPP_LIB_PATH") or os.path.dirname(host.environ.get("LLAMA_CPP_LIB", "")):
+            folders = [Path(named)]
+        folder = next((folder for folder in folders if children(folder, r"(lib)?llama\.(so|dll)")), None)
+        return replace(package, facts={"folder": str(folder)}) if folder else package
+
     def choose_binaries(self, environment: Environment, package: GpuPackage, binaries: list[str]) -> list[str]:
-        return _libraries(package, "llama|ggml-cuda")[::-1]
+        return [*_libraries(package, "llama"), *_libraries(package, "ggml-cuda")]
 
     def before_loading(self, host: Host, environment: Environment, package: GpuPackage, loader: Loader) -> None:
         if host.system == "windows":
@@ -28,9 +42,6 @@ class Probe(AddOnProbe):
             loader.search.python_order = "plain"
 
     def complete(self, host: Host, environment: Environment, package: GpuPackage) -> GpuPackage:
-        if variable := next(filter(host.environ.get, ("LLAMA_CPP_LIB_PATH", "LLAMA_CPP_LIB")), None):
-            reason = msg("the setting {variable} gives it another library", variable=variable)
-            return replace(package, cuda_build=None, cuda=None, libraries=(), system_faults=(), not_checked=reason)
         if not package.binaries:
             return replace(package, cuda_build=None, not_checked=msg("its files are not where its record is"))
         files = _libraries(package, r"llama|ggml[\w-]*")
@@ -43,6 +54,5 @@ class Probe(AddOnProbe):
 
 
 def _libraries(package: GpuPackage, stem: str) -> list[str]:
-    """Return its libraries of these names, which before 0.2.80 lay in its own folder."""
-    found = (children(own_folder(package) / folder, rf"(lib)?({stem})\.(so|dll)") for folder in ("lib", "."))
-    return sorted(map(str, next(filter(None, found), [])), key=lambda path: "ggml" not in os.path.basename(path))
+    folder = package.facts.get("folder")
+    return [str(path) for path in children(folder, rf"(lib)?({stem})\.(so|dll)")] if folder else []
