@@ -21,6 +21,7 @@ from gpuenv_gui.probe.binaries.imports import Imports
 from gpuenv_gui.probe.binaries.inventory import NativeModule, is_of_framework
 from gpuenv_gui.probe.binaries.source import Source
 from gpuenv_gui.probe.binaries.surroundings import Surroundings
+from gpuenv_gui.probe.cudnn_use import without_unused_parts
 from gpuenv_gui.probe.package_probe import add_on_probe_of
 
 _CUDA_IN_NAME = re.compile(r"(?:\+|[-._])(?:pt\d+)?cu(?:da)?(1\d)(\d)?x?(?!\d)")
@@ -66,7 +67,8 @@ class Trial:
         finished = loading.finish(host, environment, package, loader, by_name=components)
         assert isinstance(finished, GpuPackage)
         faults = tuple(fault for fault in finished.system_faults if not is_of_framework(fault.name))
-        return replace(finished, system_faults=faults, libraries=tuple(map(imports.checked, finished.libraries)))
+        libraries = without_unused_parts(finished.libraries, (path for one in self._modules for path in one.files))
+        return replace(finished, system_faults=faults, libraries=tuple(map(imports.checked, libraries)))
 
     def _cuda(self, package: GpuPackage) -> str | None:
         """Return the CUDA that it was built with: the libraries' names tell the major, and its PTX the minor."""
