@@ -175,6 +175,12 @@ def test_llama_cpp_without_cuda_is_offered_a_build_for_this_machine(make, comput
     assert finding["commands"][0].endswith(ending)
 
 
+def test_condas_llama_cpp_is_left_to_conda(make, computer):
+    environment = computer.environment(llama_cpp(make))
+    computer.write(environment.site / "llama_cpp_python-0.3.16.dist-info/INSTALLER", "conda")
+    assert finding_about(computer.on(environment, "check"), "llama-cpp-python")["commands"][0].startswith("conda ")
+
+
 def test_llama_cpp_for_vulkan_is_not_a_cpu_build(make, check):
     finding = finding_about(check(llama_cpp(make, vulkan=make.for_cpu())), "llama-cpp-python")
     assert finding["code"] == "not-checked"

@@ -6,7 +6,7 @@ from gpuenv_gui.diagnose.add_on_findings import cuda_tag, cuda_torch, without_cu
 from gpuenv_gui.diagnose.package_rules import PackageRules
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.cuda import compiler_targets
-from gpuenv_gui.model.actions import RunPython
+from gpuenv_gui.model.actions import Action, Run, RunPython
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.snapshot import GpuPackage
 from gpuenv_gui.model.text import msg, paragraph
@@ -25,7 +25,12 @@ class Rules(PackageRules):
         if package.cuda_build is not False:
             return
         seen = msg("None of its libraries has a backend for a GPU, so it runs on the CPU without saying so.")
-        if cuda := _published_cuda(subject):
+        installed = subject.environment.distribution(package.distribution)
+        action: Action
+        if installed and installed.from_conda:
+            remedy = msg("Install conda-forge's CUDA build of llama.cpp in this environment, and check again.")
+            action = Run('conda install -c conda-forge "llama.cpp=*=cuda*"')
+        elif cuda := _published_cuda(subject):
             remedy = msg("Install its maker's build for CUDA {cuda}, and check again.", cuda=cuda)
             action = RunPython(f"{_REINSTALL} --only-binary :all: --index-url {_INDEX}/{cuda_tag(cuda)}")
         else:
