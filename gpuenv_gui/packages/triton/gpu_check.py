@@ -12,7 +12,7 @@ _SIZE = 1024
 
 
 # Triton reads annotations as the types of a kernel's parameters.
-@triton.jit
+@triton.jit  # type: ignore[untyped-decorator]
 def multiply_and_add(left, right, result, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
     offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     tl.store(result + offsets, tl.load(left + offsets) * tl.load(right + offsets) + 1)

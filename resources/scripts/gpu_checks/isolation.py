@@ -12,6 +12,8 @@ _OFFLINE = {
     "DO_NOT_TRACK": "1",
     "HF_HUB_OFFLINE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "PYANNOTE_METRICS_ENABLED": "0",
+    "UNSLOTH_DISABLE_STATISTICS": "1",
     "VLLM_NO_USAGE_STATS": "1",
     "WANDB_MODE": "disabled",
     "no_proxy": "*",  # a proxy on this computer would pass requests on
@@ -37,7 +39,7 @@ def isolate(folder: str, keeps_bytecode: bool) -> None:
     """Send caches and working files to this folder. `keeps_bytecode` lets later steps reuse what this one compiles."""
     os.chdir(folder)
     os.environ.update(_OFFLINE)
-    for variable in _CACHES:
+    for variable in _CACHES if _can_hold_code(folder) else ():
         os.environ[variable] = os.path.join(folder, variable.lower())
         os.makedirs(os.environ[variable], exist_ok=True)
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"  # for the Pythons that a package starts
@@ -45,6 +47,13 @@ def isolate(folder: str, keeps_bytecode: bool) -> None:
         sys.addaudithook(refuse_network)
         if keeps_bytecode:
             sys.pycache_prefix, sys.dont_write_bytecode = os.path.join(folder, "bytecode"), False
+
+
+def _can_hold_code(folder: str) -> bool:
+    """Tell whether what is compiled there could be loaded. Some servers mount /tmp with noexec."""
+    if sys.platform == "linux":
+        return not os.statvfs(folder).f_flag & os.ST_NOEXEC
+    return True
 
 
 def refuse_network(event: str, arguments: Tuple[Any, ...]) -> None:
