@@ -1,5 +1,6 @@
 """What the end of a GPU package's process means for its step. The check says how much each package matters."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -63,9 +64,11 @@ class Judge:
 
     def _excuse(self) -> Text | None:
         """Return why the user's program may work although this package fails by itself."""
-        package = self._package
+        package, entry = self._package, entry_of(self._package.name)
+        if any(re.fullmatch(entry.model_libraries, found.name) for found in self._environment.distributions):
+            return None
         # Only the application knows how to load a helper, and whether it ever does.
-        is_helper = package.is_auxiliary or not (entry_of(package.name).is_listed or package.loads_after)
+        is_helper = package.is_auxiliary or not (entry.is_listed or package.loads_after)
         if bringers := self._frameworks_that_require_it() or (package.required_by if is_helper else ()):
             return msg(
                 "This is not counted as a failure, since it came with {packages}, which may not use it in this way.",

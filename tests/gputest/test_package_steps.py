@@ -17,7 +17,7 @@ from tests.support.standin import RTX_3090
 pytestmark = linux_only("the binaries are ELF")
 
 OPEN = "import ctypes, os\nctypes.CDLL(os.path.join(os.path.dirname(__file__), 'libkernels.so'))\n"
-SWALLOW = "try:\n    exec({!r})\nexcept OSError:\n    pass\n".format(OPEN)
+SWALLOW = f"try:\n    exec({OPEN!r})\nexcept OSError:\n    pass\n"
 # No check can see that this will not load, since whatever is loaded first might define it.
 UNDEFINED = "extern int nowhere; int *uses = &nowhere;"
 
@@ -174,7 +174,9 @@ def test_a_cpu_build_fails_unless_nothing_needs_it_on_the_gpu(computer, wheels):
 
 def test_an_import_leaves_nothing_behind(computer, package, monkeypatch, tmp_path):
     monkeypatch.chdir(working := computer.write(tmp_path / "working/kept", "").parent)
-    writes = "for folder in ('.', os.environ['TRITON_CACHE_DIR']): print(os.path.abspath(open(folder + '/x', 'w').name))"
+    writes = (
+        "for folder in ('.', os.environ['TRITON_CACHE_DIR']): print(os.path.abspath(open(folder + '/x', 'w').name))"
+    )
     environment = computer.environment(package(source=OPEN + writes))
     before = environment.contents()
     written = step(computer.on(environment, "test"), "fastops")["gpus"][0]["output"].splitlines()
@@ -202,3 +204,11 @@ def test_only_other_computers_are_refused(address, code):
     except OSError as error:
         refused = error.errno
     assert refused == code
+
+
+def test_a_report_keeps_the_packages_steps_and_the_verdict(computer, package, application, tmp_path):
+    environment = computer.environment(package(source=OPEN + "import absent"), application, package("other"))
+    computer.on(environment, "report", "-o", tmp_path / "report.json", "--test")
+    computer.gpuenv("report", "--from", tmp_path / "report.json", "-o", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "Only loaded, without computing: other. Could not be tested: fastops." in page
