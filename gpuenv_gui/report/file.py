@@ -42,7 +42,7 @@ MAX_ENTRIES_OF = {
     "packages": 200,
     "gpus": 128,
     "attempts": 128,
-    "steps": 40,
+    "steps": 220,
     "repairs": 50,
 }
 MAX_TOTAL_ENTRIES_OF = {"frameworks": 400, "packages": 2000, "libraries": 20_000, "changes": 5000}

@@ -212,3 +212,10 @@ def test_a_report_keeps_the_packages_steps_and_the_verdict(computer, package, ap
     computer.gpuenv("report", "--from", tmp_path / "report.json", "-o", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "Only loaded, without computing: other. Could not be tested: fastops." in page
+
+
+def test_what_the_framework_brought_counts_beside_a_package_that_must_have_it(computer, wheels, package):
+    cupy = wheels.wheel("cupy-cuda12x", "13.6.0", {"cupy/__init__.py": ARRAY + CUPY}, ["triton"])
+    unsloth = wheels.wheel("unsloth", "2026.1", {"unsloth.py": ""})
+    run = computer.on(computer.environment(cupy, package("triton", "import absent"), unsloth), "test")
+    assert step(run, "triton")["status"] == "failed"

@@ -15,10 +15,9 @@ from gpuenv_gui.model.requirements import requirements_of
 from gpuenv_gui.model.snapshot import Distribution, Environment, GpuPackage
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import major, release, short
+from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.fit import capabilities
 
-# These run its kernels in ordinary use. Other packages that require it, such as Whisper, can do without.
-_CANNOT_DO_WITHOUT = ("vllm", "sglang", "unsloth", "sageattention", "liger-kernel", "mamba-ssm", "fla-core")
 # By the distribution's family: the command, the C compiler with the C library's headers, and Python's headers.
 _SYSTEM_PACKAGES = {
     "ubuntu": ("sudo apt-get install", "gcc libc6-dev", "python{}-dev"),
@@ -47,7 +46,8 @@ def _importance(environment: Environment, package: GpuPackage) -> tuple[Severity
     dependents = [
         found.name for found in environment.distributions if _requires(found, package.distribution, environment)
     ]
-    vital = list(filter(environment.distribution, _CANNOT_DO_WITHOUT))
+    pattern = entry_of(package.name).model_libraries
+    vital = [found.name for found in environment.distributions if re.fullmatch(pattern, found.name)]
     if users := vital or [name for name in dependents if name != "torch"]:
         matters = msg("Code that is compiled while a program runs, by {packages}, can fail.", packages=", ".join(users))
         return "error" if vital else "warning", matters

@@ -113,6 +113,7 @@ CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdev
     case CU_POINTER_ATTRIBUTE_CONTEXT: return cuCtxGetCurrent(value);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return cuCtxGetDevice(value);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: return *(unsigned *)value = CU_MEMORYTYPE_DEVICE, CUDA_SUCCESS;
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return *(CUdeviceptr *)value = address, CUDA_SUCCESS;
     default: return CUDA_ERROR_INVALID_VALUE;
     }
 }
