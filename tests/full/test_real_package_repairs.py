@@ -1,8 +1,10 @@
 """Repairs of real CTranslate2, judged by its own loader, and by what PyTorch loads in the same process."""
 
 import re
+import shutil
 import subprocess
 
+import pytest
 import uv
 
 from tests.support.computer import steps
@@ -16,6 +18,12 @@ cudnn_9 = ctypes.CDLL("libcudnn.so.9")
 checks = [getattr(cudnn_9, f"cudnn{part}VersionCheck")() for part in ("Graph", "Ops", "Cnn", "Adv")]
 """
 _BINDING = re.compile(r"binding file (\S+) \[\d+\] to (\S+) \[\d+\]: normal symbol `(\S+)'")
+
+
+@pytest.fixture(autouse=True)
+def _compiler(computer):
+    """Triton comes with PyTorch, and draws a warning without one."""
+    (computer.bin / "gcc").symlink_to(shutil.which("gcc"))
 
 
 def unmet_requirements(environment):
@@ -49,7 +57,7 @@ def crossed_symbols(computer, environment, code):
 def repaired(computer, environment):
     unmet = unmet_requirements(environment)
     fixed = computer.on(environment, "fix", "--yes")
-    assert (fixed.code, fixed.codes()) == (0, [])
+    assert (fixed.code, fixed.codes()) == (0, []), fixed.out
     assert unmet_requirements(environment) == unmet
     assert steps(computer.on(environment, "fix", "--yes")) == []
     return fixed

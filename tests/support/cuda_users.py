@@ -15,7 +15,8 @@ import ctypes, os
 ctypes.CDLL(os.path.join(os.path.dirname(__file__), "{_NATIVE}"))
 """
 _LOADED_ON_LINUX = """
-paths = {line.split(None, 5)[5].strip() for line in open("/proc/self/maps") if "/libcublas" in line or "/libcudnn" in line}
+lines = [line for line in open("/proc/self/maps") if "/libcublas" in line or "/libcudnn" in line]
+paths = {line.split(None, 5)[5].strip() for line in lines}
 """
 _LOADED_ON_WINDOWS = """
 import ctypes, _winapi
