@@ -7,8 +7,6 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any
 
-import pefile
-
 from gpuenv_gui.host import disk
 from gpuenv_gui.loader.binary import MALFORMED, Binary, DamagedBinary, mapped, text_at
 from gpuenv_gui.model.record import Record
@@ -138,6 +136,8 @@ def file_version(path: str) -> FileVersion | None:
 
 @contextlib.contextmanager
 def _opened(path: str) -> Iterator[Any]:
+    import pefile  # it is slow to load, and Linux never needs it
+
     try:
         with mapped(path) as data:
             yield pefile.PE(data=data, fast_load=True)

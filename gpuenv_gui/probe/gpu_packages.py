@@ -64,6 +64,7 @@ class _Examination:
         self._name = re.sub(r"\W", "_", installed.name)
         self._entry = entry_of(self._name)
         self._is_nvidias = bool(_NVIDIA_TOOLS.fullmatch(installed.name)) and not self._entry.is_listed
+        self._is_named_for_gpu = bool(_NAMED_FOR_GPU.search(f"{installed.name} {installed.version}"))
         self._files = around.files_of(installed)
 
     def result(self) -> GpuPackage | None:
@@ -73,7 +74,10 @@ class _Examination:
         except OSError:
             modules = []
         unreadable = self._damaged_binaries()
-        if not (modules or self._entry.is_listed or unreadable) or (modules and self._only_holds_libraries(modules)):
+        is_unbuilt = self._files.is_from_source and not self._files.binaries and self._is_named_for_gpu
+        if not (modules or self._entry.is_listed or unreadable or is_unbuilt):
+            return None
+        if modules and self._only_holds_libraries(modules):
             return None
         probe = add_on_probe_of(self._name)
         package = probe.prepare(self._host, self._environment, self._described(modules))
@@ -84,6 +88,11 @@ class _Examination:
         except (OSError, DamagedBinary) as error:
             package = _damaged(package, error)
         return probe.complete(self._host, self._environment, package)
+
+    @property
+    def _is_companion(self) -> bool:
+        """Whether a framework's own rules compare its release with the framework's."""
+        return any(self._installed.name in framework.companions for framework in entries())
 
     def _gpu_modules(self) -> list[NativeModule]:
         prefix, shared = self._environment.prefix, None
@@ -113,17 +122,15 @@ class _Examination:
         return bool(self._around.dependencies.dependents(self._installed.name)) and not has_code(self._installed)
 
     def _looks_like_gpu_package(self) -> bool:
-        installed = self._installed
-        plain = (line for line in installed.requires if "extra" not in line)
-        is_named_so = _NAMED_FOR_GPU.search(f"{installed.name} {installed.version}") is not None
-        return self._entry.is_listed or is_named_so or DEFAULT_FRAMEWORK in map(name_in, plain)
+        plain = (line for line in self._installed.requires if "extra" not in line)
+        return self._entry.is_listed or self._is_named_for_gpu or DEFAULT_FRAMEWORK in map(name_in, plain)
 
     def _described(self, modules: list[NativeModule]) -> GpuPackage:
         installed, entry, dependencies = self._installed, self._entry, self._around.dependencies
         applications = dependencies.applications(installed.name)
         frameworks = {framework.distribution for framework in self._environment.frameworks if framework.cuda_build}
         came_along = any(frameworks & dependencies.of(name) for name in applications)
-        is_known = entry.is_listed or any(installed.name in framework.companions for framework in entries())
+        is_known = entry.is_listed or self._is_companion
         cuda_build: bool | None = True
         if modules and not entry.is_listed and not any(module.uses_cuda for module in modules):
             cuda_build = False if installed.version.endswith("cpu") else None
@@ -160,12 +167,13 @@ class _Examination:
             raise DamagedBinary(broken[0])
         if self._files.is_from_source and not self._files.binaries:
             package = replace(package, not_checked=msg("it is installed from a source folder"))
-        if self._loads_after_framework(package, modules, source):
-            package = replace(package, loads_after=(DEFAULT_FRAMEWORK,))
         readable = [path for path in self._files.binaries if around.inventory.contents(path)]
         chosen = add_on_probe_of(self._name).choose_binaries(environment, package, readable)
+        if self._loads_after_framework(
+            package, modules, source, has_binaries=bool(modules if chosen is None else chosen)
+        ):
+            package = replace(package, loads_after=(DEFAULT_FRAMEWORK,))
         python = short(environment.python_version or "")
-        # An extension for another Python is never imported, but a framework's library can open it by its path.
         fitting = [module for module in modules if python_of(module.path) in (None, python)]
         if chosen is None and modules and not fitting:
             need = source.need_of(modules[0].path)
@@ -188,7 +196,9 @@ class _Examination:
             return followed
 
         if chosen is None:
-            found = Choice(self._files, source, around.framework, follow).judge(fitting)
+            found = Choice(self._files, source, around.framework, follow).judge(
+                fitting, every_extension=not self._is_companion
+            )
             selected = [module for module in fitting if module.path in found.binaries]
         else:
             selected = around.inventory.modules_at(chosen, self._files.binaries)
@@ -198,7 +208,9 @@ class _Examination:
             found = replace(found, found_after=DEFAULT_FRAMEWORK)
         return replace(found, need="required") if self._entry.is_listed else found
 
-    def _loads_after_framework(self, package: GpuPackage, modules: list[NativeModule], source: Source) -> bool:
+    def _loads_after_framework(
+        self, package: GpuPackage, modules: list[NativeModule], source: Source, *, has_binaries: bool
+    ) -> bool:
         """Return whether the package imports the framework, or an application does that needs them both."""
         framework, dependencies = self._around.framework, self._around.dependencies
         if any(module.extends_framework for module in modules):
@@ -208,7 +220,7 @@ class _Examination:
         users = (package.distribution, *package.required_by)
         if self._environment.application or any(framework.distribution in dependencies.of(user) for user in users):
             return True
-        return source.imports(DEFAULT_FRAMEWORK)
+        return has_binaries and source.imports(DEFAULT_FRAMEWORK)
 
 
 def _damaged(package: GpuPackage, error: OSError | DamagedBinary) -> GpuPackage:

@@ -17,6 +17,7 @@ from gpuenv_gui.host.safe_reads import children, read_text, read_utf8
 from gpuenv_gui.knowledge.components import are_twins, component_of_package
 from gpuenv_gui.loader.elf import elf_or_none
 from gpuenv_gui.loader.pe import pe_or_none
+from gpuenv_gui.model.encoding import decode_text
 from gpuenv_gui.model.snapshot import Distribution, Environment, Framework
 
 # How a .pth file lends one environment's packages to another.
@@ -76,7 +77,7 @@ def recorded_files(info: Path, *only: str) -> Iterator[tuple[str, int | None]]:
 
     `only` picks, of up to 15,000 lines, those in which one of these patterns ends. A literal start makes one fast.
     """
-    text, site = f"\n{read_text(info / 'RECORD') or ''}\n", str(info.parent)
+    text, site = f"\n{read_text(info / 'RECORD', _decode_record) or ''}\n", str(info.parent)
     starts = {text.rfind("\n", 0, found.end()) + 1 for pattern in only for found in re.finditer(pattern, text)}
     lines = [text[start : text.find("\n", start)] for start in sorted(starts)] if only else text.splitlines()
     try:
@@ -87,6 +88,14 @@ def recorded_files(info: Path, *only: str) -> Iterator[tuple[str, int | None]]:
         if row and row[0] and "\0" not in row[0]:
             size = int(row[2]) if len(row) > 2 and row[2].isdecimal() else None
             yield os.path.normpath(os.path.join(site, row[0])), size
+
+
+def _decode_record(data: bytes) -> str:
+    """Try the prescribed UTF-8 first, since guessing an encoding is slow. Old installers wrote the system's own."""
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return decode_text(data)
 
 
 def _cuda_binaries(info: Path) -> dict[str, int | None]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.host import disk
-from gpuenv_gui.host.safe_reads import read_text
+from gpuenv_gui.host.safe_reads import read_text, read_utf8
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.components import components
 from gpuenv_gui.loader.elf import section_or_all
@@ -67,7 +67,7 @@ def imported(host: Host, environment: Environment, framework: Framework) -> Load
 def _start_on_linux(host: Host, environment: Environment, framework: Framework) -> Loader:
     """Follow the import. Which wheels it opens by path, and when, differs by release, so its source is read."""
     folder = Path(framework.site, "torch", "lib")
-    source = read_text(folder.parent / "__init__.py") or ""
+    source = read_utf8(folder.parent / "__init__.py") or ""
     loader = loading.start(host, environment, framework, folder / "libtorch_cuda.so")
     # Importing begins with this file, which exists only to pull CUDA's libraries in.
     first = str(folder / "libtorch_global_deps.so")
@@ -112,7 +112,7 @@ def _start_on_windows(host: Host, environment: Environment, framework: Framework
 def import_on_windows(host: Host, environment: Environment, framework: Framework, loader: Loader) -> None:
     """Load what the import does, without counting any of it as used."""
     lib, binaries, search = Path(framework.site, "torch", "lib"), _dll_folder(framework), loader.search
-    uses_pathfinder = "load_nvidia_dynamic_lib" in (read_text(lib.parent / "__init__.py") or "")  # from 2.16
+    uses_pathfinder = "load_nvidia_dynamic_lib" in (read_utf8(lib.parent / "__init__.py") or "")  # from 2.16
     if uses_pathfinder:
         # These also name libraries that our tables lack, such as CUPTI's.
         importers = filter(None, (search.binary(str(binaries / name)) for name in ("torch_cuda.dll", "torch_cpu.dll")))

@@ -29,7 +29,7 @@ class Choice:
         self._root, self._binaries = files.root, files.binaries
         self._source, self._framework, self._follow = source, framework, follow
 
-    def judge(self, modules: list[NativeModule]) -> GpuPackage:
+    def judge(self, modules: list[NativeModule], *, every_extension: bool) -> GpuPackage:
         """Judge it by the binaries that its import needs. If the source names none, judge it by its main one."""
         groups = variants.grouped(modules, self._root)
         required = [module for module in modules if self._source.need_of(module.path) == "required"]
@@ -40,12 +40,12 @@ class Choice:
                 return package
         groups.sort(key=self._importance, reverse=True)
         main = self._best_of(groups[0])
-        if loads(main):
+        if loads(main) and every_extension:
             # Its extensions are compiled together, but only some may call what the framework has dropped.
             others = (group for group in groups[1:_MOST_TRIALS] if len(group) == 1 and group[0].extends_framework)
             unfit = (package for package in map(self._best_of, others) if package.missing_symbols)
             return next((package for package in unfit if package.need in ("unknown", main.need)), main)
-        if main.missing_symbols or main.missing_from_framework or main.damage:
+        if loads(main) or main.missing_symbols or main.missing_from_framework or main.damage:
             return main
         # A library that one backend lacks is no fault while another backend works.
         lacks_cuda = any(library.state != "found" for library in main.libraries)
