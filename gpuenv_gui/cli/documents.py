@@ -94,7 +94,7 @@ def _outcome(of: TestStep | Attempt) -> Document:
 
 
 def _changes(plan: Plan) -> list[Document]:
-    changes = [(wheel.name, wheel.replaces, wheel.version) for wheel in plan.wheels]
+    changes = [(wheel.name, wheel.replaces, wheel.version) for wheel in plan.installed_wheels]
     removals = [(removal.name, removal.version, None) for removal in plan.removals]
     return [{"name": name, "before": before, "after": after} for name, before, after in (*changes, *removals)]
 

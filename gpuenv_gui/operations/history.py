@@ -135,6 +135,8 @@ def changes(journal: Journal) -> Iterator[Text]:
             yield msg("Reinstalled {name} {version}", name=name, version=version)
         else:
             yield msg("Replaced {name} {old} with {version}", name=name, old=old, version=version)
+    for name, _, version in (requirement.partition("==") for requirement in journal.private_packages):
+        yield msg("Added {name} {version} for a start-up hook alone", name=name, version=version)
     records = re.findall(r"site-packages/([^/\n-]+)-[^/\n]*\.(?:dist|egg)-info/", "\n".join(journal.set_aside))
     for name in sorted({canonicalize_name(record) for record in records} - added.keys()):
         yield msg("Removed {name} {version}", name=name, version=journal.installed_before.get(name, ""))
