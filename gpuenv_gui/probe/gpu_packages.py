@@ -151,7 +151,8 @@ class _Examination:
         root = self._files.root
         for module in sorted(modules, key=lambda module: (not module.has_gpu_code, -module.size)):
             *folders, file = module.path.removeprefix(root + os.sep).split(os.sep)
-            for depth in range(1, len(folders) + 1):
+            first = 2 if folders[:1] == ["nvidia"] else 1  # all of NVIDIA's wheels share that one
+            for depth in range(first, len(folders) + 1):
                 is_package = disk.isfile(os.path.join(root, *folders[:depth], "__init__.py"))
                 if is_package and all(name.isidentifier() for name in folders[:depth]):
                     return ".".join(folders[:depth])
