@@ -32,7 +32,7 @@ def findings_document(findings: Iterable[Finding]) -> Document:
                 "follows": finding.follows,
                 "python": finding.python,
                 "framework": None if finding.package else finding.framework,
-                "package": finding.package,
+                "package": finding.package or finding.companion,
                 "applications": list(finding.applications),
             }
             for finding in findings

@@ -34,6 +34,7 @@ class Finding(Record, frozen=True):
     follows: str | None = None  # the code of the finding that this one is a consequence of
     package: str | None = None  # the distribution, if it is about a GPU package that is no framework
     applications: tuple[str, ...] = ()  # what the user runs that needs that package
+    companion: str | None = None  # the framework's companion, such as torchvision, that does not match it
 
     @property
     def commands(self) -> tuple[str, ...]:
@@ -73,7 +74,7 @@ def root_causes(findings: Iterable[Finding]) -> list[Finding]:
 
 def package_status(package: GpuPackage, findings: Sequence[Finding]) -> PackageStatus:
     """Return how a package stands by the findings of its environment."""
-    own = [finding for finding in findings if finding.framework == package.name]
+    own = [finding for finding in findings if package.name in (finding.framework, finding.companion)]
     if any(finding.severity == "error" for finding in own):
         return "broken"
     if any(finding.code != "not-checked" for finding in without_notes(own)):

@@ -289,7 +289,10 @@ def test_an_unmet_requirement_alone_is_no_error(computer, make, requirement, sev
 
 def test_a_companion_gives_one_finding(computer, make):
     vision = make.package(AFTER_TORCH, {"_C.so": make.for_torch(OLD)}, ["torch==2.6.0"], "torchvision")
-    assert computer.on(computer.environment(*make.torch(), vision), "check").codes() == ["package-conflict"]
+    checked = computer.on(computer.environment(*make.torch(), vision), "check")
+    assert checked.codes() == ["package-conflict"]
+    assert checked.finding("package-conflict")["framework"] == "torch"
+    assert checked.finding("package-conflict")["package"] == "torchvision"
 
 
 def test_a_wheel_of_libraries_alone_is_left_to_the_package_that_loads_them(computer, make):

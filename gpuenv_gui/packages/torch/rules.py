@@ -41,6 +41,7 @@ class Rules(PackageRules):
             else:
                 advice = msg("Install it again from the place that PyTorch came from.")
             finding = subject.finding("package-conflict", "framework", title, advice, [why], severity=severity)
+            finding = replace(finding, companion=companion.name)
             yield replace(finding, requirements=tuple(needed), reinstall=(companion.name,)) if needed else finding
 
     def unfit_companions(self, subject: Subject) -> list[str]:
