@@ -8,12 +8,12 @@ from gpuenv_gui.model.finding import Finding, Severity
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import release
-from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK
+from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK
 
 
 def cuda_torch(environment: Environment) -> Framework | None:
     """Return the environment's PyTorch, if that is a CUDA build."""
-    return next((found for found in environment.frameworks if found.name == DEFAULT_FRAMEWORK and found.cuda), None)
+    return next((found for found in environment.frameworks if found.name == EXTENDED_FRAMEWORK and found.cuda), None)
 
 
 def cuda_tag(cuda: str) -> str:

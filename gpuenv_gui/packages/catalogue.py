@@ -27,6 +27,7 @@ ADD_ON_TITLES = {
     "mmcv": "MMCV",
 }
 DEFAULT_FRAMEWORK = "torch"  # stands in while a project's own is not known
+EXTENDED_FRAMEWORK = "torch"  # the one that other packages compile their extensions against
 
 
 def title_of(name: str) -> str:

@@ -16,7 +16,7 @@ from gpuenv_gui.model.dependents import name_in
 from gpuenv_gui.model.snapshot import Distribution, Environment, GpuPackage
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import short
-from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK, FRAMEWORK_TITLES
+from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK, FRAMEWORK_TITLES
 from gpuenv_gui.packages.entries import entries, entry_of
 from gpuenv_gui.probe.binaries import variants
 from gpuenv_gui.probe.binaries.choice import Choice, loads, with_architectures
@@ -123,7 +123,7 @@ class _Examination:
 
     def _looks_like_gpu_package(self) -> bool:
         plain = (line for line in self._installed.requires if "extra" not in line)
-        return self._entry.is_listed or self._is_named_for_gpu or DEFAULT_FRAMEWORK in map(name_in, plain)
+        return self._entry.is_listed or self._is_named_for_gpu or EXTENDED_FRAMEWORK in map(name_in, plain)
 
     def _described(self, modules: list[NativeModule]) -> GpuPackage:
         installed, entry, dependencies = self._installed, self._entry, self._around.dependencies
@@ -173,7 +173,7 @@ class _Examination:
         if self._loads_after_framework(
             package, modules, source, has_binaries=bool(modules if chosen is None else chosen)
         ):
-            package = replace(package, loads_after=(DEFAULT_FRAMEWORK,))
+            package = replace(package, loads_after=(EXTENDED_FRAMEWORK,))
         python = short(environment.python_version or "")
         fitting = [module for module in modules if python_of(module.path) in (None, python)]
         if chosen is None and modules and not fitting:
@@ -205,8 +205,8 @@ class _Examination:
             selected = around.inventory.modules_at(chosen, self._files.binaries)
             found = with_architectures(follow(selected), selected)
         could_be_helped = selected and around.framework and not found.loads_after and not loads(found)
-        if could_be_helped and loads(follow(selected, replace(package, loads_after=(DEFAULT_FRAMEWORK,)))):
-            found = replace(found, found_after=DEFAULT_FRAMEWORK)
+        if could_be_helped and loads(follow(selected, replace(package, loads_after=(EXTENDED_FRAMEWORK,)))):
+            found = replace(found, found_after=EXTENDED_FRAMEWORK)
         return replace(found, need="required") if self._entry.is_listed else found
 
     def _loads_after_framework(
@@ -221,7 +221,7 @@ class _Examination:
         users = (package.distribution, *package.required_by)
         if self._environment.application or any(framework.distribution in dependencies.of(user) for user in users):
             return True
-        return has_binaries and source.imports(DEFAULT_FRAMEWORK)
+        return has_binaries and source.imports(EXTENDED_FRAMEWORK)
 
 
 def _damaged(package: GpuPackage, error: OSError | DamagedBinary) -> GpuPackage:

@@ -12,7 +12,7 @@ from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.snapshot import Framework, GpuPackage, Library
 from gpuenv_gui.model.text import Text, msg, nmsg, paragraph
 from gpuenv_gui.model.versions import short
-from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK, title_of
+from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK, title_of
 
 
 def check_build(subject: Subject, package: GpuPackage) -> Iterator[Finding]:
@@ -53,13 +53,13 @@ def check_framework(subject: Subject, package: GpuPackage) -> Iterator[Finding]:
     """Judge whether the framework that it was compiled against is the one that is installed."""
     if not (package.missing_from_framework or package.missing_symbols):
         return
-    framework = next((found for found in subject.environment.frameworks if found.name == DEFAULT_FRAMEWORK), None)
+    framework = next((found for found in subject.environment.frameworks if found.name == EXTENDED_FRAMEWORK), None)
     seen = [
         msg("{user} needs {name}, which is not installed.", user=next(iter(package.binaries), package.site), name=name)
         for name in package.missing_from_framework
     ]
     if framework is None:
-        names = {"package": package.title, "framework": title_of(DEFAULT_FRAMEWORK)}
+        names = {"package": package.title, "framework": title_of(EXTENDED_FRAMEWORK)}
         title = msg("{package} needs {framework}, which is not installed", **names)
         advice = msg("Install the release of {framework} that {package} was built for.", **names)
         yield subject.finding("package-conflict", "framework", title, advice, [*seen, *_declared(subject, package)])
@@ -110,7 +110,7 @@ def _mismatch(subject: Subject, package: GpuPackage, framework: Framework, seen:
 
 
 def _declared(subject: Subject, package: GpuPackage) -> list[Text]:
-    declared = declared_for(subject, package, {DEFAULT_FRAMEWORK})
+    declared = declared_for(subject, package, {EXTENDED_FRAMEWORK})
     return [msg("It requires {needed}.", needed=line.name + str(line.specifier)) for line in declared if line.specifier]
 
 

@@ -11,7 +11,7 @@ from gpuenv_gui.loader import symbols
 from gpuenv_gui.loader.pe import Pe
 from gpuenv_gui.loader.process import Loaded, Loader
 from gpuenv_gui.model.snapshot import Library, MissingSymbols
-from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK
+from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK
 from gpuenv_gui.probe.binaries.inventory import is_of_framework
 from gpuenv_gui.probe.binaries.source import Source
 from gpuenv_gui.probe.package_probe import probe_of
@@ -38,7 +38,7 @@ class Imports:
 
     def missing_from_framework(self, source: Source) -> Iterator[MissingSymbols]:
         # Another extension's library, which is not found, may be the one that defines them.
-        if any(file.path is None and DEFAULT_FRAMEWORK in file.name for file in self._used):
+        if any(file.path is None and EXTENDED_FRAMEWORK in file.name for file in self._used):
             return
         for file in self._own:
             if names := self._undefined_by_framework(file):
@@ -46,7 +46,7 @@ class Imports:
                 is_lazy = not isinstance(file.binary, Pe) and symbols.can_bind_lazily(file.chain[0], names)
                 is_lazy = is_lazy and source.has(r"setdlopenflags\(.{0,80}RTLD_LAZY")
                 example = min(names, key=len).decode("ascii", "replace")[:_LONGEST_EXAMPLE]
-                yield MissingSymbols(file.chain[0], DEFAULT_FRAMEWORK, len(names), example, is_lazy)
+                yield MissingSymbols(file.chain[0], EXTENDED_FRAMEWORK, len(names), example, is_lazy)
 
     def checked(self, library: Library) -> Library:
         """Note the file, if any, that was built with a later CUDA and calls a function which this copy lacks."""
@@ -68,7 +68,7 @@ class Imports:
         loaded = sorted(self._loader.files(), key=lambda path: not is_of_framework(os.path.basename(path)))
         others = (path for path in (*loaded, *self._siblings) if path != self._loader.search.program)
         libraries = (path for path in others if not is_nvidia_library(os.path.basename(path)))
-        return symbols.undefined_in_elf(file.chain[0], re.compile(probe_of(DEFAULT_FRAMEWORK).symbols), libraries)
+        return symbols.undefined_in_elf(file.chain[0], re.compile(probe_of(EXTENDED_FRAMEWORK).symbols), libraries)
 
     def _undefined_by_nvidia(self, file: Loaded, library: Library, path: str) -> list[bytes]:
         if isinstance(file.binary, Pe):

@@ -10,7 +10,7 @@ from gpuenv_gui.knowledge.components import component_of_library, is_nvidia_libr
 from gpuenv_gui.loader import fatbin
 from gpuenv_gui.loader.binary import DamagedBinary
 from gpuenv_gui.loader.contents import Contents, find_texts, read_contents
-from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK
+from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK
 from gpuenv_gui.probe.package_probe import probe_of
 
 _PYTHON = re.compile(r"\.(?:cpython-|cp)(\d)(\d+)[a-z]*-[\w-]+\.(?:so|pyd)$")
@@ -44,7 +44,7 @@ def is_extension(path: str) -> bool:
 @cache
 def is_of_framework(library: str) -> bool:
     """Return whether this is one of the libraries of the framework that packages are compiled against."""
-    return re.fullmatch(probe_of(DEFAULT_FRAMEWORK).libraries, library) is not None
+    return re.fullmatch(probe_of(EXTENDED_FRAMEWORK).libraries, library) is not None
 
 
 class Inventory:
@@ -117,7 +117,7 @@ class NativeModule:
     @cached_property
     def links_to_cuda(self) -> bool:
         of_framework = filter(is_of_framework, self.needed)
-        pattern = probe_of(DEFAULT_FRAMEWORK).cuda_libraries
+        pattern = probe_of(EXTENDED_FRAMEWORK).cuda_libraries
         return any(map(is_nvidia_library, self.needed)) or any(re.fullmatch(pattern, name) for name in of_framework)
 
     @cached_property

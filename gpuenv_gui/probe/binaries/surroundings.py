@@ -9,7 +9,7 @@ from gpuenv_gui.loader.binary import DamagedBinary
 from gpuenv_gui.loader.process import Loader
 from gpuenv_gui.model.dependents import Dependencies
 from gpuenv_gui.model.snapshot import Environment, Framework
-from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK
+from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK
 from gpuenv_gui.probe.binaries.files import installed_files
 from gpuenv_gui.probe.binaries.inventory import Inventory
 from gpuenv_gui.probe.package_probe import probe_of
@@ -22,7 +22,7 @@ class Surroundings:
         self.files_of = cache(installed_files)
         # The one that packages are compiled against.
         self.framework: Framework | None = next(
-            (framework for framework in environment.frameworks if framework.name == DEFAULT_FRAMEWORK), None
+            (framework for framework in environment.frameworks if framework.name == EXTENDED_FRAMEWORK), None
         )
 
     @cached_property
@@ -32,7 +32,7 @@ class Surroundings:
     @cached_property
     def after_framework(self) -> Loader | None:
         """A process that has imported the framework, or None if that is absent or can't be followed."""
-        follow = probe_of(DEFAULT_FRAMEWORK).imported
+        follow = probe_of(EXTENDED_FRAMEWORK).imported
         if self.framework is None or follow is None:
             return None
         try:

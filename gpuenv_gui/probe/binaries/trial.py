@@ -15,7 +15,7 @@ from gpuenv_gui.loader.process import Loader
 from gpuenv_gui.model.dependents import name_in
 from gpuenv_gui.model.snapshot import Distribution, Environment, Framework, GpuPackage
 from gpuenv_gui.model.versions import major, release
-from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK
+from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK
 from gpuenv_gui.probe import loading, pathfinder
 from gpuenv_gui.probe.binaries.imports import Imports
 from gpuenv_gui.probe.binaries.inventory import NativeModule, is_of_framework
@@ -101,7 +101,7 @@ class Trial:
     def _load(self, host: Host, environment: Environment, supplied: list[str] | None) -> Loader:
         """Follow one start. Without `supplied`, what the package's source does to find libraries is left out."""
         package, opener = self._package, self._modules[0].path
-        after = self._around.after_framework if DEFAULT_FRAMEWORK in package.loads_after else None
+        after = self._around.after_framework if EXTENDED_FRAMEWORK in package.loads_after else None
         is_late = after is not None and self._imports_framework_late
         loader = after.branch(opener) if after and not is_late else Loader(host, environment, opener)
         loader.is_judged_elsewhere = is_of_framework
@@ -123,7 +123,7 @@ class Trial:
         """Whether its binary is imported first, so that the framework's libraries serve only what it opens by name."""
         if any(module.extends_framework for module in self._modules) or self._package.required_by:
             return False
-        return any(self._source.imports_before(module.path, DEFAULT_FRAMEWORK) for module in self._modules)
+        return any(self._source.imports_before(module.path, EXTENDED_FRAMEWORK) for module in self._modules)
 
     def _search_as_its_source_does(
         self, host: Host, environment: Environment, loader: Loader, supplied: list[str]
