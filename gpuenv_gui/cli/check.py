@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 
-from gpuenv_gui.cli import documents, report, support, views
+from gpuenv_gui.cli import documents, views
 from gpuenv_gui.cli.options import AddCommand, add_python
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
@@ -27,6 +27,8 @@ def add_commands(command: AddCommand) -> None:
 
 def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     if arguments.source is not None:
+        from gpuenv_gui.cli import report, support  # in effect other commands, so imported only when they are asked for
+
         check_saved = support.check_lab if os.path.isdir(arguments.source) else report.check_report
         return check_saved(host, arguments, terminal)
     diagnosis = check(host, arguments.python, everything=arguments.all, nearby=True)

@@ -19,8 +19,8 @@ from gpuenv_gui.model.errors import BadInput, Failure
 from gpuenv_gui.model.finding import Diagnosis, without_notes
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.text import msg, tr
-from gpuenv_gui.operations.check import check
-from gpuenv_gui.operations.fix import Fix, can_repair
+from gpuenv_gui.operations.check import can_repair, check
+from gpuenv_gui.operations.fix import Fix
 
 
 def add_commands(command: AddCommand) -> None:

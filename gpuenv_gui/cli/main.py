@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import TextIO
 
-from gpuenv_gui.cli.arguments import build_parser
+from gpuenv_gui.cli.arguments import parse_arguments
 from gpuenv_gui.cli.terminal import OutputError, Terminal
 from gpuenv_gui.host.app_log import internal_error_text, log, log_file, start_logging
 from gpuenv_gui.host.preferences import preferred_language
@@ -39,7 +39,7 @@ def main(argv: Sequence[str], host: Host | None = None) -> int:
 def _run(host: Host, argv: Sequence[str], terminal: Terminal) -> int:
     try:
         _choose_language(host, language_option(argv), terminal)
-        arguments = build_parser().parse_args(argv)
+        arguments = parse_arguments(argv)
         with host.cancel.on_signals():
             return int(arguments.run(host, arguments, terminal))
     except Failure as failure:

@@ -10,7 +10,7 @@ from gpuenv_gui.model.finding import Diagnosis, Finding, Stack, unexamined_packa
 from gpuenv_gui.model.results import TestResult, TestStep
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import tr
-from gpuenv_gui.operations.fix import can_repair
+from gpuenv_gui.operations.check import can_repair
 
 _STYLES = {
     "ok": "green",

@@ -14,7 +14,6 @@ from datetime import datetime, timezone
 from pathlib import Path, PurePath
 from typing import get_args
 
-import filelock
 from msgspec.structs import replace
 
 from gpuenv_gui.host.durable import DRAFT, flush, flush_names, write_atomically
@@ -210,6 +209,8 @@ class Busy(Failure):
 @contextlib.contextmanager
 def lock_within(folder: Path) -> Iterator[bool]:
     """Lock a file in the folder, and yield False if another process holds it."""
+    import filelock  # slow to import, and a check only reads journals
+
     with contextlib.ExitStack() as held:
         free = True
         try:

@@ -11,6 +11,7 @@ from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.snapshot import Environment, Snapshot
 from gpuenv_gui.plan.described import describe
+from gpuenv_gui.plan.proposal import propose
 from gpuenv_gui.probe.scan import examined, named_environment, scan
 
 
@@ -53,3 +54,10 @@ def _with_history(host: Host, environment: Environment) -> Environment:
         if environment.prefix and (journals.half_applied() if journals.is_running() else journals.unfinished()):
             return replace(environment, unfinished_repair=True)
     return environment
+
+
+def can_repair(diagnosis: Diagnosis, environment: Environment) -> bool:
+    """Return whether planning has anything to show, if only a clash between packages."""
+    proposal = propose(diagnosis.snapshot.machine, environment, diagnosis.findings)
+    clash = any(obstacle not in diagnosis.findings for obstacle in proposal.obstacles)
+    return bool(proposal.changes_something or clash or environment.unfinished_repair)

@@ -60,13 +60,6 @@ class Fix(Operation[Plan, Diagnosis]):
         return self.diagnosis
 
 
-def can_repair(diagnosis: Diagnosis, environment: Environment) -> bool:
-    """Return whether planning has anything to show, if only a clash between packages."""
-    proposal = propose(diagnosis.snapshot.machine, environment, diagnosis.findings)
-    clash = any(obstacle not in diagnosis.findings for obstacle in proposal.obstacles)
-    return bool(proposal.changes_something or clash or environment.unfinished_repair)
-
-
 def make_plan(host: Host, diagnosis: Diagnosis, environment: Environment, options: IndexOptions) -> Plan:
     """Work out a repair's exact files. This asks the index, and changes nothing."""
     if environment.unfinished_repair:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from email.parser import HeaderParser
 from functools import lru_cache
-from importlib.metadata import PathDistribution
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -185,6 +184,8 @@ def read_distribution(info: Path) -> Distribution | None:
 
 
 def _egg_requirements(info: Path) -> list[str]:
+    from importlib.metadata import PathDistribution  # slow to import, and eggs are rare
+
     class Egg(PathDistribution):
         def read_text(self, filename: object) -> str:
             return read_utf8(info / str(filename)) or ""

@@ -13,7 +13,7 @@ from gpuenv_gui.model.journal import Journal
 from gpuenv_gui.model.report import OpenedReport, SavedLog, SavedTest
 from gpuenv_gui.model.results import TestResult, TestStep
 from gpuenv_gui.model.snapshot import Environment
-from gpuenv_gui.operations.fix import can_repair
+from gpuenv_gui.operations.check import can_repair
 
 
 class _Shown(NamedTuple):

@@ -19,8 +19,8 @@ from gpuenv_gui.model.plan import IndexOptions, Plan
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.results import TestOptions, TestResult, TestStep
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.operations.check import check, include, recheck
-from gpuenv_gui.operations.fix import Fix, can_repair
+from gpuenv_gui.operations.check import can_repair, check, include, recheck
+from gpuenv_gui.operations.fix import Fix
 from gpuenv_gui.operations.history import recover_interrupted, undo
 from gpuenv_gui.operations.operation import recovered_notice
 from gpuenv_gui.operations.report import open_report

@@ -1,12 +1,14 @@
 """The command line's public interface."""
 
 import os
+import re
 import subprocess
 import sys
 import venv
 
 import pytest
 
+from gpuenv_gui.cli.arguments import COMMANDS, build_parser
 from tests.support import stack, standin
 from tests.support.platforms import WINDOWS, linux_only
 
@@ -97,3 +99,12 @@ def test_a_check_imports_neither_the_network_stack_nor_qt(tmp_path):
     imported = imported_by([sys.executable, "-m", "gpuenv_gui", "check", "--python", str(tmp_path / "empty")])
     assert "gpuenv_gui.probe.scan" in imported
     assert not imported & {"requests", "urllib3", "PySide6"}
+
+
+def test_the_table_of_commands_names_the_module_of_every_command():
+    def commands_of(modules):
+        return re.findall(r"^    (\w+) ", build_parser(modules).format_help(), re.MULTILINE)
+
+    assert commands_of(COMMANDS.values()) == list(COMMANDS)
+    for command, module in COMMANDS.items():
+        assert command in commands_of([module])

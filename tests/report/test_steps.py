@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from gpuenv_gui.cli.arguments import build_parser
+from gpuenv_gui.cli.arguments import parse_arguments
 from gpuenv_gui.i18n.language import in_language
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Driver, Gpu, OsRelease
@@ -46,7 +46,7 @@ def steps_for(computer):
         assert done.json["steps"][-1]["kind"] == "verify"
         for command in commands_in(done.json) if done.json["shell"] == "bash" else ():
             program, *arguments = shlex.split(command)
-            assert not program.endswith("gpuenv") or build_parser().parse_args(arguments)
+            assert not program.endswith("gpuenv") or parse_arguments(arguments)
         return done.json
 
     return run
