@@ -13,11 +13,16 @@ _WIDE_ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "u
 # Those of the languages that signatures are written in.
 _CODE_PAGES = ("gb18030", "cp950", "cp932", "cp949", "cp1252", "cp850", "cp1251", "cp866", "cp1250", "cp1254")
 _SAMPLE_SIZE = 4096
-# chardet takes these for binary: colour codes, the backspaces of progress bars, bells, Ctrl+C and Ctrl+Z.
-_TERMINAL_CONTROLS = b"\x1b\x0e\x0f\x08\x07\x03\x1a"
+_LONGEST_HELD_LINE = 1 << 16
+# chardet takes these for binary: colour codes, progress bars' backspaces, prompts' marks, bells, Ctrl+C and Ctrl+Z.
+_TERMINAL_CONTROLS = b"\x1b\x0e\x0f\x08\x01\x02\x07\x03\x1a"
+# Half an emoji, or GBK that cmd appended, can be a lone surrogate, for which chardet disregards the byte-order mark.
+_WITHOUT_SURROGATES = bytes.maketrans(bytes(range(0xD8, 0xE0)), b"N" * 8)
 _UTF16_LINE_END = "\r\n".encode("utf-16-le")
-# In a log that mixes UTF-8 with a double-byte code page, its third byte would swallow a message's first letter.
-_UTF8_BEFORE_A_LETTER = re.compile(rb"[\xe0-\xef][\x80-\xbf]{2}(?=[A-Za-z]{2})")
+# Text that is not ASCII, with the plain letters in and just after it. One may be the second half of a character.
+_PHRASE = re.compile(rb"((?:[\x80-\xff]+[ -~]{0,16})+)")
+_CONTROLS = re.compile(rb"[\0-\x1f]")
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _BINARY = msg("This is a binary file, and not the text of a log.")
 
 
@@ -26,7 +31,7 @@ def decoded(chunks: Iterable[bytes]) -> Iterator[str]:
     rest = iter(chunks)
     first = next(rest, b"")
     _refuse_other_formats(first[:_SAMPLE_SIZE])
-    encoding, _ = detect(first[:_SAMPLE_SIZE], ("utf-8", *_WIDE_ENCODINGS))
+    encoding, _ = detect(first[:_SAMPLE_SIZE].translate(_WITHOUT_SURROGATES), ("utf-8", *_WIDE_ENCODINGS))
     if encoding in _WIDE_ENCODINGS:
         pieces = _decode_wide(chain([first], rest), encoding)
     else:
@@ -50,18 +55,46 @@ def _refuse_other_formats(start: bytes) -> None:
 
 
 def _decode_narrow(chunks: Iterator[bytes]) -> Iterator[str]:
-    """Choose the encoding by the first text that is not ASCII. Windows' own message can follow megabytes that are."""
+    """Decode up to each chunk's last line end, so that no character is split."""
+    held = b""
     for chunk in chunks:
-        if chunk.isascii():
-            yield chunk.decode("ascii")
-        else:
-            shortened = re.sub(rb"[\0-\x7f]{40,}", lambda run: run[0][:20] + run[0][-20:], chunk)
-            sample = re.sub(rb"[\0-\x1f]", b" ", shortened[: 16 * _SAMPLE_SIZE])
-            encoding = detect(sample, ("utf-8", *_CODE_PAGES))[0] or "utf-8"
-            rest: Iterator[bytes] = chain([chunk], chunks)
-            if encoding != "utf-8":
-                rest = (_UTF8_BEFORE_A_LETTER.sub(rb"\g<0> ", data) for data in rest)
-            yield from codecs.iterdecode(rest, encoding, "replace")
+        data = held + chunk
+        end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        if len(data) - end > _LONGEST_HELD_LINE:
+            end = len(data)
+        held = data[end:]
+        if end:
+            yield _decode_lines(data[:end])
+    yield _decode_lines(held)
+
+
+def _decode_lines(data: bytes) -> str:
+    """Give chardet each phrase by itself, since one cut or stray byte makes it rule an encoding out for all of them.
+
+    A name is too short to tell code pages apart, so that question is asked once, about the most varied phrase.
+    """
+    if data.isascii() or _is_utf8(data):
+        return data.decode("utf-8", "replace")
+    parts = _PHRASE.split(data)
+    shapes = [part.translate(_DIGITS_AS_ZEROS) for part in parts]  # one question then serves a line that repeats
+    legacy = dict.fromkeys(shape for shape in dict.fromkeys(shapes[1::2]) if not _is_utf8(shape))
+    most_varied = max(legacy, key=lambda shape: len(set(shape).difference(range(128))), default=shapes[1])
+    code_page = detect(_in_context(parts, shapes.index(most_varied)), ("utf-8", *_CODE_PAGES))[0] or "utf-8"
+    return "".join(
+        part.decode(code_page if shape in legacy else "utf-8", "replace")
+        for part, shape in zip(parts, shapes, strict=True)
+    )
+
+
+def _in_context(parts: list[bytes], position: int) -> bytes:
+    """Return a phrase with the plain words around it, which tell the language of a single accented letter."""
+    before, phrase, after = parts[position - 1 : position + 2]
+    # The sample ends with the line, since chardet accepts a cut character only at the very end.
+    return (_CONTROLS.split(before[-32:])[-1] + phrase + _CONTROLS.split(after[:16])[0])[:_SAMPLE_SIZE]
+
+
+def _is_utf8(data: bytes) -> bool:
+    return detect(data, ["utf-8"])[0] is not None
 
 
 def _decode_wide(chunks: Iterator[bytes], encoding: str) -> Iterator[str]:

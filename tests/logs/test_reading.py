@@ -85,12 +85,35 @@ def test_an_ascii_message_is_read_in_either_part_of_a_file_of_two_encodings(firs
     assert problems(explained(other.encode(first) + (other + error).encode(second))) == ["application-bug"]
 
 
-def test_utf8_that_is_read_as_gbk_does_not_swallow_the_next_letter():
-    data = "错误：CUDA out of memory\n".encode() + "找不到指定的模块。\n".encode("gbk")
-    assert "CUDA out of memory" in "".join(decoded([data]))
+@pytest.mark.parametrize(("text", "encoding"), [("找不到指定的模块。", "gbk"), ("找不到指定的模組。", "big5")])
+@pytest.mark.parametrize(
+    "before", ["错误：CUDA out of memory\n", " 10%|███   | 1/10\r" * 9, "C:\\张三\\python.exe -m train: "]
+)
+@pytest.mark.parametrize("reads", [1, 2])
+def test_pythons_utf8_and_the_systems_code_page_are_both_read(text, encoding, before, reads):
+    chunks = [before.encode(), text.encode(encoding)]
+    assert "".join(decoded(chunks if reads == 2 else [b"".join(chunks)])) == before + text
 
 
-@pytest.mark.parametrize("noise", ["\x1b[32m.\x1b[0m", "1/9 [=>]" + "\b" * 8, "\0" * 99])
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("页面文件太小，无法完成操作。", "utf-8"), ("找不到指定的模块。", "gbk"), ("找不到指定的模組。", "big5")],
+)
+def test_a_cut_character_or_a_stray_byte_spoils_no_other_line(text, encoding):
+    message, other = f"ImportError: DLL load failed: {text}\n", "正在使用模型".encode(encoding)
+    longer = "正在使用第二份文件中的模型和字典".encode(encoding)
+    for damaged in (other[1:], other[:-1], longer[:-1], other[:-1] + b"Killed", b"caf\xe9", b"x \xff"):
+        for lines in itertools.permutations([damaged + b"\n", message.encode(encoding)]):
+            assert message in "".join(decoded([b"".join(lines)])), lines
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("找不到指定的模块。", "gbk"), ("找不到指定的模組。", "big5")])
+def test_short_names_and_progress_bars_are_read_in_the_messages_code_page(text, encoding):
+    log = 'File "C:\\Users\\王明\\train.py"\n' + " 10%|███   | 1/10\n" * 50 + text
+    assert "".join(decoded([log.encode(encoding)])) == log
+
+
+@pytest.mark.parametrize("noise", ["\x1b[32m.\x1b[0m", "1/9 [=>]" + "\b" * 8, "\0" * 99, "\1\2$ "])
 def test_what_terminals_and_crashes_leave_is_not_taken_for_binary(noise):
     log = f"{noise * 50}\nImportError: DLL load failed: 找不到指定的模块。\n"
     assert "找不到指定的模块" in "".join(decoded([log.encode("gbk")]))
@@ -101,6 +124,12 @@ def test_a_character_may_be_split_between_two_reads(encoding, size):
     text = "第 1 步：找不到指定的模块，无法完成操作。\n" * 30
     data = text.encode(encoding)
     assert "".join(decoded(data[at : at + size] for at in range(0, len(data), size))) == text
+
+
+@pytest.mark.parametrize("damage", [b"\x3d\xd8\n\0", "正在加载必要的文件".encode("gbk")])
+def test_a_lone_surrogate_does_not_spoil_a_utf16_log(damage):
+    message = "ImportError: DLL load failed: 找不到指定的模块。\r\n"
+    assert "".join(decoded([message.encode("utf-16") + damage])).startswith(message)
 
 
 def test_what_cmd_appended_to_powershells_file_is_read():
