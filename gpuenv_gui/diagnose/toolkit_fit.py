@@ -35,6 +35,8 @@ def untargeted(machine: Machine, cuda: str, version: str) -> str | None:
 
 def compiling_packages(environment: Environment) -> list[str]:
     installed = {distribution.name for distribution in environment.distributions}
-    return [
+    known = [
         name for name, spared_by in _COMPILE_WHILE_RUNNING.items() if name in installed and spared_by not in installed
     ]
+    seen = (package.distribution for package in environment.packages if "compiles_with" in package.facts)
+    return [*known, *(name for name in seen if name not in _COMPILE_WHILE_RUNNING)]

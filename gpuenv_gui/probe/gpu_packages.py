@@ -20,7 +20,7 @@ from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK, FRAMEWORK_TITLES
 from gpuenv_gui.packages.entries import entries, entry_of
 from gpuenv_gui.probe.binaries import variants
 from gpuenv_gui.probe.binaries.choice import Choice, loads, with_architectures
-from gpuenv_gui.probe.binaries.files import has_code, top_module, was_a_binary
+from gpuenv_gui.probe.binaries.files import compiles_its_kernels, has_code, top_module, was_a_binary
 from gpuenv_gui.probe.binaries.inventory import NativeModule, is_extension, python_of
 from gpuenv_gui.probe.binaries.source import Source
 from gpuenv_gui.probe.binaries.surroundings import Surroundings
@@ -36,6 +36,9 @@ _LARGE_AND_FOR_THE_CPU = re.compile(
     r"|pyside\d.*|pyqt\d.*"
 )
 _NAMED_FOR_GPU = re.compile(r"(?<![a-z])(cuda|gpu|cu\d\d)")
+_EXTENSION_BUILDER = "cpp_extension"
+# Packages with kernels of their own open these for a few operations, whereas cuBLAS and cuDNN do the main work.
+_FOR_SOME_OPERATIONS = ("cufft", "curand", "cusolver", "cusparse")
 
 
 def probe_gpu_packages(host: Host, environment: Environment) -> tuple[GpuPackage, ...]:
@@ -76,7 +79,7 @@ class _Examination:
         unreadable = self._damaged_binaries()
         is_unbuilt = self._files.is_from_source and not self._files.binaries and self._is_named_for_gpu
         if not (modules or self._entry.is_listed or unreadable or is_unbuilt):
-            return None
+            return replace(self._described([]), facts={"compiles_with": "nvcc"}) if self._needs_nvcc() else None
         if modules and self._only_holds_libraries(modules):
             return None
         probe = add_on_probe_of(self._name)
@@ -93,6 +96,11 @@ class _Examination:
     def _is_companion(self) -> bool:
         """Whether a framework's own rules compare its release with the framework's."""
         return any(self._installed.name in framework.companions for framework in entries())
+
+    def _needs_nvcc(self) -> bool:
+        """Return whether it has no binaries, and has the framework compile them when they are first used."""
+        is_possible = self._around.framework is not None and not self._files.binaries
+        return is_possible and compiles_its_kernels(self._installed, _EXTENSION_BUILDER)
 
     def _gpu_modules(self) -> list[NativeModule]:
         prefix, shared = self._environment.prefix, None
@@ -130,7 +138,9 @@ class _Examination:
         applications = dependencies.applications(installed.name)
         frameworks = {framework.distribution for framework in self._environment.frameworks if framework.cuda_build}
         came_along = any(frameworks & dependencies.of(name) for name in applications)
-        is_known = entry.is_listed or self._is_companion
+        # The wheel libcuml holds all the kernels of cuml.
+        is_core = any(installed.name == f"lib{name}" for name in applications)
+        is_known = entry.is_listed or self._is_companion or is_core
         cuda_build: bool | None = True
         if modules and not entry.is_listed and not any(module.uses_cuda for module in modules):
             cuda_build = False if installed.version.endswith("cpu") else None
@@ -159,6 +169,9 @@ class _Examination:
             if not folders and not file.startswith("lib"):
                 is_wrapped = disk.isfile(os.path.join(root, self._name, "__init__.py"))
                 return self._name if is_wrapped else file.partition(".")[0]
+        if modules and not has_code(self._installed):
+            # A plug-in can't be imported. The package that asks for it loads it.
+            return top_module(next(iter(self._around.asking_for(self._installed.name)), self._installed))
         return top_module(self._installed)
 
     def _judged(self, package: GpuPackage, modules: list[NativeModule], unreadable: list[str]) -> GpuPackage:
@@ -207,7 +220,17 @@ class _Examination:
         could_be_helped = selected and around.framework and not found.loads_after and not loads(found)
         if could_be_helped and loads(follow(selected, replace(package, loads_after=(EXTENDED_FRAMEWORK,)))):
             found = replace(found, found_after=EXTENDED_FRAMEWORK)
-        return replace(found, need="required") if self._entry.is_listed else found
+        if self._entry.is_listed:
+            return replace(found, need="required")
+        is_optional = _lacks_only_minor_libraries(found, selected) or self._is_for_an_absent_extra(found)
+        return replace(found, need="optional") if is_optional and not found.loads_after else found
+
+    def _is_for_an_absent_extra(self, package: GpuPackage) -> bool:
+        """Return whether it does without its GPU part unless an extra, which is not installed, was asked for."""
+        lines = (line.partition(";") for line in self._installed.requires)
+        of_extras = [name_in(name) for name, _, marker in lines if "extra" in marker and _NAMED_FOR_GPU.search(marker)]
+        is_absent = bool(of_extras) and not any(map(self._environment.distribution, of_extras))
+        return is_absent and package.need == "guarded" and not loads(package)
 
     def _loads_after_framework(
         self, package: GpuPackage, modules: list[NativeModule], source: Source, *, has_binaries: bool
@@ -222,6 +245,20 @@ class _Examination:
         if self._environment.application or any(framework.distribution in dependencies.of(user) for user in users):
             return True
         return has_binaries and source.imports(EXTENDED_FRAMEWORK)
+
+
+def _lacks_only_minor_libraries(package: GpuPackage, modules: Sequence[NativeModule]) -> bool:
+    """Return whether it loads and runs its own kernels, and lacks only libraries that some operations open."""
+    linked = {name.lower() for module in modules for name in module.needed}
+    minor = [
+        library
+        for library in package.libraries
+        if library.state == "missing"
+        and library.component in _FOR_SOME_OPERATIONS
+        and library.name.lower() not in linked
+    ]
+    others = tuple(library for library in package.libraries if library not in minor)
+    return bool(minor and package.architectures) and loads(replace(package, libraries=others))
 
 
 def _damaged(package: GpuPackage, error: OSError | DamagedBinary) -> GpuPackage:

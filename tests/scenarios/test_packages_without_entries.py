@@ -340,6 +340,71 @@ def test_packages_whose_files_no_record_lists(computer, make, kind):
     assert said(computer, environment) == [MISMATCH]
 
 
+@pytest.mark.parametrize(("is_linked", "severity"), [(False, "warning"), (True, "error")])
+def test_a_library_that_only_some_operations_open_is_a_warning(computer, make, is_linked, severity):
+    binary = make.extension(fatbin("sm_86") + naming("libcufft.so.11"), ["libcufft.so.11"] * is_linked)
+    environment = computer.environment(make.package(ALONE, {"_C.so": binary}))
+    assert bool(import_error(computer, environment)) == is_linked
+    assert said(computer, environment) == [("cuda-library-missing", severity)]
+
+
+def test_a_plug_in_is_loaded_by_the_package_that_asks_for_it(computer, make, wheels):
+    core = {"libcore.so": make.library("libcore.so", "int core;")}
+    host = make.package("", core, ['plug; extra == "cuda"'])
+    plug_in = {"kernels/more/libplug.so": make.library("libplug.so", fatbin("sm_86"), ["libcore.so"])}
+    environment = computer.environment(host, wheels.wheel("plug", "1.0", plug_in))
+    assert said(computer, environment) == []
+    assert [package.module for package in packages_in(computer, environment)] == ["kernels"]
+
+
+def test_a_library_that_comes_with_an_extra(computer, make, tmp_path):
+    computer.cache_libraries(tmp_path)
+    start = "try:\n    import pool\n    from . import _C\nexcept ImportError:\n    pass\n"
+    binary = make.extension(fatbin("sm_86"), ["libpool.so", "liblog.so"])
+    environment = computer.environment(make.package(start, {"_C.so": binary}, ['pool>=1; extra == "gpu"']))
+    assert said(computer, environment) == [("system-dependency-missing", "warning")]
+    finding = computer.on(environment, "check").finding("system-dependency-missing")
+    assert "Python package pool>=1" in finding["advice"]
+    assert "liblog.so" in finding["evidence"][1]
+
+    libraries = {name: make.library(name, "int unused;") for name in ("libpool.so", "liblog.so")}
+    opens = f"import ctypes\nfor name in {list(libraries)}:\n    ctypes.CDLL(__path__[0] + '/' + name)\n"
+    environment.install(
+        make.package("import libpool", {}, ["libpool"], "pool"), make.package(opens, libraries, name="libpool")
+    )
+    assert import_error(computer, environment, "import kernels._C") is None
+    assert said(computer, environment) == []
+
+
+@pytest.mark.parametrize(("modules", "expected"), [(2, ["compiler-tools-missing"]), (20, [])])
+def test_a_package_that_is_mostly_cuda_source_needs_nvcc(computer, make, modules, expected):
+    files = {"ops.cu": "", "build.py": "from torch.utils.cpp_extension import load"}
+    files |= {f"model{number}.py": "" for number in range(modules)}
+    checked = computer.on(computer.environment(*make.torch(), make.package("", files)), "check")
+    assert [found["code"] for found in checked.json["findings"] if found["severity"] != "info"] == expected
+
+
+def test_an_applications_own_library_is_no_side_matter(computer, make):
+    files = {"libops.so": make.library("libops.so", fatbin("sm_90"))}
+    core = make.package("import ctypes", files, name="libstudio")
+    environment = computer.environment(*make.torch(), core, make.application("torch", "libstudio"))
+    assert said(computer, environment) == [("gpu-too-old", "error")]
+
+
+def test_the_wheel_of_a_linked_library_loads_what_that_needs(computer, make):
+    start = (
+        "import ctypes\ndef load_library():\n    import nvidia.cublas as w\n"
+        "    ctypes.CDLL(w.__path__[0] + '/lib/libcublas.so.12')\n    ctypes.CDLL(__path__[0] + '/libcore.so')\n"
+    )
+    files = {"libcore.so": make.library("libcore.so", fatbin("sm_86"), ["libcublas.so.12"])}
+    core = make.package(start, files, ["cuda-toolkit[cublas]"], "libcore")
+    binary = make.extension(fatbin("sm_86"), ["libcore.so"])
+    package = make.package(f"import libcore\nlibcore.load_library()\n{ALONE}", {"_C.so": binary}, ["libcore"])
+    environment = computer.environment(*make.nvidia(), core, package)
+    assert import_error(computer, environment) is None
+    assert said(computer, environment) == []
+
+
 def test_conda_keeps_the_library_outside_the_package(computer, make):
     library = make.library("libsearch.so", fatbin("sm_86"), ["libcublas.so.12"])
     binary = make.extension(needs=["libsearch.so"], runpath=["$ORIGIN/../../.."])

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.rules import libraries, system
 from gpuenv_gui.diagnose.rules.advice import link_of
-from gpuenv_gui.diagnose.rules.gpu_package_requirements import declared_for
+from gpuenv_gui.diagnose.rules.gpu_package_requirements import absent_supplier, declared_for
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.snapshot import Framework, GpuPackage, Library
@@ -118,8 +118,22 @@ def check_system_libraries(subject: Subject, package: GpuPackage) -> Iterator[Fi
     """Give one finding, since the libraries that a package lacks mostly come together, as FFmpeg's do."""
     if package.missing_symbols or package.missing_from_framework:
         return
-    if found := list(system.check_system_libraries(subject)):
-        yield replace(found[0], evidence=tuple(line for finding in found for line in finding.evidence))
+    found = list(system.check_system_libraries(subject))
+    if not found:
+        return
+    seen = list(found[0].evidence)
+    for fault, finding in zip(package.system_faults[1:], found[1:], strict=True):
+        if fault.path is None:
+            seen.append(msg("{name} is in none of the folders that are searched.", name=fault.name))
+        else:
+            seen += finding.evidence
+    finding = replace(found[0], evidence=tuple(seen))
+    missing = (fault.name for fault in package.system_faults if fault.path is None)
+    if needed := next(filter(None, (absent_supplier(subject, package, name) for name in missing)), None):
+        title = msg("{package} needs {framework}, which is not installed", package=package.title, framework=needed)
+        advice = msg("Install the Python package {needed} in this environment, and check again.", needed=needed)
+        finding = replace(finding, title=title, advice=advice)
+    yield finding
 
 
 def check_libraries(subject: Subject, package: GpuPackage) -> Iterator[Finding]:

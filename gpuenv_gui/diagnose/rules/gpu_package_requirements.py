@@ -1,5 +1,6 @@
 """Are a GPU package's declared requirements on the frameworks and on other GPU packages met?"""
 
+import re
 from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.requirements import allows, can_agree, requirements_of
 from gpuenv_gui.model.snapshot import GpuPackage
 from gpuenv_gui.model.text import msg
-from gpuenv_gui.model.versions import short
+from gpuenv_gui.model.versions import major, short
 from gpuenv_gui.packages.catalogue import ADD_ON_TITLES, FRAMEWORK_TITLES
 from gpuenv_gui.packages.entries import entry_of
 
@@ -23,6 +24,22 @@ def declared_for(subject: Subject, package: GpuPackage, names: Collection[str]) 
         return []
     lines = tuple(line for line in installed.requires if name_in(line) in names)
     return list(requirements_of(replace(installed, requires=lines), subject.environment))
+
+
+def absent_supplier(subject: Subject, package: GpuPackage, library: str) -> str | None:
+    """Return its requirement, perhaps an extra's, that is named after this library and is not installed."""
+    installed = subject.environment.distribution(package.distribution)
+    lines = [line for line in (installed.requires if installed else ()) if _stem(name_in(line)) == _stem(library)]
+    if any(subject.environment.distribution(name_in(line)) for line in lines):
+        return None
+    # There may be one for each CUDA.
+    lines.sort(key=lambda line: not name_in(line).endswith(f"cu{major(package.cuda or '')}"))
+    return next((line.partition(";")[0].replace(" ", "") for line in lines), None)
+
+
+def _stem(name: str) -> str:
+    """Return rmm for librmm.so, rmm64_1.dll and rmm-cu13."""
+    return re.sub(r"^(nvidia-)?(lib)?|(-cu\d+|(64_\d+)?\.(so|dll).*)$", "", name.lower())
 
 
 def check_requirements(subject: Subject, package: GpuPackage) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ from gpuenv_gui.probe.packages import recorded_files
 
 _BINARY = re.compile(r"\.(so[\d.]*|pyd|dll)$", re.IGNORECASE)
 _MOST_FOLDERS = 2000  # of a source tree, which may hold a data set
+_MOST_MODULES, _MODULES_PER_KERNEL_FILE = 200, 5  # a larger package's CUDA source is for a few optional features
 
 
 class InstalledFiles(Record, frozen=True):
@@ -53,6 +54,16 @@ def has_code(distribution: Distribution) -> bool:
     recorded = list(recorded_files(Path(distribution.site, distribution.info), r"\.py,", "RECORD"))
     sizes = (size for path, size in recorded if path.endswith(".py") and "version" not in os.path.basename(path))
     return not recorded or any(size is None or size > 0 for size in sizes)
+
+
+def compiles_its_kernels(distribution: Distribution, builder: str) -> bool:
+    """Return whether much of it is CUDA source, which its Python code compiles with the module `builder`."""
+    info = Path(distribution.site, distribution.info)
+    kernels = sum(1 for _ in recorded_files(info, r"\.cu,"))
+    modules = [path for path, _ in recorded_files(info, r"\.py,")] if kernels else []
+    if len(modules) > min(_MOST_MODULES, kernels * _MODULES_PER_KERNEL_FILE):
+        return False
+    return any(builder in (read_utf8(path) or "") for path in modules if os.path.basename(path) != "setup.py")
 
 
 def was_a_binary(path: str) -> bool:

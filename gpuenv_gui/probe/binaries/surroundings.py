@@ -7,8 +7,8 @@ from gpuenv_gui.host import disk
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.loader.binary import DamagedBinary
 from gpuenv_gui.loader.process import Loader
-from gpuenv_gui.model.dependents import Dependencies
-from gpuenv_gui.model.snapshot import Environment, Framework
+from gpuenv_gui.model.dependents import Dependencies, name_in
+from gpuenv_gui.model.snapshot import Distribution, Environment, Framework
 from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK
 from gpuenv_gui.probe.binaries.files import installed_files
 from gpuenv_gui.probe.binaries.inventory import Inventory
@@ -39,6 +39,10 @@ class Surroundings:
             return follow(self.host, self.environment, self.framework)
         except (OSError, DamagedBinary):
             return None
+
+    def asking_for(self, name: str) -> list[Distribution]:
+        """Return the installed packages that require this one, if only in an extra."""
+        return [other for other in self.environment.distributions if name in map(name_in, other.requires)]
 
     def copies_of(self, library: str) -> list[tuple[str, str]]:
         """Return each installed package that has a file of this name, with its path."""

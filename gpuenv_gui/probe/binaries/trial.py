@@ -160,6 +160,9 @@ class Trial:
         if not is_nvidia_library(name):
             # Nothing else ships a library of that name, so the two are made to be used together.
             related |= {own, *(framework.distribution for framework in around.environment.frameworks)}
+            # An extra's packages bring their own, and a plug-in is loaded by the package that asks for it.
+            partners = declared | {other.name for other in around.asking_for(own)}
+            related = related.union(partners, *map(around.dependencies.of, partners))
             return next((path for owner, path in copies if owner in related), None)
         if not source.opens_libraries:
             return None
@@ -168,6 +171,7 @@ class Trial:
                 is_opened = source.has(rf"\*\.(dll|so)|{re.escape(name.partition('.')[0])}")
             elif f"{os.sep}nvidia{os.sep}" in path:
                 is_opened = owner in related or "cuda-toolkit" in declared or source.has(_NVIDIA_FOLDER)
+                is_opened = is_opened or "cuda-toolkit" in self._required_by_suppliers
             else:
                 is_opened = owner in related and not component_of_library(name)
             if is_opened:
@@ -176,6 +180,15 @@ class Trial:
         folders = ("bin", os.path.join("bin", "x64")) if host.system == "windows" else ("lib64", "lib")
         paths = (os.path.join(home, folder, name) for home in homes if home for folder in folders)
         return next(filter(disk.isfile, paths), None)
+
+    @cached_property
+    def _required_by_suppliers(self) -> set[str]:
+        """What the packages require whose libraries it links to. Each loads its own, after all that those need."""
+        linked = {name for module in self._modules for name in module.needed if not is_of_framework(name)}
+        owners = {owner for name in linked for owner, _ in self._around.copies_of(name)}
+        owners &= set(map(name_in, self._distribution.requires))
+        suppliers = filter(None, map(self._around.environment.distribution, owners))
+        return {name_in(line) for supplier in suppliers for line in supplier.requires}
 
     def _open_by_name(self, loader: Loader) -> None:
         """Ask for each library once. Of the names for several releases, any one that is found will do."""
