@@ -35,7 +35,7 @@ _LARGE_AND_FOR_THE_CPU = re.compile(
     r"numpy|scipy|pandas|pillow|matplotlib|h5py|scikit-(learn|image)|statsmodels|av|lxml|grpcio|cython|pywin32"
     r"|pyside\d.*|pyqt\d.*"
 )
-_NAMED_FOR_GPU = re.compile(r"(?<![a-z])(cuda|gpu|cu\d\d)")
+_NAMED_FOR_GPU = re.compile(r"(?<![a-z])(cuda|gpu|cu\d\d)(?![a-z])")
 _EXTENSION_BUILDER = "cpp_extension"
 # Packages with kernels of their own open these for a few operations, whereas cuBLAS and cuDNN do the main work.
 _FOR_SOME_OPERATIONS = ("cufft", "curand", "cusolver", "cusparse")

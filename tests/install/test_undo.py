@@ -1,5 +1,6 @@
 """Undo, and what it must not lose."""
 
+import json
 import os
 import shutil
 import signal
@@ -225,4 +226,4 @@ def test_a_journal_of_format_1_opens_whole():
     assert journal.state == "done"
     assert journal.packages == ("nvidia-cudnn-cu12==9.3.0.75",)
     assert journal.added[0].size == 104664
-    assert encode(journal) == saved.rstrip()
+    assert json.loads(encode(journal)) == {**json.loads(saved), "private_packages": []}

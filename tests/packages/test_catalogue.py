@@ -57,6 +57,11 @@ def test_a_similar_name_has_no_entry(distribution):
     assert not entry_of(distribution).is_listed
 
 
+@pytest.mark.parametrize("name", catalogue.FRAMEWORK_TITLES)
+def test_a_framework_has_builds_to_recommend(name):
+    assert builds_of(name)
+
+
 @every_entry
 def test_an_entry_agrees_with_its_builds(entry):
     assert parse_wanted(entry.name).framework == entry.name

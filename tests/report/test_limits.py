@@ -136,7 +136,7 @@ def test_a_name_that_is_no_unicode_opens_again():
     ("draft", "reason"),
     [
         (replace(DRAFT, created="1970-01-01T00:00:09+00:00"), "could not be opened again. Its “created”"),
-        (with_result(steps=(*RESULT.steps[:1] * 40, RESULT.steps[1])), "would change what it says is wrong"),
+        (with_result(steps=(*RESULT.steps[:1] * 220, RESULT.steps[1])), "would change what it says is wrong"),
     ],
 )
 def test_what_cannot_be_trimmed_is_refused(draft, reason):

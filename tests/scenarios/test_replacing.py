@@ -27,7 +27,7 @@ def too_new_for_the_driver(computer, wheels, index):
 
 @linux_only("torch's twin wheels of cuDNN")
 def test_the_installed_version_stays_where_a_variant_of_it_fits(computer, too_new_for_the_driver, miniatures):
-    environment = too_new_for_the_driver.install(miniatures.plain("xformers", "0.0.40", "torch==2.14.1"))
+    environment = too_new_for_the_driver.install(miniatures.plain("pins-torch", "1.0", "torch==2.14.1"))
     before = environment.contents()
     assert computer.on(environment, "check").codes() == ["driver-too-old"]
     fixed = computer.on(environment, "fix", "--yes")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.add_ons import gpu_code
 from tests.support.computer import steps
 from tests.support.platforms import linux_only
 
@@ -31,7 +32,8 @@ def torch(wheels, cuda):
 
 
 def xgboost(wheels, cuda):
-    return wheels.wheel("xgboost", "3.2.0", {}, [f"nvidia-nccl-cu{cuda}"])
+    files = {"xgboost/__init__.py": "", "xgboost/lib/libxgboost.so": wheels.library("libxgboost.so", gpu_code(86))}
+    return wheels.wheel("xgboost", "3.2.0", files, [f"nvidia-nccl-cu{cuda}"])
 
 
 def imports_torch(computer, environment):

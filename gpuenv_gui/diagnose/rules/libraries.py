@@ -12,7 +12,7 @@ from gpuenv_gui.knowledge.cuda import cudnn_satisfies, cudnn_supports
 from gpuenv_gui.model.finding import Finding, LinkName
 from gpuenv_gui.model.requirements import requirements_of
 from gpuenv_gui.model.setting import where_set
-from gpuenv_gui.model.snapshot import Library
+from gpuenv_gui.model.snapshot import GpuPackage, Library
 from gpuenv_gui.model.text import Text, msg, nmsg
 from gpuenv_gui.model.versions import major, parts, short
 from gpuenv_gui.packages.entries import entry_of
@@ -159,7 +159,9 @@ def check_cudnn_version(subject: Subject) -> Iterator[Finding]:
 
 def _about(subject: Subject, code: str, link: LinkName, title: Text, libraries: list[Library], *more: Text) -> Finding:
     seen = [*evidence_of(libraries), *more]
-    if link == "cudnn":
+    if isinstance(subject.framework, GpuPackage):
+        consequence = msg("These are NVIDIA's libraries, which the package uses to compute on the GPU.")
+    elif link == "cudnn":
         consequence = msg("cuDNN is NVIDIA's library for neural networks, and the framework relies on it.")
     else:
         consequence = msg("CUDA's libraries do the GPU's arithmetic, and the framework needs every one of them.")

@@ -20,10 +20,10 @@ from gpuenv_gui.packages.fit import capabilities
 
 # By the distribution's family: the command, the C compiler with the C library's headers, and Python's headers.
 _SYSTEM_PACKAGES = {
-    "ubuntu": ("sudo apt-get install", "gcc libc6-dev", "python{}-dev"),
-    "debian": ("sudo apt-get install", "gcc libc6-dev", "python{}-dev"),
-    "fedora": ("sudo dnf install", "gcc", "python{}-devel"),
-    "rhel": ("sudo dnf install", "gcc", "python{}-devel"),
+    "ubuntu": ("sudo apt-get install {}", "gcc libc6-dev", "python{}-dev"),
+    "debian": ("sudo apt-get install {}", "gcc libc6-dev", "python{}-dev"),
+    "fedora": ("sudo dnf install {}", "gcc", "python{}-devel"),
+    "rhel": ("sudo dnf install {}", "gcc", "python{}-devel"),
 }
 
 
@@ -130,7 +130,7 @@ def _system_install(subject: Subject, *, for_python: bool) -> list[Action]:
         return []
     command, compiler, headers = known
     wanted = headers.format(short(subject.environment.python_version or "")) if for_python else compiler
-    return [Run(f"{command} {wanted}", on_windows=False)]
+    return [Run(command, tuple(wanted.split()), on_windows=False)]
 
 
 def _check_gpu(subject: Subject, package: GpuPackage, severity: Severity, matters: Text) -> Iterator[Finding]:
