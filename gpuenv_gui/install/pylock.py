@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-import tomli
 from msgspec.structs import replace
 
 from gpuenv_gui.download.indexes import Sources, exists
@@ -42,6 +41,11 @@ from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import release
 from gpuenv_gui.plan.described import markers_of
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 ONLY_WHEELS = ("--only-binary", ":all:")
 _USER_CONSTRAINTS = "user-constraints.txt"
@@ -185,7 +189,7 @@ def _conflicting_lines(
 
 def read_lock(folder: Path) -> list[LockedPackage]:
     packages = []
-    for entry in tomli.loads((folder / LOCK).read_text(encoding="utf-8")).get("packages", []):
+    for entry in tomllib.loads((folder / LOCK).read_text(encoding="utf-8")).get("packages", []):
         name, version, files = entry["name"], entry.get("version", ""), []
         # An "archive" is a file that a requirement gave the address of.
         for file in (*entry.get("wheels", ()), *(entry[kind] for kind in ("archive", "sdist") if kind in entry)):

@@ -2,17 +2,22 @@
 
 import csv
 import re
+import sys
 from functools import cache
 from typing import Any
 
 import msgspec
-import tomli
 
 from gpuenv_gui.bundled import resource
 from gpuenv_gui.logs.normalize import letters_and_digits
 from gpuenv_gui.model.actions import BUTTON_NAMES, Action, AddCode, Run, RunPython, mention
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 ANYTHING = ".{0,160}?"  # what the wildcard * of a phrase stands for
 
@@ -140,7 +145,7 @@ def _of_row(row: dict[str, str], name: str, says: tuple[str, ...]) -> Signature:
 def _entries(folder: str) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     for file in sorted(resource("logs", folder).glob("*.toml")):
-        more = tomli.loads(file.read_text(encoding="utf-8"))
+        more = tomllib.loads(file.read_text(encoding="utf-8"))
         if repeated := entries.keys() & more.keys():
             raise ValueError(f"{file.name} repeats {sorted(repeated)}")
         entries |= more

@@ -3,13 +3,17 @@
 import contextlib
 import json
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-import tomli
-
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.safe_reads import read_text
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 LARGEST = 8 << 20
 _STRING = r'"(?:\\.|[^"\\\n])*"?'
@@ -47,7 +51,7 @@ def parse_json(text: str) -> object:
 
 def read_toml(path: Path) -> object:
     try:
-        return tomli.loads(read_settings(path) or "")
+        return tomllib.loads(read_settings(path) or "")
     except (ValueError, RecursionError):
         return None
 

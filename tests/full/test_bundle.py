@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from elftools.elf.elffile import ELFFile
 
+from tests.support.add_ons import AddOns
 from tests.support.computer import PROJECT
 from tests.support.installing import install_from_pypi, opens_a_window
 
@@ -84,3 +85,19 @@ def test_the_menu_entry_is_added_and_removed(computer, bundle):
     assert f'Exec="{bundle.wizard}" %f'.replace("$", r"\\$") in entry.read_text().splitlines()
     assert computer.run([bundle.folder / "add-to-menu.sh", "--remove"]).code == 0
     assert not entry.exists()
+
+
+def test_it_reads_a_log_in_a_code_page(computer, bundle):
+    line = "ImportError: DLL load failed while importing _pywrap_tensorflow_internal: 找不到指定的模块。"
+    log = computer.write(computer.home / "log.txt", line.encode("gbk"))
+    explained = computer.run([bundle.gpuenv, "explain", "--json", log])
+    assert any(line in evidence for finding in explained.json["findings"] for evidence in finding["evidence"])
+
+
+def test_it_holds_the_add_ons_own_rules(computer, wheels, bundle):
+    make = AddOns(wheels)
+    environment = computer.environment(
+        make.package("xgboost-cpu", "3.2.0", "xgboost", {"lib/libxgboost.so": make.for_cpu()})
+    )
+    checked = computer.run([bundle.gpuenv, "check", "--json", "--python", environment.python])
+    assert checked.finding("cpu-only-build")["severity"] == "info"
