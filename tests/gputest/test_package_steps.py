@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from gpuenv_gui.gputest import package_runner
-from tests.gputest.test_framework_steps import ARRAY, CUPY, torch_wheel
 from tests.support.add_ons import AddOns, gpu_code
+from tests.support.computing import ARRAY, CUPY, torch_wheel
 from tests.support.gputest import step
 from tests.support.headers import script
 from tests.support.platforms import linux_only
