@@ -5,15 +5,13 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.codes import CODES
-from gpuenv_gui.model.finding import Finding
-
-_SEVERITIES = ("error", "warning", "info")
+from gpuenv_gui.model.finding import Finding, severity_rank
 
 
 def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Return the findings by severity. Within one the order given stands, which is that of cause."""
     result: list[Finding] = []
-    for finding in sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)):
+    for finding in sorted(findings, key=lambda finding: severity_rank(finding.severity)):
         root = next((earlier for earlier in result if earlier.follows is None and _explains(earlier, finding)), None)
         # A package's rule may name its framework's fault as the cause.
         given = finding.follows if finding.package else None

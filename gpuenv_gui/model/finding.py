@@ -1,7 +1,7 @@
 """What a diagnosis concludes."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import field
 
@@ -60,6 +60,11 @@ def with_consequences(findings: Iterable[Finding]) -> list[tuple[Finding, list[F
         else:
             groups.append((finding, []))
     return groups
+
+
+def severity_rank(severity: Severity) -> int:
+    """Return 0 for an error, and more for what is less severe."""
+    return get_args(Severity).index(severity)
 
 
 def without_notes(findings: Iterable[Finding]) -> list[Finding]:

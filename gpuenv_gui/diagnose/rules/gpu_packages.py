@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from gpuenv_gui.diagnose.package_rules import rules_of
 from gpuenv_gui.diagnose.rules import gpu_package_fit, gpu_package_loading, gpu_package_requirements
 from gpuenv_gui.diagnose.subject import Subject
-from gpuenv_gui.model.finding import Finding, Severity
+from gpuenv_gui.model.finding import Finding, Severity, severity_rank
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.snapshot import Environment, GpuPackage
 from gpuenv_gui.model.text import msg
@@ -21,7 +21,6 @@ _RULES = (
     gpu_package_loading.check_system_libraries,
     gpu_package_loading.check_libraries,
 )
-_SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 _OF_THE_MACHINE = ("gpu-too-old", "gpu-too-new", "driver-too-old")
 # While the framework has one of these faults, its own libraries are not what a package will meet in the end.
 _UNUSABLE = ("cpu-only-build", "install-damaged", "python-unsupported", "platform-unsupported")
@@ -60,7 +59,9 @@ def _is_said(finding: Finding, own: Sequence[Finding]) -> bool:
     """Return whether the package's own rules have given this finding, or the reason for it."""
     if finding.code in ("not-checked", "cpu-only-build"):
         return any(other.severity == "error" or other.code == finding.code for other in own)
-    return any(other.code == finding.code and _rank(other.severity) <= _rank(finding.severity) for other in own)
+    return any(
+        other.code == finding.code and severity_rank(other.severity) <= severity_rank(finding.severity) for other in own
+    )
 
 
 def _repeats(
@@ -82,7 +83,7 @@ def _repeats(
 def _weighed(package: GpuPackage, finding: Finding) -> Finding:
     """Lower the severity where the files don't show that the user's program needs what would fail."""
     limit = _most_severe(package, finding)
-    if _rank(limit) <= _rank(finding.severity):
+    if severity_rank(limit) <= severity_rank(finding.severity):
         return finding
     if package.is_auxiliary and package.required_by:
         users = ", ".join(package.required_by)
@@ -104,7 +105,3 @@ def _most_severe(package: GpuPackage, finding: Finding) -> Severity:
     if package.need == "required":
         return "warning" if finding.code in _OF_THE_MACHINE else "error"
     return "error" if is_mismatch else "info"
-
-
-def _rank(severity: Severity) -> int:
-    return _SEVERITIES.index(severity)
