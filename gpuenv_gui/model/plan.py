@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gpuenv_gui.model.actions import Action
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.hook import Hook
 from gpuenv_gui.model.record import Record
@@ -82,6 +83,24 @@ class Step(Record, frozen=True):
     wheel: Wheel | None = None
 
 
+class Choice(Record, frozen=True):
+    """Another way than the plan's, such as updating the driver or going back a release."""
+
+    title: Text
+    detail: Text | None = None
+    use: tuple[str, ...] = ()  # the NAME==VERSION with which `fix --use` plans it
+    actions: tuple[Action, ...] = ()  # what the user does, if it is no repair
+
+
+class ProjectFile(Record, frozen=True):
+    """A file of the project's that the repair rewrites, so that the project's own tool keeps the repair."""
+
+    path: str
+    before: bytes
+    after: bytes
+    is_lock: bool = False  # a tool writes it, so the plan does not show its lines
+
+
 class Plan(Record, frozen=True):
     environment: Environment
     wheels: tuple[Wheel, ...] = ()
@@ -94,6 +113,8 @@ class Plan(Record, frozen=True):
     notes: tuple[Text, ...] = ()
     frameworks: tuple[str, ...] = ()  # those that it is for
     removed_hooks: tuple[str, ...] = ()  # by their frameworks
+    choices: tuple[Choice, ...] = ()
+    project_files: tuple[ProjectFile, ...] = ()
 
     @property
     def installed_wheels(self) -> list[Wheel]:
@@ -126,6 +147,9 @@ class Plan(Record, frozen=True):
         for name in self.removed_hooks:
             title = msg("Remove the start-up hook for {framework}", framework=hook_title(self.environment, name))
             steps.append(Step("remove", title))
+        for file in self.project_files:
+            title = msg("Renew {path}", path=file.path) if file.is_lock else msg("Change {path}", path=file.path)
+            steps.append(Step("project", title))
         return tuple(steps)
 
     @property

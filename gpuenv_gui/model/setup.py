@@ -19,6 +19,9 @@ class SetupRequest(Record, frozen=True):
     driver: str | None = None
     kernel: bool = False
     options: IndexOptions = IndexOptions()
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    carry_from: str | None = None  # the interpreter whose packages the new environment gets too
 
     @property
     def is_described(self) -> bool:
@@ -46,6 +49,10 @@ class Project(Record, frozen=True):
     hashed: tuple[RequirementLine, ...] = ()  # the requirements that have hashes
     requires_hashes: bool = False
     missing: tuple[RequirementLine, ...] = ()  # paths that are not here, and that count only if their markers hold
+    preferred: tuple[str, ...] = ()  # NAME==VERSION, kept wherever it fits, as from a lock. It brings in no package
+    overrides: tuple[str, ...] = ()  # requirements that replace what packages declare, as uv's do
+    python: str = ""  # the Pythons that it allows, as a specifier
+    editable: tuple[str, ...] = ()  # folders to install in editable mode, whose needs are among `requirements`
 
     @property
     def name(self) -> str:

@@ -9,9 +9,11 @@ from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.plan import IndexOptions, Plan, Proposal
 from gpuenv_gui.model.progress import OnProgress
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.operations import fix
 from gpuenv_gui.operations.downloads import rerouted
 from gpuenv_gui.operations.file_errors import file_errors
+from gpuenv_gui.operations.fix_applying import carry_out
+from gpuenv_gui.operations.fix_planning import plan_for
+from gpuenv_gui.operations.fix_view import view_of
 from gpuenv_gui.operations.operation import Operation, PlanView
 from gpuenv_gui.plan.proposal import with_constraints
 from gpuenv_gui.probe.environment import probe_environment
@@ -32,10 +34,10 @@ class AddKernel(Operation[Plan, str]):
         now, proposal = probe_environment(host, self.python), Proposal()
         if not now.distribution("ipykernel"):
             proposal = with_constraints(Proposal(("ipykernel",)), configured_constraints(host, now.prefix, options))
-        return fix.view_of(fix.plan_for(host, now, proposal, options))
+        return view_of(plan_for(host, now, proposal, options))
 
     def apply(self, host: Host, plan: Plan, options: IndexOptions, on_progress: OnProgress) -> str:
-        self.diagnosis = fix.carry_out(host, self.diagnosis, rerouted(host, plan, options), on_progress)
+        self.diagnosis = carry_out(host, self.diagnosis, rerouted(host, plan, options), on_progress)
         with file_errors():
             return kernels.registered(host, plan.environment) or kernels.register(host, plan.environment)
 

@@ -35,9 +35,10 @@ from gpuenv_gui.model.setup import BasePython, Constraints, Project, SetupReques
 from gpuenv_gui.model.snapshot import Environment, Snapshot
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import short
-from gpuenv_gui.operations import fix
 from gpuenv_gui.operations.downloads import rerouted
 from gpuenv_gui.operations.file_errors import file_errors
+from gpuenv_gui.operations.fix_applying import carry_out
+from gpuenv_gui.operations.fix_planning import plan_for
 from gpuenv_gui.operations.operation import Operation, PlanSection, PlanView, plan_title
 from gpuenv_gui.plan.described import describe
 from gpuenv_gui.plan.proposal import propose_within
@@ -262,7 +263,7 @@ def _fix_new_environment(
     findings = [finding for finding in diagnosis.findings if not finding.package]
     proposal = propose_within(machine, environment, findings, Constraints(goal.constraints), replacing=False)
     try:
-        plan = fix.plan_for(host, environment, replace(proposal, hashed=hashed_lines(planned.stack, goal)), options)
+        plan = plan_for(host, environment, replace(proposal, hashed=hashed_lines(planned.stack, goal)), options)
     except (Unsatisfiable, Forbidden):  # as from a pack; the check then says what is lacking
         plan = Plan(environment, hooks=proposal.hooks, frameworks=proposal.frameworks)
     require_hashes(goal, [wheel.name for wheel in plan.wheels if not wheel.hashed_by])
@@ -270,4 +271,4 @@ def _fix_new_environment(
         return environment
     for step in plan.steps:
         on_progress(Progress("verify", note=step.title))
-    return fix.carry_out(host, diagnosis, plan, on_progress).environment(python)
+    return carry_out(host, diagnosis, plan, on_progress).environment(python)

@@ -26,9 +26,9 @@ from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, size_text
 from gpuenv_gui.model.toolkit import OFF_SWITCH, ArchiveOptions, StoredToolkit, ToolkitPlan, ToolkitResult
-from gpuenv_gui.operations import fix
 from gpuenv_gui.operations.check import with_environment
 from gpuenv_gui.operations.file_errors import file_errors
+from gpuenv_gui.operations.fix_applying import carry_out
 from gpuenv_gui.operations.operation import Operation, PlanSection, PlanView, plan_title
 from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.plan.toolkit import choose_toolkit, parse_release
@@ -119,7 +119,7 @@ def _carry_out(host: Host, diagnosis: Diagnosis, plan: ToolkitPlan, on_progress:
     """Install and hook up the toolkit. If this raises, neither the environment nor the store has gained anything."""
     environment, store = plan.environment, Store(host)
     if plan.verdict == "recover":
-        return ToolkitResult(fix.carry_out(host, diagnosis, Plan(environment, recover=True), on_progress))
+        return ToolkitResult(carry_out(host, diagnosis, Plan(environment, recover=True), on_progress))
     if not plan.changes_something or plan.root is None:
         return ToolkitResult(diagnosis)
     root, after = Path(plan.root), diagnosis

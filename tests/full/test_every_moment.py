@@ -14,7 +14,8 @@ from gpuenv_gui.install import preflight
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.operations.check import check
-from gpuenv_gui.operations.fix import carry_out, make_plan
+from gpuenv_gui.operations.fix_applying import carry_out
+from gpuenv_gui.operations.fix_planning import make_plan
 from gpuenv_gui.operations.history import recover_interrupted, undo
 from tests.support import interruptions
 from tests.support.computer import processes_with

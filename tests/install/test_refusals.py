@@ -12,7 +12,8 @@ from gpuenv_gui.install.journals import Journals
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.operations.check import check
-from gpuenv_gui.operations.fix import carry_out, make_plan
+from gpuenv_gui.operations.fix_applying import carry_out
+from gpuenv_gui.operations.fix_planning import make_plan
 from tests.support import stack
 from tests.support.computer import closed_port_url, without_privileges
 from tests.support.environments import standalone

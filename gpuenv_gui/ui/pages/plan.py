@@ -8,7 +8,8 @@ from PySide6.QtWidgets import QWidget
 from gpuenv_gui.model.offers import NewEnvironment, RepairBlocked
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.text import tr
-from gpuenv_gui.operations.fix import pip_command, separate_environments
+from gpuenv_gui.operations.fix_planning import separate_environments
+from gpuenv_gui.operations.fix_view import pip_command
 from gpuenv_gui.ui.download_view import MirrorBox
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.plan_view import plan_widgets
