@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,9 @@ NETWORK_SETTINGS = ("PIP_", "SSL_", "REQUESTS_", "HTTP_PROXY", "HTTPS_PROXY", "N
 
 @pytest.fixture(scope="session")
 def downloads(tmp_path_factory):
+    if kept := os.environ.get("GPUENV_TEST_DOWNLOADS"):  # saves gigabytes when a test is run again
+        yield Path(kept)
+        return
     folder = tmp_path_factory.mktemp("downloads")
     yield folder
     shutil.rmtree(folder)
