@@ -59,8 +59,26 @@ def fix_document(plan: Plan | None, findings: Iterable[Finding]) -> Document:
         "sources": [asdict(source) for source in sources_of(plan.wheels)] if plan else [],
         "changes": _changes(plan) if plan else [],
         "breaks": [asdict(broken) for broken in broken_by(plan)] if plan else [],
+        "choices": _choices(plan) if plan else [],
+        "project_files": _project_files(plan) if plan else [],
         "not_mended": findings_document(plan.obstacles if plan else ())["findings"],
     }
+
+
+def _choices(plan: Plan) -> list[Document]:
+    return [
+        {
+            "title": str(choice.title),
+            "detail": str(choice.detail or ""),
+            "use": list(choice.use),
+            "commands": list(map(str, choice.actions_in(plan.environment))),
+        }
+        for choice in plan.choices
+    ]
+
+
+def _project_files(plan: Plan) -> list[Document]:
+    return [{"path": file.path, "diff": None if file.is_lock else file.diff} for file in plan.project_files]
 
 
 def refusal_document(failure: Failure) -> Document:

@@ -27,6 +27,9 @@ def add_commands(command: AddCommand) -> None:
     parser = command("fix", tr("install the CUDA files that an environment needs"))
     add_python(parser)
     add_install_options(parser)
+    about_use = tr("repair with this release of a package; may be repeated")
+    parser.add_argument("--use", metavar="NAME==VERSION", action="append", default=[], help=about_use)
+    parser.add_argument("--env-only", action="store_true", help=tr("leave the project's own files alone"))
     parser.add_argument("--remove-hook", action="store_true", help=tr("only remove the start-up hooks"))
     support.add_to_fix(parser)
     parser.set_defaults(run=run)
@@ -38,7 +41,9 @@ def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     if arguments.shell:
         raise BadInput(msg("--shell is for the steps that --from writes."))
     diagnosis = check(host, arguments.python, gpu=arguments.gpu, driver=arguments.driver)
-    fix = Fix(diagnosis, first_environment(diagnosis).python, arguments.remove_hook)
+    fix = Fix(
+        diagnosis, first_environment(diagnosis).python, arguments.remove_hook, tuple(arguments.use), arguments.env_only
+    )
     runner = Runner(host, arguments, terminal, fix, index_options(arguments))
     try:
         plan, result = runner.run()

@@ -88,6 +88,8 @@ class Runner(Generic[P, R]):
                 say(f"- {step.title}", 2)
             if section.recommendation:
                 say()
+        for line in (line for diff in view.diffs for line in diff.split("\n")):
+            say(line.expandtabs(), 2, style={"+": "green", "-": "red"}.get(line[:1], ""))
         if view.broken_requirements:
             say(tr("These requirements would no longer be met:"), style="yellow")
         for requirement in view.broken_requirements:
@@ -102,6 +104,10 @@ class Runner(Generic[P, R]):
             say(warning, style="yellow")
         for note in view.notes:
             say(note)
+        for choice in view.choices:
+            say(tr("Another way: {title}", title=choice.title), style="bold")
+            for advice in filter(None, (choice.detail, *(f"  {action}" for action in choice.actions))):
+                say(advice, 2)
 
 
 def say_dry_run(terminal: Terminal) -> None:

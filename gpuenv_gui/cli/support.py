@@ -30,6 +30,8 @@ _FOR_THIS_COMPUTER = (
     "offline",
     "gpu",
     "driver",
+    "use",
+    "env_only",
 )
 
 

@@ -1,8 +1,9 @@
 """What a repair will do."""
 
 from collections.abc import Sequence
+from difflib import unified_diff
 
-from gpuenv_gui.model.actions import Action
+from gpuenv_gui.model.actions import Action, Subcommand
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.hook import Hook
 from gpuenv_gui.model.record import Record
@@ -91,6 +92,12 @@ class Choice(Record, frozen=True):
     use: tuple[str, ...] = ()  # the NAME==VERSION with which `fix --use` plans it
     actions: tuple[Action, ...] = ()  # what the user does, if it is no repair
 
+    def actions_in(self, environment: Environment) -> tuple[Action, ...]:
+        if not self.use:
+            return self.actions
+        options = tuple(word for release in self.use for word in ("--use", release))
+        return (*self.actions, Subcommand("fix", "", options, environment.python, environment.on_windows))
+
 
 class ProjectFile(Record, frozen=True):
     """A file of the project's that the repair rewrites, so that the project's own tool keeps the repair."""
@@ -99,6 +106,11 @@ class ProjectFile(Record, frozen=True):
     before: bytes
     after: bytes
     is_lock: bool = False  # a tool writes it, so the plan does not show its lines
+
+    @property
+    def diff(self) -> str:
+        old, new = (content.decode("utf-8-sig", "replace").splitlines() for content in (self.before, self.after))
+        return "\n".join(unified_diff(old, new, self.path, self.path, n=2, lineterm=""))
 
 
 class Plan(Record, frozen=True):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from gpuenv_gui.model.breakage import broken_by
 from gpuenv_gui.model.hosts import places_of, source_notes
 from gpuenv_gui.model.plan import Plan
@@ -11,8 +13,9 @@ from gpuenv_gui.operations.operation import PlanSection, PlanView, plan_title
 
 
 def view_of(plan: Plan) -> PlanView[Plan]:
+    choices = tuple(replace(choice, actions=choice.actions_in(plan.environment)) for choice in plan.choices)
     if not plan.steps:
-        return PlanView(plan)
+        return PlanView(plan, choices=choices)
     folder = plan.environment.prefix
     return PlanView(
         plan,
@@ -21,6 +24,8 @@ def view_of(plan: Plan) -> PlanView[Plan]:
         obstacles=plan.obstacles,
         notes=() if plan.recover else tuple(_notes(plan)),
         recovers=plan.recover,
+        choices=choices,
+        diffs=tuple(file.diff for file in plan.project_files if not file.is_lock),
     )
 
 

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.finding import Finding
-from gpuenv_gui.model.plan import IndexOptions, Step
+from gpuenv_gui.model.plan import Choice, IndexOptions, Step
 from gpuenv_gui.model.progress import OnProgress
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text, msg
@@ -39,6 +39,8 @@ class PlanView(Record, Generic[P], frozen=True):
     findings: tuple[Finding, ...] = ()  # problems to know of, which do not stop it
     warnings: tuple[Text, ...] = ()
     notes: tuple[Text, ...] = ()  # sizes, hosts, and what stays as it is
+    diffs: tuple[str, ...] = ()  # of the user's own files
+    choices: tuple[Choice, ...] = ()  # other ways than this plan
     licence: str | None = None  # the full text of one that must be accepted
     recovers: bool = False  # it only reverses an interrupted repair, and the operation is planned again afterwards
 
