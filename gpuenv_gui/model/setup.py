@@ -11,7 +11,7 @@ from gpuenv_gui.model.text import Text
 class SetupRequest(Record, frozen=True):
     """What to set up, and where. It is saved while a set-up waits for the driver, so its paths are absolute."""
 
-    wanted: str  # NAME[==VERSION], or the path of a requirements file
+    wanted: str  # NAME[==VERSION], or the path of a project's file or folder
     folder: str
     python: str | None = None  # the interpreter to make the environment from
     python_version: str | None = None
@@ -37,7 +37,7 @@ class Constraints(Record, frozen=True):
 
 
 class Project(Record, frozen=True):
-    """A requirements file, with those that it includes."""
+    """What a project's own files ask for, whichever kind they are."""
 
     path: str
     requirements: tuple[str, ...] = ()
@@ -53,6 +53,12 @@ class Project(Record, frozen=True):
     overrides: tuple[str, ...] = ()  # requirements that replace what packages declare, as uv's do
     python: str = ""  # the Pythons that it allows, as a specifier
     editable: tuple[str, ...] = ()  # folders to install in editable mode, whose needs are among `requirements`
+    explanations: tuple[Text, ...] = ()  # which files, extras and groups were read. They are no warnings
+    variant: str | None = None  # the CUDA build that its index or its conda packages name, such as cu128
+    excluded: tuple[str, ...] = ()  # names never to take from an index: its own packages, and those from git
+    package_indexes: tuple[tuple[str, str], ...] = ()  # a name, and the only index that may supply it
+    conda: tuple[str, ...] = ()  # programs from conda-forge, such as ffmpeg
+    from_conda: tuple[str, ...] = ()  # names of `requirements` that are conda's, and that the index may lack
 
     @property
     def name(self) -> str:
