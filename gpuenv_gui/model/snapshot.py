@@ -6,6 +6,7 @@ from typing import Literal
 from gpuenv_gui.model.coverage import Coverage
 from gpuenv_gui.model.hook import Hook, IdleHook
 from gpuenv_gui.model.machine import CudnnCopy, Machine, Toolkit
+from gpuenv_gui.model.owner import Owner
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.setting import Setting
 from gpuenv_gui.model.text import Text, msg
@@ -183,6 +184,7 @@ class Environment(Record, frozen=True):
     idle_hooks: tuple[IdleHook, ...] = ()
     packages: tuple[GpuPackage, ...] = ()
     application: str | None = None  # the title of the portable application that it belongs to
+    owner: Owner | None = None  # the project whose tool installs its packages
 
     @property
     def gpu_users(self) -> tuple[Framework, ...]:

@@ -18,6 +18,7 @@ from gpuenv_gui.probe.gpu_packages import probe_gpu_packages
 from gpuenv_gui.probe.hook import read_hooks
 from gpuenv_gui.probe.interpreters.common import Interpreter, Unusable
 from gpuenv_gui.probe.interpreters.reading import read_interpreter
+from gpuenv_gui.probe.owner import find_owner
 from gpuenv_gui.probe.packages import import_path, read_distributions
 from gpuenv_gui.probe.terminal import activated, with_terminal_variables
 from gpuenv_gui.probe.toolkits import toolkits_in
@@ -71,7 +72,7 @@ def _packages_and_activation(host: Host, python: str) -> tuple[Environment, Host
         unreadable=unreadable,
         application=application_of(host, Path(prefix)),
     )
-    return environment, host
+    return replace(environment, owner=find_owner(host, environment)), host
 
 
 def _kind(facts: Interpreter) -> Literal["venv", "conda", "system", "standalone"]:

@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 
 from gpuenv_gui.host import disk
@@ -12,7 +13,7 @@ from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.probe import conda
 from gpuenv_gui.probe.discovery.prefixes import Reference, first_file
-from gpuenv_gui.probe.settings_files import read_settings, read_toml, text_at, yaml_values
+from gpuenv_gui.probe.settings_files import dig, read_settings, read_toml, text_at, yaml_values
 
 _IN_HOME = (".pyenv/versions", ".pyenv/pyenv-win/versions", ".asdf/installs/python", ".local/pipx/venvs")
 _IN_DATA = ("uv/python", "uv/tools", "pipx/venvs", "pdm/venvs", "mise/installs/python")
@@ -27,6 +28,9 @@ _ON_WINDOWS = (
     ("APPDATA", "uv/tools"),
 )
 PYENV_VERSION_FILE = ".python-version"
+# Projects that have led to an environment outside them. That has no way back to its project, and is probed again by
+# its interpreter alone. These are only places to look: each is checked before it counts.
+projects_seen: dict[Path, None] = {}
 
 
 def collections(host: Host) -> list[Path]:
@@ -44,14 +48,47 @@ def chosen_by_uv_or_pdm(host: Host, project: Path) -> Iterator[Reference]:
     named = host.environ.get("UV_PROJECT_ENVIRONMENT")
     if named and disk.isfile(project / "uv.lock") and disk.lexists(host.expanded(named, project)):
         yield Reference(project / "uv.lock", named, host.expanded(named, project))
-    if named := _first_line(project / ".pdm-python"):
+    if named := first_line(project / ".pdm-python"):
         yield Reference(project / ".pdm-python", named, host.expanded(named, project))
+
+
+def of_uv_workspace(host: Host, member: Path) -> Iterator[Reference]:
+    if (root := uv_workspace_of(member)) and disk.lexists(environment := uv_environment(host, root)):
+        yield Reference(root / "uv.lock", environment.name, environment)
+
+
+def uv_environment(host: Host, project: Path) -> Path:
+    return host.expanded(host.environ.get("UV_PROJECT_ENVIRONMENT") or ".venv", project)
+
+
+def uv_workspace_of(member: Path) -> Path | None:
+    """Return the root of the uv workspace that the folder is a member of. The nearest project above it decides."""
+    root = next((folder for folder in member.parents if disk.isfile(folder / "pyproject.toml")), None)
+    if root is None or not disk.isfile(root / "uv.lock"):
+        return None
+    workspace = dig(read_toml(root / "pyproject.toml"), "tool", "uv", "workspace")
+
+    def is_in(key: str) -> bool:
+        patterns, name = dig(workspace, key), str(member.relative_to(root))
+        return isinstance(patterns, list) and any(fnmatch(name, os.path.normpath(str(item))) for item in patterns)
+
+    return root if is_in("members") and not is_in("exclude") else None
+
+
+def folder_digest(project: Path) -> str:
+    """Return the hash of a project's path that Poetry and hatch put in the names of its environments."""
+    real = os.fsencode(os.path.normcase(disk.realpath(project)))
+    return base64.urlsafe_b64encode(hashlib.sha256(real).digest()).decode()[:8]
+
+
+def poetry_shuns(host: Host, project: Path) -> bool:
+    """Tell whether Poetry is set to pass over the project's .venv."""
+    return _poetry_setting(host, project, "virtualenvs", "in-project") in ("False", "false", "0")
 
 
 def made_for(host: Host, project: Path) -> Iterator[Reference]:
     """Yield the environments that poetry, hatch, pipenv or virtualenvwrapper made for this very folder."""
-    real = disk.realpath(project)
-    digest = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(os.path.normcase(real))).digest()).decode()[:8]
+    real, digest = disk.realpath(project), folder_digest(project)
     manifest, home = project / "pyproject.toml", _poetry_home(host, project)
     for folder in children(home):
         found = re.fullmatch(rf"(.*-{digest})-py(.+)", folder.name)
@@ -63,9 +100,9 @@ def made_for(host: Host, project: Path) -> Iterator[Reference]:
             yield from (Reference(manifest, child.name, child) for child in default or children(folder))
     # pipenv and virtualenvwrapper write the project's path into the environment.
     for folder in (child for home in _workon_homes(host) for child in children(home)):
-        if (owner := _first_line(folder / ".project")) and disk.realpath(owner) == real:
+        if (owner := first_line(folder / ".project")) and disk.realpath(owner) == real:
             yield Reference(folder / ".project", folder.name, folder)
-    if named := _first_line(project / ".venv"):
+    if named := first_line(project / ".venv"):
         path = host.expanded(named, project if "/" in named else _workon_homes(host)[0])
         yield Reference(project / ".venv", named, path if disk.lexists(path) else None)
 
@@ -86,7 +123,7 @@ def _windows_folder(host: Host, variable: str) -> Path | None:
     return host.folder(variable) if host.system == "windows" else None
 
 
-def _first_line(path: Path) -> str:
+def first_line(path: Path) -> str:
     return (read_settings(path) or "").replace("\0", "").strip().partition("\n")[0].strip()
 
 
@@ -100,18 +137,25 @@ def _hatch_projects(host: Host) -> list[Path]:
     return [child for name in children(data / "env/virtual") for child in children(name)]
 
 
-def _poetry_home(host: Host, project: Path | None = None) -> Path:
+def _poetry_setting(host: Host, project: Path | None, *keys: str) -> str | None:
+    if value := host.environ.get("_".join(("POETRY", *keys)).upper().replace("-", "_")):
+        return value
     files = [project / "poetry.toml"] if project else []
     configuration = (_windows_folder(host, "APPDATA") or host.config_home) / "pypoetry"
     files.append((host.folder("POETRY_CONFIG_DIR") or configuration) / "config.toml")
+    for settings in map(read_toml, files):
+        if isinstance(flag := dig(settings, *keys), bool):
+            return str(flag)
+        if text := text_at(settings, *keys):
+            return text
+    return None
 
-    def setting(variable: str, *keys: str) -> str | None:
-        return host.environ.get(variable) or next(filter(None, (text_at(read_toml(f), *keys) for f in files)), None)
 
+def _poetry_home(host: Host, project: Path | None = None) -> Path:
     local = _windows_folder(host, "LOCALAPPDATA")
     usual = local / "pypoetry/Cache" if local else host.cache_home / "pypoetry"
-    cache = setting("POETRY_CACHE_DIR", "cache-dir") or str(usual)
-    path = setting("POETRY_VIRTUALENVS_PATH", "virtualenvs", "path") or "{cache-dir}/virtualenvs"
+    cache = _poetry_setting(host, project, "cache-dir") or str(usual)
+    path = _poetry_setting(host, project, "virtualenvs", "path") or "{cache-dir}/virtualenvs"
     return host.expanded(path.replace("{cache-dir}", cache), project)
 
 

@@ -23,6 +23,7 @@ def interpreter_of_project(host: Host, project: Path) -> str:
             names = ", ".join(folder.name for folder in inside)
             raise BadInput(msg("{path} holds several environments ({names}): choose one.", path=project, names=names))
         if python := _agreed_interpreter(project, references, own):
+            managers.projects_seen[project] = None
             return python
         unknown += references
     if blocked := next(filter(prefixes.is_blocked, (project, *usual)), None):
@@ -59,6 +60,7 @@ def _by_rank(host: Host, project: Path, own: list[Reference]) -> Iterator[list[R
     yield [notebook for notebook in notebooks if notebook.name != jupyter.DEFAULT_KERNEL]
     yield list(managers.chosen_by_uv_or_pdm(host, project))
     yield own
+    yield list(managers.of_uv_workspace(host, project))
     for source in (managers.made_for, managers.named_by_conda_file, managers.named_by_pyenv_file):
         yield list(source(host, project))
     yield [notebook for notebook in notebooks if notebook.name == jupyter.DEFAULT_KERNEL]
