@@ -6,13 +6,13 @@ from typing import Literal
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text, msg, size_text
 
-Phase = Literal["download", "stage", "commit", "verify", "copy", "create", "build", "read"]
+Phase = Literal["download", "stage", "commit", "verify", "copy", "create", "build", "read", "import"]
 Origin = Literal["pypi", "pytorch", "conda", "other"]  # which mirrors have the same files
 
 
 class Progress(Record, frozen=True):
     phase: Phase
-    done: int = 0
+    done: int = 0  # bytes, or modules while importing
     total: int | None = None
     bytes_per_second: float | None = None
     note: Text | None = None  # a line for the log
@@ -29,10 +29,13 @@ class Progress(Record, frozen=True):
             "create": msg("Making the environment"),
             "build": msg("Building packages from their source"),
             "read": msg("Reading the log"),
+            "import": msg("Importing packages, to see that they load"),
         }[self.phase]
 
     @property
     def figures(self) -> Text | None:
+        if self.phase == "import":
+            return msg("{done} of {total}", done=self.done, total=self.total)
         if not self.done:
             return None
         done = size_text(self.done)

@@ -17,7 +17,7 @@ class Binaries:
     def __init__(self, paths: List[str]) -> None:
         self._paths = paths
         self._tried: Set[str] = set()
-        if sys.version_info >= (3, 8):
+        if paths and sys.version_info >= (3, 8):
             sys.addaudithook(self._note)
 
     def _note(self, event: str, arguments: Tuple[Any, ...]) -> None:
@@ -45,11 +45,30 @@ class Binaries:
             raise error
 
     def _not_loaded(self) -> List[str]:
+        if not self._paths:
+            return []
         loaded = {_canonical(path) for path in set(loaded_files()) if os.path.isabs(path)}
         chosen = {_canonical(path): path for path in self._paths}
         # Where the package took its build for another CUDA, a second one could clash with that.
         replaced = {_without_numbers(path) for path in loaded if path not in chosen}
         return [path for real, path in chosen.items() if real not in loaded and _without_numbers(real) not in replaced]
+
+
+def open_by_name(names: List[str], preloaded: List[str]) -> None:
+    """Ask for libraries as native code does when it first computes. `preloaded` is as in `load_the_rest`."""
+    for name in names:
+        try:
+            _open_name(name)
+        except OSError:
+            _open_all(preloaded)
+            _open_name(name)
+
+
+def _open_name(name: str) -> None:
+    if os.name == "nt" and sys.version_info >= (3, 8):
+        ctypes.CDLL(name, winmode=0)  # Windows' own order, which includes PATH
+    else:
+        ctypes.CDLL(name)
 
 
 def _open_all(paths: List[str]) -> Dict[str, OSError]:
