@@ -1,4 +1,4 @@
-"""The requirements of installed packages that a plan would leave unmet."""
+"""What a plan would break: the requirements that it leaves unmet, and the packages for which it was rejected."""
 
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.record import Record
@@ -10,6 +10,13 @@ class Breakage(Record, frozen=True):
     version: str
     requirement: str
     gets: str | None  # None when the required package is removed
+
+
+class Rejection(Record, frozen=True):
+    """A plan that was tried and taken back, and is not to be offered again."""
+
+    plan: Plan
+    packages: tuple[str, ...] = ()  # the distributions that it would have broken
 
 
 def broken_by(plan: Plan) -> list[Breakage]:

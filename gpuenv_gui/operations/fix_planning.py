@@ -1,7 +1,7 @@
 """Works out a repair: from an environment's findings to exact files. This asks the index, and changes nothing."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from gpuenv_gui.install.constraints import configured_constraints
 from gpuenv_gui.install.journals import Busy, Journals
 from gpuenv_gui.install.managers import require_changeable, require_plan_allowed
 from gpuenv_gui.install.resolve import resolve
+from gpuenv_gui.model.breakage import Rejection
 from gpuenv_gui.model.errors import BadInput, Failure
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.machine import Machine
@@ -26,14 +27,22 @@ from gpuenv_gui.plan.replacement import needs_another_build
 from gpuenv_gui.plan.separate import for_clashes, new_environments, with_offer
 
 
-def make_plan(host: Host, diagnosis: Diagnosis, environment: Environment, options: IndexOptions) -> Plan:
+def make_plan(
+    host: Host,
+    diagnosis: Diagnosis,
+    environment: Environment,
+    options: IndexOptions,
+    use: Sequence[str] = (),
+    rejected: Sequence[Rejection] = (),
+) -> Plan:
     """Work out a repair's exact files. This asks the index, and changes nothing."""
     if environment.unfinished_repair:
         if Journals(host, environment).is_running():
             raise Busy(environment.prefix)
         return Plan(environment, recover=True)
     if not (outdated := outdated_hooks(environment, diagnosis.findings)):
-        return _whole_plan(host, diagnosis, environment, options)
+        plan = _whole_plan(host, diagnosis, environment, options)
+        return Plan(environment) if any(plan.wheels == earlier.plan.wheels for earlier in rejected) else plan
     # Removing an outdated hook needs no index, so nothing that stops the rest of the repair may stop that.
     try:
         plan = _whole_plan(host, diagnosis, environment, options)
