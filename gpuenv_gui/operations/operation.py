@@ -12,6 +12,7 @@ from gpuenv_gui.model.plan import Choice, IndexOptions, Step
 from gpuenv_gui.model.progress import OnProgress
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.model.third_party import ThirdPartyOffer
 
 P = TypeVar("P")  # an operation's exact plan
 R = TypeVar("R")  # its result
@@ -41,6 +42,7 @@ class PlanView(Record, Generic[P], frozen=True):
     notes: tuple[Text, ...] = ()  # sizes, hosts, and what stays as it is
     diffs: tuple[str, ...] = ()  # of the user's own files
     choices: tuple[Choice, ...] = ()  # other ways than this plan
+    offers: tuple[ThirdPartyOffer, ...] = ()  # wheels that it does without, for want of their own consent
     licence: str | None = None  # the full text of one that must be accepted
     recovers: bool = False  # it only reverses an interrupted repair, and the operation is planned again afterwards
 

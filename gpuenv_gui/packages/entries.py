@@ -134,6 +134,10 @@ class Package:
         """Tell whether its build for this CUDA would load an older CUDA's wheel in place of its own."""
         return False
 
+    def has_cxx11_abi(self, version: str, cuda: str) -> bool:
+        """Tell whether its maker's Linux build has the C++11 ABI, which extensions must share."""
+        return True
+
     def published_version(self, build: Build, distribution: str, version: str) -> str:
         """Return the version under which its maker's index serves this build of it, or of a companion."""
         return version

@@ -81,6 +81,9 @@ class Entry(Package):
     def prefers_older_wheels(self, cuda: str) -> bool:
         return major(cuda) >= 13
 
+    def has_cxx11_abi(self, version: str, cuda: str) -> bool:
+        return release(version) >= (2, 7) or (release(version) == (2, 6) and release(cuda) >= (12, 6))
+
     def published_version(self, build: Build, distribution: str, version: str) -> str:
         one_for_every_cuda = distribution == "torchaudio" and release(version) < (0, 10)
         return version if one_for_every_cuda else f"{version}+{build.variant}"
