@@ -15,7 +15,7 @@ from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.history import History
 from gpuenv_gui.model.journal import Journal
 from gpuenv_gui.model.quoting import command_line
-from gpuenv_gui.model.text import paragraph, size_text, tr
+from gpuenv_gui.model.text import Text, paragraph, size_text, tr
 from gpuenv_gui.operations import history
 from gpuenv_gui.operations.check import check, recheck
 
@@ -23,6 +23,7 @@ from gpuenv_gui.operations.check import check, recheck
 def add_commands(command: AddCommand) -> None:
     parser = command("undo", tr("take back the latest repair"))
     add_python(parser)
+    parser.add_argument("--env-only", action="store_true", help=tr("leave the project's files as they are now"))
     add_yes(parser)
     parser.set_defaults(run=run_undo)
     parser = command("history", tr("list earlier repairs, and the space that backups and downloads take"))
@@ -37,13 +38,16 @@ def run_undo(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     environment = first_environment(diagnosis)
     journal = last_repair(host, environment)
     if journal:
-        summary = [history.undo_summary(journal)]
+        summary = [history.undo_summary(journal, env_only=arguments.env_only)]
         terminal.announce(summary, host.cancel, asking=not arguments.yes, question=tr("Undo it?"))
-    journal = history.undo(host, environment, journal.id if journal else "")
+    journal = history.undo(host, environment, journal.id if journal else "", env_only=arguments.env_only)
+    left = history.left_by_undo(host, journal) if journal else None
     # With a new Host, so that a late Ctrl+C can't report a finished undo as stopped.
     findings = recheck(host.without_cache(), diagnosis, environment).findings if terminal.as_json else ()
-    terminal.document(_undo_document(journal, findings))
+    terminal.document(_undo_document(journal, left, findings))
     terminal.say(tr("The repair was undone.") if journal else tr("There is no repair to undo in this environment."))
+    if left:
+        terminal.say(left, style="yellow")
     return 0
 
 
@@ -93,6 +97,8 @@ def _show(terminal: Terminal, listed: History) -> None:
             terminal.say(f"{history.date_of(repair.journal)}  {wording.standing_name(repair.standing)}", 2)
             for change in history.changes(repair.journal):
                 terminal.say(f"- {change}", 4)
+            for line in repair.since:
+                terminal.say(line, 4, "yellow")
             if repair.backup_bytes:
                 terminal.say(tr("Its backup takes {size}.", size=size_text(repair.backup_bytes)), 4)
             if repair.refusal:
@@ -116,6 +122,7 @@ def _document(listed: History) -> Document:
             "state": repair.standing,
             "requirements": list(repair.journal.packages),
             "changes": [str(change) for change in history.changes(repair.journal)],
+            "since": [str(line) for line in repair.since],
             "backup_bytes": repair.backup_bytes,
             "can_undo": repair.can_undo,
             "reason": str(repair.refusal) if repair.refusal else None,
@@ -132,6 +139,6 @@ def _document(listed: History) -> Document:
     }
 
 
-def _undo_document(journal: Journal | None, findings: Iterable[Finding]) -> Document:
+def _undo_document(journal: Journal | None, left: Text | None, findings: Iterable[Finding]) -> Document:
     undone = {"created": journal.created, "requirements": list(journal.packages)} if journal else None
-    return {**documents.findings_document(findings), "undone": undone}
+    return {**documents.findings_document(findings), "undone": undone, **({"note": str(left)} if left else {})}

@@ -15,6 +15,7 @@ from gpuenv_gui.host.durable import flush, in_parallel
 from gpuenv_gui.host.files import entry_sha256, files_under, is_file_or_link, nearest_existing
 from gpuenv_gui.host.safe_reads import read_text
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.install import project_files
 from gpuenv_gui.install.ownership import Ownership
 from gpuenv_gui.install.preflight import require_writable
 from gpuenv_gui.install.stage import files_of_old_hooks, folder_for, staged_site
@@ -60,7 +61,7 @@ def work_out_changes(host: Host, plan: Plan, journal: Journal) -> Journal:
     # A package's record leaves first and arrives last, so that pip never lists one whose files are not all there.
     names = _relative(sorted(arriving, key=lambda path: (_is_metadata(path), path)), prefix)
     return replace(
-        journal,
+        project_files.stage(plan, journal),
         packages=tuple(wheel.requirement for wheel in plan.installed_wheels),
         private_packages=tuple(wheel.requirement for wheel in plan.private_wheels),
         set_aside=_relative(sorted(leaving, key=lambda path: (not _is_metadata(path), path)), prefix),

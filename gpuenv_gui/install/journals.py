@@ -16,13 +16,14 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from gpuenv_gui.host import disk
 from gpuenv_gui.host.durable import DRAFT, flush, flush_names, write_atomically
 from gpuenv_gui.host.files import give_to_owner, remove_file, remove_if_empty, rename
 from gpuenv_gui.host.folder_lock import is_locked, try_lock
 from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import Failure
-from gpuenv_gui.model.journal import UNFINISHED, Journal, State
+from gpuenv_gui.model.journal import UNFINISHED, Journal, State, is_project_file
 from gpuenv_gui.model.record import UnreadableRecord, decode, encode
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import msg
@@ -85,7 +86,8 @@ class Journals:
         if state := self._state(name):
             saved = _read(self._work_root / name / f"{state}.json")
             # The environment may have been moved or copied, with this file in it.
-            return replace(saved, id=name, prefix=self._prefix, python=self._environment.python, state=state)
+            here = replace(saved, id=name, prefix=self._prefix, python=self._environment.python, state=state)
+            return self._with_own_project(here) if here.project_files else here
         copy = self.folder / f"{name}.json"
         return _read(copy) if os.path.lexists(copy) else None
 
@@ -159,6 +161,28 @@ class Journals:
                     remove_if_empty(self._work_root / name)
         remove_if_empty(self._work_root)
 
+    def earlier_files(self, journal: Journal) -> Path:
+        """Return the folder for the earlier versions of the project's files that an undo has left alone."""
+        return self.folder / journal.id
+
+    def _with_own_project(self, journal: Journal) -> Journal:
+        """Settle where the project's files are. A journal that came with the folder is not believed about that."""
+        owner, prefix, depth = self._environment.owner, Path(self._prefix), journal.depth_in_project
+        with contextlib.suppress(Failure):
+            ours = _read(self.folder / f"{journal.id}.json")
+            if ours.created == journal.created and ours.project_folder:
+                has_moved = owner and not depth and not disk.exists(ours.project_folder)
+                folder = owner.folder if owner and has_moved else ours.project_folder
+                return replace(journal, project_folder=folder, project_files=ours.project_files)
+        above = prefix.parents[depth - 1] if depth and 0 < depth <= len(prefix.parents) else None
+        # Only the user's own UV_PROJECT_ENVIRONMENT puts an environment deeper.
+        if depth != 1 and not (owner and owner.tool == "uv" and Path(os.path.realpath(owner.folder)) == above):
+            above = None
+        files = tuple(replace(file, outside=None) for file in journal.project_files)
+        return replace(
+            journal, project_folder=str(above) if above and journal.project_folder else None, project_files=files
+        )
+
     def _rename(self, work: Path, present: State, state: State) -> None:
         if present != state:
             rename(work / f"{present}.json", work / f"{state}.json")
@@ -190,6 +214,9 @@ def _read(path: Path) -> Journal:
         for name in journal.paths:
             if (".." in name and ".." in PurePath(name).parts) or os.path.isabs(name) or os.path.splitdrive(name)[0]:
                 raise UnreadableRecord(f"{name} is outside the environment")
+        for file in journal.project_files:
+            if not is_project_file(file.path):
+                raise UnreadableRecord(f"{file.path} is not a project's file")
     except (OSError, ValueError) as error:
         text = msg(
             "The repair journal {path} is damaged or from a newer release ({cause}): update this program, or "

@@ -27,6 +27,7 @@ from gpuenv_gui.host.files import (
 )
 from gpuenv_gui.host.folder_lock import try_lock
 from gpuenv_gui.host.safe_reads import children
+from gpuenv_gui.install import project_files
 from gpuenv_gui.install.journals import Journals, work_folder
 from gpuenv_gui.model.journal import AddedFile, Journal, RemovedFolder
 
@@ -83,6 +84,7 @@ def commit(journals: Journals, journal: Journal) -> Journal:
         if not os.path.lexists(prefix / added.path):
             _move(stage / added.path, prefix / added.path)
     flush_names(prefix, journal.paths)
+    project_files.commit(journal)
     shutil.rmtree(stage, ignore_errors=True)
     ours = [prefix / name for name in (*journal.created_folders, *(added.path for added in journal.added))]
     give_to_owner([*ours, *(Path(folder) for folder, _, _ in os.walk(work))], journal.prefix)
@@ -90,7 +92,7 @@ def commit(journals: Journals, journal: Journal) -> Journal:
 
 
 def reverse(journals: Journals, journal: Journal, shared: Collection[Path] = ()) -> None:
-    """Put the environment back. This is safe to repeat, and needs no free space.
+    """Put the environment and the project's files back. This is safe to repeat, and needs no free space.
 
     `shared` are added files that stay, because packages installed since also need them.
     """
@@ -98,7 +100,10 @@ def reverse(journals: Journals, journal: Journal, shared: Collection[Path] = ())
         journal = _mark_undoing(journals, journal)
     discard_stage(journal)
     if journal.state != "staging":
+        # The environment first, which frees space for a project's file that has to be written again.
         _put_back(journal, shared)
+        project_files.copy_earlier(journal, project_files.left_alone(journal), journals.earlier_files(journal))
+        project_files.put_back(journal)
     discard_backup(journal)
     journals.close(journal)
 

@@ -3,13 +3,16 @@
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
 from packaging.specifiers import SpecifierSet
 
 from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.install import project_files
 from gpuenv_gui.install.journals import WORK_FOLDERS, Journals, work_folder
 from gpuenv_gui.install.ownership import Ownership
 from gpuenv_gui.install.preflight import require_unused, require_writable
+from gpuenv_gui.install.reverted import with_reinstalled_files
 from gpuenv_gui.install.transaction import (
     aside_folder,
     awaiting_removal,
@@ -48,8 +51,11 @@ def last_repair(host: Host, environment: Environment) -> Journal | None:
     return found
 
 
-def undo(host: Host, environment: Environment, only: str | None = None) -> Journal | None:
-    """Take back the latest repair, and return its journal. `only` is the id of the one that the user agreed to."""
+def undo(host: Host, environment: Environment, only: str | None = None, *, env_only: bool = False) -> Journal | None:
+    """Take back the latest repair, and return its journal. `only` is the id of the one that the user agreed to.
+
+    With `env_only`, the project's files stay as they are.
+    """
     journals = Journals(host, environment)
     if not os.path.isdir(os.path.join(environment.prefix, WORK_FOLDERS)) and not last_repair(host, environment):
         return None
@@ -58,18 +64,42 @@ def undo(host: Host, environment: Environment, only: str | None = None) -> Journ
         if journal is not None:
             if only not in (None, journal.id):
                 raise Failure(msg("The latest repair is now another one, so nothing was changed: look again."))
-            reverse(journals, journal, require_undoable(host, _probed_again(host, environment), journal))
+            environment = _probed_again(host, environment)
+            revised = with_reinstalled_files(journal, environment)
+            if env_only and journal.project_files:
+                revised = replace(revised, project_folder=None)
+            shared = _require_undoable(host, environment, revised, env_only)
+            journal = _reverse_revised(journals, journal, revised, shared)
         journals.sweep()
         return journal
 
 
-def require_undoable(host: Host, environment: Environment, journal: Journal) -> set[Path]:
+def require_undoable(host: Host, environment: Environment, journal: Journal, *, env_only: bool = False) -> None:
+    _require_undoable(host, environment, with_reinstalled_files(journal, environment), env_only)
+
+
+def _require_undoable(host: Host, environment: Environment, journal: Journal, env_only: bool) -> set[Path]:
     """Raise if it can't be undone, or return the files that must stay because later packages share them."""
     shared = _shared_since(journal, environment)
     if objection := _objection(journal, environment, shared):
         raise Failure(paragraph([objection, *_hook_removal_hint(journal, environment)]))
+    # An interrupted repair has to be cleared up in any case, and leaves an edited file as it is.
+    if not (env_only or journal.unfinished) and (objection := project_files.objection(journal)):
+        words = ["gpuenv", "undo", "--env-only", "--python", environment.python]
+        hint = msg(
+            "To take back the rest, and leave the project's files as they are now: {command}",
+            command=command_line(words, environment.on_windows),
+        )
+        raise Failure(paragraph([objection, hint]))
     _require_reversible(host, journal, shared)
     return shared
+
+
+def _reverse_revised(journals: Journals, journal: Journal, revised: Journal, shared: set[Path]) -> Journal:
+    if revised != journal:
+        journals.save(revised)  # so that an undo which is interrupted goes on in the same way
+    reverse(journals, revised, shared)
+    return revised
 
 
 def recover(host: Host, environment: Environment) -> list[State]:
@@ -79,10 +109,12 @@ def recover(host: Host, environment: Environment) -> list[State]:
     with journals.locked():
         environment = _probed_again(host, environment)
         for journal in journals.unfinished():
-            shared = _shared_since(journal, environment)
-            if not _objection(journal, environment, shared):
-                _require_reversible(host, journal, shared)
-                reverse(journals, journal, shared)
+            revised = with_reinstalled_files(journal, environment)
+            shared = _shared_since(revised, environment)
+            _require_inside(journal)
+            if not _objection(revised, environment, shared):
+                _require_reversible(host, revised, shared)
+                _reverse_revised(journals, journal, revised, shared)
                 ends.append("undone")
             elif _can_be_finished(journal, shared):  # a package installed since then needs it
                 ends.append(journals.mark(commit(journals, journal), "done").state)
@@ -107,8 +139,22 @@ def _probed_again(host: Host, environment: Environment) -> Environment:
     return environment if now.not_checked else now
 
 
+def _require_inside(journal: Journal) -> None:
+    """Raise if a link leads the journal's paths out of the environment, as one in a downloaded folder could."""
+    prefix = Path(journal.prefix)
+    parents = {os.path.dirname(name) for name in journal.paths} | {folder.path for folder in journal.removed_folders}
+    tops = (prefix, aside_folder(journal), stage_folder(journal))
+    for folder in (work_folder(journal), *(top / parent for top in tops for parent in sorted(parents))):
+        if not Path(os.path.realpath(folder)).is_relative_to(prefix):
+            raise Failure(
+                msg("{path} is outside the environment or on another disk, so nothing was changed.", path=folder)
+            )
+
+
 def _require_reversible(host: Host, journal: Journal, shared: set[Path]) -> None:
     prefix = Path(journal.prefix)
+    _require_inside(journal)
+    require_writable(*project_files.folders_to_change(journal))
     require_writable(prefix, work_folder(journal), *{(prefix / name).parent for name in journal.paths})
     # On Windows a folder is in use while it is a terminal's working folder.
     require_unused(host, [*files_to_remove(journal, shared), *(prefix / name for name in journal.created_folders)])
@@ -119,6 +165,7 @@ def _can_be_finished(journal: Journal, shared: set[Path]) -> bool:
     return (
         journal.state == "committing"
         and not _changed_since(journal, shared)
+        and not project_files.in_the_way(journal)
         and all(os.path.lexists(stage / added.path) or is_untouched(journal, added) for added in journal.added)
         and all(os.path.lexists(aside / name) or os.path.lexists(prefix / name) for name in journal.set_aside)
     )
@@ -143,7 +190,11 @@ def _package_names(journal: Journal) -> set[str]:
 
 
 def _shared_since(journal: Journal, environment: Environment) -> set[Path]:
-    owners, ours = Ownership(environment).pip, _package_names(journal)
+    owners, changed = Ownership(environment).pip, journal.versions_after
+    as_before = (
+        item.name for item in environment.distributions if journal.installed_before.get(item.name) == item.version
+    )
+    ours = _package_names(journal) | changed.keys() & as_before
     added = {Path(journal.prefix, added.path) for added in journal.added}
     paths = added - {Path(journal.prefix, name) for name in journal.set_aside}
     return {path for path in paths if owners.get(path, set()) - ours}
@@ -187,4 +238,7 @@ def backup_lost(journal: Journal) -> Text | None:
     aside = aside_folder(journal)
     if journal.state == "done" and not all(os.path.lexists(aside / name) for name in journal.set_aside):
         return msg("The earlier files are no longer in {path}, so the repair can't be undone.", path=aside)
+    if journal.state == "done" and not project_files.has_backup(journal):
+        folder = project_files.backup_folder(journal)
+        return msg("The earlier files are no longer in {path}, so the repair can't be undone.", path=folder)
     return None

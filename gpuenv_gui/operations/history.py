@@ -1,17 +1,16 @@
 """Earlier repairs: listing and undoing them, clearing what they keep, and recovering those that were interrupted."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from msgspec.structs import replace
-from packaging.utils import canonicalize_name
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.files import bytes_under
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install import history as stored
+from gpuenv_gui.install import project_files
 from gpuenv_gui.install import undo as journal_undo
 from gpuenv_gui.install.history import download_folders, repairs_of
 from gpuenv_gui.install.journals import Journals, latest_journals
@@ -60,10 +59,15 @@ def environment_of(host: Host, journal: Journal) -> Environment:
     return replace(environment, prefix=journal.prefix)
 
 
-def undo(host: Host, environment: Environment, only: str | None = None) -> Journal | None:
+def undo(host: Host, environment: Environment, only: str | None = None, *, env_only: bool = False) -> Journal | None:
     """Take back the latest repair and return it, if there is one. `only` is the id of the one that was shown."""
     with file_errors():
-        return journal_undo.undo(host, environment, only)
+        return journal_undo.undo(host, environment, only, env_only=env_only)
+
+
+def left_by_undo(host: Host, journal: Journal) -> Text | None:
+    """Say where the earlier versions are, if undoing the repair has left the project's files alone."""
+    return stored.left_in_project(Journals(host, Environment(journal.python, journal.prefix)), journal)
 
 
 def clear_backups(host: Host, shown: History) -> None:
@@ -119,7 +123,9 @@ def _recovered(host: Host, latest: Journal) -> list[Text]:
             path=latest.prefix,
         ),
     }
-    return [outcomes[state] for state in recover(host, environment)]
+    interrupted = journals.unfinished()
+    notices = [outcomes[state] for state in recover(host, environment)]
+    return [*notices, *filter(None, (left_by_undo(host, journal) for journal in interrupted))]
 
 
 def date_of(journal: Journal) -> str:
@@ -127,7 +133,7 @@ def date_of(journal: Journal) -> str:
 
 
 def changes(journal: Journal) -> Iterator[Text]:
-    added = dict(requirement.split("==", 1) for requirement in journal.packages if "==" in requirement)
+    added = {name: version for name, version in journal.versions_after.items() if version}
     for name, version in added.items():
         if (old := journal.installed_before.get(name)) is None:
             yield msg("Added {name} {version}", name=name, version=version)
@@ -137,8 +143,7 @@ def changes(journal: Journal) -> Iterator[Text]:
             yield msg("Replaced {name} {old} with {version}", name=name, old=old, version=version)
     for name, _, version in (requirement.partition("==") for requirement in journal.private_packages):
         yield msg("Added {name} {version} for a start-up hook alone", name=name, version=version)
-    records = re.findall(r"site-packages/([^/\n-]+)-[^/\n]*\.(?:dist|egg)-info/", "\n".join(journal.set_aside))
-    for name in sorted({canonicalize_name(record) for record in records} - added.keys()):
+    for name in sorted(journal.versions_after.keys() - added.keys()):
         yield msg("Removed {name} {version}", name=name, version=journal.installed_before.get(name, ""))
     if any("/_gpuenv_hook" in file.path for file in journal.added):
         yield msg("Added a start-up hook")
@@ -146,9 +151,25 @@ def changes(journal: Journal) -> Iterator[Text]:
         yield msg("Removed a start-up hook")
     if any("/_gpuenv_toolkit" in file.path for file in journal.added):
         yield msg("Tied a CUDA toolkit to this environment")
+    for file in journal.project_files:
+        yield msg("Renewed {path}", path=file.path) if file.is_lock else msg("Changed {path}", path=file.path)
 
 
-def undo_summary(journal: Journal) -> Text:
+def undo_summary(journal: Journal, *, env_only: bool = False) -> Text:
+    lines = [_environment_summary(journal)]
+    staying = journal.project_files if env_only else project_files.left_alone(journal)
+    for file in journal.project_files:
+        path, condition = project_files.shown_path(journal, file), project_files.condition(journal, file)
+        if condition == "before":
+            continue
+        if file in staying and (env_only or journal.unfinished):
+            lines.append(msg("{path} stays as it is now.", path=path))
+        elif condition == "after":
+            lines.append(msg("{path} is put back too.", path=path))
+    return paragraph(lines) if lines[1:] else lines[0]
+
+
+def _environment_summary(journal: Journal) -> Text:
     names = {"date": date_of(journal), "path": journal.prefix}
     if journal.unfinished:
         return msg("The repair of {date} was interrupted. Undoing it puts {path} back as it was before.", **names)

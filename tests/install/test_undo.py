@@ -226,4 +226,5 @@ def test_a_journal_of_format_1_opens_whole():
     assert journal.state == "done"
     assert journal.packages == ("nvidia-cudnn-cu12==9.3.0.75",)
     assert journal.added[0].size == 104664
-    assert json.loads(encode(journal)) == {**json.loads(saved), "private_packages": []}
+    newer = {"private_packages": [], "project_files": [], "project_folder": None, "depth_in_project": None}
+    assert json.loads(encode(journal)) == {**json.loads(saved), **newer}
