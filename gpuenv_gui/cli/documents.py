@@ -10,6 +10,7 @@ from gpuenv_gui.model.breakage import broken_by
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis, Finding, package_status
 from gpuenv_gui.model.hosts import sources_of
+from gpuenv_gui.model.imports import PlanRejected
 from gpuenv_gui.model.machine import CudnnCopy, Machine, Toolkit, Windows, Wsl
 from gpuenv_gui.model.offers import RepairBlocked
 from gpuenv_gui.model.plan import Plan
@@ -61,6 +62,7 @@ def fix_document(plan: Plan | None, findings: Iterable[Finding]) -> Document:
         "breaks": [asdict(broken) for broken in broken_by(plan)] if plan else [],
         "choices": _choices(plan) if plan else [],
         "project_files": _project_files(plan) if plan else [],
+        "third_party_offers": [asdict(offer) for offer in plan.offers] if plan else [],
         "not_mended": findings_document(plan.obstacles if plan else ())["findings"],
     }
 
@@ -83,6 +85,8 @@ def _project_files(plan: Plan) -> list[Document]:
 
 def refusal_document(failure: Failure) -> Document:
     """Return what the user can do instead, if the failure is a refusal that offers something."""
+    if isinstance(failure, PlanRejected):
+        return {"would_break": list(failure.packages)}
     if not isinstance(failure, RepairBlocked):
         return {}
     return {

@@ -2,6 +2,8 @@
 
 from argparse import Namespace
 
+from msgspec.structs import replace
+
 from gpuenv_gui.cli import documents, support, views
 from gpuenv_gui.cli.options import (
     AddCommand,
@@ -17,7 +19,9 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import wording
 from gpuenv_gui.model.errors import BadInput, Failure
 from gpuenv_gui.model.finding import Diagnosis, without_notes
-from gpuenv_gui.model.plan import Plan
+from gpuenv_gui.model.imports import PlanRejected
+from gpuenv_gui.model.plan import Choice, Plan
+from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.operations.check import can_repair, check
 from gpuenv_gui.operations.fix import Fix
@@ -44,11 +48,17 @@ def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     fix = Fix(
         diagnosis, first_environment(diagnosis).python, arguments.remove_hook, tuple(arguments.use), arguments.env_only
     )
-    runner = Runner(host, arguments, terminal, fix, index_options(arguments))
+    options = index_options(arguments)
+    runner = Runner(host, arguments, terminal, fix, options)
     try:
-        plan, result = runner.run()
+        plan, result = _run_until_one_holds(runner, terminal, asking=not arguments.yes)
     except Failure as failure:
-        known = documents.fix_document(runner.plan, fix.diagnosis.findings)
+        tried = runner.plan
+        if tried and isinstance(failure, PlanRejected):
+            choices = fix.next_choices(host, options)
+            tried = replace(tried, choices=choices)
+            terminal.after_failure = [line for choice in choices for line in _choice_lines(choice, tried.environment)]
+        known = documents.fix_document(tried, fix.diagnosis.findings)
         return runner.fail(failure, documents.refusal_document(failure) | known)
     diagnosis, environment = fix.diagnosis, first_environment(fix.diagnosis)
     if not plan.steps and not arguments.remove_hook:
@@ -67,6 +77,24 @@ def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     terminal.say(tr("To prove that the GPU works: {command}", command=command_for("test", environment)))
     terminal.say(tr("To take the repair back: {command}", command=command_for("undo", environment)))
     return int(diagnosis.has_errors)
+
+
+def _run_until_one_holds(
+    runner: Runner[Plan, Diagnosis], terminal: Terminal, *, asking: bool
+) -> tuple[Plan, Diagnosis | None]:
+    """After a plan that was taken back, ask about the next. --yes agreed to one plan only."""
+    while True:
+        try:
+            return runner.run()
+        except PlanRejected as rejection:
+            if not asking:
+                raise
+            terminal.fail(rejection.text)
+
+
+def _choice_lines(choice: Choice, environment: Environment) -> list[str]:
+    commands = (f"    {action}" for action in choice.actions_in(environment))
+    return [tr("Another way: {title}", title=choice.title), *commands]
 
 
 def _nothing_to_install(terminal: Terminal, diagnosis: Diagnosis, plan: Plan) -> int:

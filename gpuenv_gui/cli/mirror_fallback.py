@@ -25,7 +25,7 @@ class MirrorFallback:
     """Holds the options in use, which the user's choices change. `asking` is false under --yes."""
 
     def __init__(self, host: Host, terminal: Terminal, options: IndexOptions, *, asking: bool) -> None:
-        self._options = options
+        self.options = options
         self._host, self._terminal, self._asking = host, terminal, asking
         self._prefix = ""
         self._offered: tuple[Origin, list[MirrorChoice]] | None = None
@@ -36,7 +36,7 @@ class MirrorFallback:
         while True:
             self._offered = None
             try:
-                return work(self._options, self._on_progress)
+                return work(self.options, self._on_progress)
             except _SourceChanged:
                 continue
             except IndexFailure as failure:
@@ -44,14 +44,14 @@ class MirrorFallback:
                     raise
 
     def _ask_after(self, failure: IndexFailure) -> bool:
-        terminal, choices = self._terminal, fallbacks(self._host, self._options, failure.origin, self._prefix)
-        if self._options.offline:
+        terminal, choices = self._terminal, fallbacks(self._host, self.options, failure.origin, self._prefix)
+        if self.options.offline:
             return False
         if not (self._asking and terminal.can_ask):
             terminal.after_failure = _as_options(choices)
             return False
         terminal.fail(failure.text)
-        choices = [MirrorChoice(msg("Try again"), self._options), *choices]
+        choices = [MirrorChoice(msg("Try again"), self.options), *choices]
         self._list(choices)
         question = tr("Type a number, or press Enter to stop:")
         if failure.origin != "other":
@@ -65,7 +65,7 @@ class MirrorFallback:
         terminal = self._terminal
         terminal.progress(progress)
         if progress.slow and not self._offered:
-            choices = fallbacks(self._host, self._options, progress.slow, self._prefix)
+            choices = fallbacks(self._host, self.options, progress.slow, self._prefix)
             self._offered = progress.slow, choices
             if choices and terminal.can_ask:
                 terminal.typed()  # what was typed before the offer is no answer to it
@@ -83,9 +83,9 @@ class MirrorFallback:
         try:
             if answer in numbered:
                 self._terminal.note(numbered[answer].title)
-                self._options = numbered[answer].options
+                self.options = numbered[answer].options
             elif origin != "other" and "/" in answer:
-                self._options = with_address(self._options, origin, checked_index(answer))
+                self.options = with_address(self.options, origin, checked_index(answer))
             else:
                 raise BadInput(msg("That is not one of the choices."))
         except BadInput as bad:

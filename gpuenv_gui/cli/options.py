@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from gpuenv_gui.knowledge.mirrors import with_named_mirror
+from gpuenv_gui.knowledge.publishers import third_party_named
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.plan import IndexOptions
@@ -34,6 +35,12 @@ def add_install_options(parser: ArgumentParser) -> None:
     add_source_options(parser)
     add_offline(parser)
     add_described_gpu(parser)
+    add_trust_publisher(parser)
+
+
+def add_trust_publisher(parser: ArgumentParser) -> None:
+    about = tr("take this third party's wheel of an add-on where its makers have none; --yes does not")
+    parser.add_argument("--trust-publisher", metavar="NAME", action="append", default=[], help=about)
 
 
 def add_dry_run(parser: ArgumentParser) -> None:
@@ -84,6 +91,7 @@ def index_options(arguments: Namespace) -> IndexOptions:
         arguments.no_proxy,
         arguments.torch_mirror,
         arguments.conda_mirror,
+        tuple(map(third_party_named, getattr(arguments, "trust_publisher", ()))),
     )
     return given if arguments.mirror is None else with_named_mirror(given, arguments.mirror)
 

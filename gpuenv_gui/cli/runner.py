@@ -4,6 +4,8 @@ from argparse import Namespace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
+from msgspec.structs import replace
+
 from gpuenv_gui.cli.documents import Document
 from gpuenv_gui.cli.mirror_fallback import MirrorFallback
 from gpuenv_gui.cli.terminal import Terminal
@@ -27,6 +29,7 @@ class Runner(Generic[P, R]):
         self._show_licence = getattr(arguments, "licence", False)
         self._dry_run = getattr(arguments, "dry_run", False) or self._show_licence
         self._asking = not (arguments.yes or self._dry_run)
+        self._declined: set[str] = set()  # third parties
         self._fallback = MirrorFallback(host, terminal, options, asking=not arguments.yes)
 
     def run(self) -> tuple[P, R | None]:
@@ -35,6 +38,8 @@ class Runner(Generic[P, R]):
         while True:
             view = self._make_plan(self._operation)
             self.plan = view.details
+            if self._asking and terminal.can_ask and self._ask_about_third_parties(view):
+                continue
             self._show(view)
             if not view.sections:
                 return view.details, None
@@ -68,6 +73,23 @@ class Runner(Generic[P, R]):
 
     def _apply(self, operation: Operation[Any, T], plan: object) -> T:
         return self._fallback.run(partial(operation.apply, self._host, plan), operation.prefix)
+
+    def _ask_about_third_parties(self, view: PlanView[P]) -> bool:
+        """Ask about each publisher by itself, and return whether one was trusted, which calls for a new plan."""
+        terminal, options = self._terminal, self._fallback.options
+        for publisher in dict.fromkeys(offer.publisher for offer in view.offers):
+            if publisher in self._declined or publisher in options.third_parties:
+                continue
+            for offer in view.offers:
+                if offer.publisher == publisher:
+                    terminal.say(offer.text, prompting=True)
+            if terminal.confirm(
+                tr("Trust the wheels of {publisher} this time?", publisher=publisher), self._host.cancel
+            ):
+                self._fallback.options = replace(options, third_parties=(*options.third_parties, publisher))
+                return True
+            self._declined.add(publisher)
+        return False
 
     def _show(self, view: PlanView[P]) -> None:
         say = partial(self._terminal.say, prompting=self._asking and bool(view.sections))
@@ -104,6 +126,10 @@ class Runner(Generic[P, R]):
             say(warning, style="yellow")
         for note in view.notes:
             say(note)
+        for offer in view.offers:
+            if offer.publisher not in self._declined:
+                say(offer.text, style="yellow")
+                say(tr("To take it, add: {option}", option=f"--trust-publisher {offer.publisher}"), 2)
         for choice in view.choices:
             say(tr("Another way: {title}", title=choice.title), style="bold")
             for advice in filter(None, (choice.detail, *(f"  {action}" for action in choice.actions))):

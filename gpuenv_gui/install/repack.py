@@ -20,7 +20,7 @@ _PYTHON_SHEBANG = re.compile(rb"\A#![^\n]*python[^\n]*")
 
 
 def repack(info: Path, prefix: Path, folder: Path) -> Path | None:
-    """Write the wheel of the package with this .dist-info into the folder. Return None if its files aren't all there."""
+    """Write the wheel of the package with this .dist-info into the folder. Return None if a file is missing."""
     tags = [tag.split("-") for tag in HeaderParser().parsestr(read_utf8(info / "WHEEL") or "").get_all("Tag", [])]
     members = dict(_members(info, prefix))
     if not (members and {len(tag) for tag in tags} == {3} and all(map(os.path.isfile, members.values()))):

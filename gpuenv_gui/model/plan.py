@@ -10,6 +10,7 @@ from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.requirement_lines import RequirementLine
 from gpuenv_gui.model.snapshot import Distribution, Environment
 from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.model.third_party import ThirdPartyOffer
 from gpuenv_gui.packages.catalogue import ADD_ON_TITLES, FRAMEWORK_TITLES
 
 
@@ -22,6 +23,7 @@ class IndexOptions(Record, frozen=True):
     no_proxy: bool = False
     torch_mirror: str | None = None  # holds a folder for each CUDA variant, as PyTorch's own server does
     conda_mirror: str | None = None  # a copy of the conda-forge channel
+    third_parties: tuple[str, ...] = ()  # the publishers whose wheels of other people's packages the user has agreed to
 
 
 class PrivateRequirement(Record, frozen=True):
@@ -127,6 +129,8 @@ class Plan(Record, frozen=True):
     removed_hooks: tuple[str, ...] = ()  # by their frameworks
     choices: tuple[Choice, ...] = ()
     project_files: tuple[ProjectFile, ...] = ()
+    offers: tuple[ThirdPartyOffer, ...] = ()
+    imports: tuple[str, ...] = ()  # the packages that are imported before and after, with the user's consent
 
     @property
     def installed_wheels(self) -> list[Wheel]:

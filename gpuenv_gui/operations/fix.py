@@ -1,16 +1,22 @@
 """Repairing an environment."""
 
+import contextlib
 from dataclasses import dataclass
 
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.model.breakage import Rejection
+from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis
-from gpuenv_gui.model.plan import IndexOptions, Plan
+from gpuenv_gui.model.imports import PlanRejected
+from gpuenv_gui.model.plan import Choice, IndexOptions, Plan
 from gpuenv_gui.model.progress import OnProgress
+from gpuenv_gui.model.text import msg
 from gpuenv_gui.operations.downloads import rerouted
 from gpuenv_gui.operations.fix_applying import carry_out
 from gpuenv_gui.operations.fix_planning import make_plan
 from gpuenv_gui.operations.fix_view import view_of
 from gpuenv_gui.operations.operation import Operation, PlanView
+from gpuenv_gui.packages.frameworks import is_cuda_package
 
 
 @dataclass
@@ -20,6 +26,7 @@ class Fix(Operation[Plan, Diagnosis]):
     remove_hooks: bool = False  # only remove the start-up hooks, whether or not they work
     use: tuple[str, ...] = ()  # the releases that the user has decided on, as NAME==VERSION
     env_only: bool = False  # leave the project's own files alone
+    rejected: tuple[Rejection, ...] = ()  # plans that were tried, which makes the next one another
 
     @property
     def prefix(self) -> str:
@@ -30,8 +37,24 @@ class Fix(Operation[Plan, Diagnosis]):
         if self.remove_hooks and not environment.unfinished_repair:
             names = (hook.framework for hooks in (environment.hooks, environment.idle_hooks) for hook in hooks)
             return view_of(Plan(environment, removed_hooks=tuple(names)))
-        return view_of(make_plan(host, self.diagnosis, environment, options))
+        return view_of(make_plan(host, self.diagnosis, environment, options, self.use, self.rejected))
 
     def apply(self, host: Host, plan: Plan, options: IndexOptions, on_progress: OnProgress) -> Diagnosis:
-        self.diagnosis = carry_out(host, self.diagnosis, rerouted(host, plan, options), on_progress)
+        try:
+            self.diagnosis = carry_out(host, self.diagnosis, rerouted(host, plan, options), on_progress)
+        except PlanRejected as rejection:
+            self.rejected += (Rejection(plan, rejection.packages),)
+            self.use = ()
+            raise
         return self.diagnosis
+
+    def next_choices(self, host: Host, options: IndexOptions) -> tuple[Choice, ...]:
+        """Return the ways that are left after a rejected plan, with the next candidate first."""
+        with contextlib.suppress(Failure):  # the rejection is what the user has to hear of
+            plan = self.plan(host, options).details
+            moved = [wheel for wheel in plan.installed_wheels if wheel.replaces and not is_cuda_package(wheel.name)]
+            on_the_gpu = {user.distribution for user in plan.environment.gpu_users}
+            use = tuple(wheel.requirement for wheel in [wheel for wheel in moved if wheel.name in on_the_gpu] or moved)
+            title = msg("Use {packages}", packages=", ".join(use).replace("==", " "))
+            return (Choice(title, use=use), *plan.choices) if use else plan.choices
+        return ()

@@ -15,7 +15,7 @@ from gpuenv_gui.operations.operation import PlanSection, PlanView, plan_title
 def view_of(plan: Plan) -> PlanView[Plan]:
     choices = tuple(replace(choice, actions=choice.actions_in(plan.environment)) for choice in plan.choices)
     if not plan.steps:
-        return PlanView(plan, choices=choices)
+        return PlanView(plan, summary=plan.notes, offers=plan.offers, choices=choices)
     folder = plan.environment.prefix
     return PlanView(
         plan,
@@ -25,6 +25,7 @@ def view_of(plan: Plan) -> PlanView[Plan]:
         notes=() if plan.recover else tuple(_notes(plan)),
         recovers=plan.recover,
         choices=choices,
+        offers=plan.offers,
         diffs=tuple(file.diff for file in plan.project_files if not file.is_lock),
     )
 

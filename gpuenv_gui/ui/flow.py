@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Generic, Protocol
 
+from msgspec.structs import replace
+
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.progress import Progress
@@ -38,7 +40,13 @@ class Flow(Generic[P, R]):
         self.display: ProgressDisplay | None = None
         self.view: PlanView[P] | None = None  # what the user is asked to agree to
         self.applying = False  # the user has agreed, and the work is running or has failed
+        self.licence_accepted = False  # for the plan that is on offer
+        self.trusted: tuple[str, ...] = ()  # the third parties whose wheels it may hold
         self._operation: Operation[P, R] | None = None
+
+    @property
+    def may_apply(self) -> bool:
+        return self.view is not None and (self.licence_accepted or not self.view.licence)
 
     def plan(
         self,
@@ -48,25 +56,45 @@ class Flow(Generic[P, R]):
         on_report: Report = lambda _: None,
     ) -> None:
         """Make a plan. `prepare` builds the operation off the window's thread, and may report to `on_report`."""
-        options = self._options()
+        self.clear()
+        self._plan(prepare, title, notice, on_report)
+
+    def trust(self, publisher: str) -> None:
+        """Plan again, with the wheels that this third party offers. Calling this is the user's consent to them."""
+        operation, view = self._operation, self.view
+        if operation and view and not self.applying and any(offer.publisher == publisher for offer in view.offers):
+            trusted = (*self.trusted, publisher)
+            self.clear()
+            self.trusted = trusted
+            self._plan(lambda *_: operation, None, None, lambda _: None)
+
+    def _plan(
+        self,
+        prepare: Callable[[Host, Report], Operation[P, R]],
+        title: Text | None,
+        notice: Text | None,
+        on_report: Report,
+    ) -> None:
+        options = self._current_options()
 
         def work(host: Host, report: Report) -> tuple[Operation[P, R], PlanView[P]]:
             operation = prepare(host, report)
             return operation, operation.plan(host, options)
 
-        self.clear()
         if self.display:
             self.display.reset(title)
         self._start_planning(work, lambda planned: self.offer(*planned), on_report, notice)
 
     def offer(self, operation: Operation[P, R], view: PlanView[P]) -> None:
-        self._operation, self.view, self.applying = operation, view, False
+        self._operation, self.view, self.applying, self.licence_accepted = operation, view, False, False
 
     def apply(self) -> None:
-        """Carry out the plan that is on offer. Calling this is the user's consent."""
+        """Carry out the plan that is on offer. Calling this is the user's consent, but not to a licence."""
+        if not self.may_apply:
+            return
         assert self._operation is not None
         assert self.view is not None
-        operation, plan, options = self._operation, self.view.details, self._options()
+        operation, plan, options = self._operation, self.view.details, self._current_options()
         self.applying = True
         if self.display:
             self.display.reset()
@@ -85,6 +113,11 @@ class Flow(Generic[P, R]):
 
     def clear(self) -> None:
         self._operation, self.view, self.applying = None, None, False
+        self.licence_accepted, self.trusted = False, ()
+
+    def _current_options(self) -> IndexOptions:
+        """Return the options, with no trust but what was given for this very plan."""
+        return replace(self._options(), third_parties=self.trusted)
 
     def _on_progress(self, progress: Progress) -> None:
         if self.display:

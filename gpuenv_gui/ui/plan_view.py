@@ -1,6 +1,7 @@
 """Any operation's plan, as the window shows it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt
@@ -11,7 +12,8 @@ from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.plan import Step
 from gpuenv_gui.model.text import Text, nmsg, paragraph, size_text, tr
 from gpuenv_gui.operations.operation import PlanSection, PlanView
-from gpuenv_gui.ui.widgets import banner, card, column, folded, grid, label, marked
+from gpuenv_gui.ui.text_boxes import copyable, text_box
+from gpuenv_gui.ui.widgets import banner, button, card, column, folded, from_left, grid, label, marked, offer
 
 
 def plan_widgets(
@@ -25,12 +27,34 @@ def plan_widgets(
             yield _recommendation_card(section)
         else:
             yield from _changes(section, view.broken_requirements)
+    for diff in view.diffs:
+        yield text_box(diff, tr("The change to the project's file"))
     yield from cards(view.findings)
     yield column(*map(label, view.notes), spacing=4)
     yield from extras
     if view.obstacles:
         yield label(tr("What this plan does not fix"), "heading")
         yield from cards(view.obstacles)
+
+
+def third_party_cards(view: PlanView[Any], trust: Callable[[str], None]) -> Iterator[QWidget]:
+    for wheel in view.offers:
+        title = tr("Trust {publisher}, and plan with its wheel", publisher=wheel.publisher)
+        yield card(label(wheel.text), from_left(button(title, partial(trust, wheel.publisher))), status="warning")
+
+
+def choice_cards(view: PlanView[Any], use: Callable[[tuple[str, ...]], None]) -> Iterator[QWidget]:
+    """Yield the other ways. One that is a repair has a button, which calls `use` with its releases."""
+    for choice in view.choices:
+        parts = [label(tr("Another way: {title}", title=choice.title), "strong")]
+        if choice.detail:
+            parts.append(label(choice.detail))
+        if choice.use:
+            yield offer(column(*parts), tr("See that plan"), partial(use, choice.use))
+        elif choice.actions:
+            yield card(*parts, copyable("\n".join(map(str, choice.actions)), tr("Commands")))
+        else:
+            yield card(*parts)
 
 
 def _changes(section: PlanSection, broken_requirements: tuple[Text, ...]) -> Iterator[QWidget]:

@@ -1,6 +1,7 @@
 """Where the user is in the wizard, and the work that is running. Pages read this and call its methods."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Callable
 from functools import partial
@@ -71,6 +72,7 @@ class Session(ComputerState):
         self._scan_owed = False  # other work has cut a scan short
         self._recovered: Text | None = None  # kept until a scan gets far enough to show it
         self._started: Activity | None = None  # the latest, also once it has ended
+        self._fix: Fix | None = None
         self.repair: Flow[Plan, Diagnosis] = Flow(
             partial(self.start, "plan", "plan"),
             lambda: self.options,
@@ -209,12 +211,16 @@ class Session(ComputerState):
         self._scanning_for = python
         self.start("scan", page, work, on_result)
 
-    def make_plan(self, notice: Text | None = None) -> None:
+    def make_plan(self, notice: Text | None = None, *, use: tuple[str, ...] = (), env_only: bool = False) -> None:
+        """Plan the repair. What was chosen or rejected holds until the user leaves the repair's pages."""
         diagnosis, environment = self.current()
+        earlier = self._fix if self.page in ("plan", "install") and self._fix else Fix(diagnosis, environment.python)
+        fix = self._fix = dataclasses.replace(earlier, use=use or earlier.use, env_only=env_only or earlier.env_only)
 
         def prepare(host: Host, report: Report) -> Fix:
-            report(fresh := recheck(host, diagnosis, environment))
-            return Fix(fresh, environment.python)
+            fix.diagnosis = recheck(host, diagnosis, environment)
+            report(fix.diagnosis)
+            return fix
 
         self.repair.plan(prepare, notice=notice, on_report=self._keep_diagnosis)
 

@@ -42,7 +42,7 @@ def test_the_licence_is_accepted_and_the_toolkit_installed_and_removed(computer,
     wizard.press("Plan CUDA 12.4")
     assert "The miniature's terms, <b>in full</b>" in wizard.text
     assert not wizard.window.primary.isEnabled()
-    wizard.page.consent.click()
+    wizard.page.licence.consent.click()
     wizard.press("Install")
     assert "now use CUDA 12.4" in wizard.text
     assert build_sees(computer, torch)[0]

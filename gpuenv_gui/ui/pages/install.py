@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from PySide6.QtWidgets import QWidget
 
 from gpuenv_gui.model.errors import IndexFailure
+from gpuenv_gui.model.imports import PlanRejected
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.ui.download_view import DownloadView
 from gpuenv_gui.ui.pages.page import Action, Page
@@ -30,6 +31,8 @@ class InstallPage(Page):
     def primary(self) -> Action | None:
         if isinstance(self.session.failure, IndexFailure):
             return Action(tr("Try again"), self.session.repair.retry)
+        if isinstance(self.session.failure, PlanRejected):
+            return Action(tr("Look for another way"), self.session.make_plan)
         return None if self.session.activity else Action(tr("Back to the plan"), self.session.make_plan)
 
     def secondary(self) -> Action | None:

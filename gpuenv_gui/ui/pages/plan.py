@@ -1,6 +1,6 @@
 """What will change, before anything does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from PySide6.QtWidgets import QWidget
@@ -10,12 +10,13 @@ from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.operations.fix_planning import separate_environments
 from gpuenv_gui.operations.fix_view import pip_command
+from gpuenv_gui.operations.operation import PlanView
 from gpuenv_gui.ui.download_view import MirrorBox
 from gpuenv_gui.ui.pages.page import Action, Page
-from gpuenv_gui.ui.plan_view import plan_widgets
+from gpuenv_gui.ui.plan_view import choice_cards, plan_widgets, third_party_cards
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.text_boxes import copyable
-from gpuenv_gui.ui.widgets import busy, column, folded, label
+from gpuenv_gui.ui.widgets import busy, button, column, folded, from_left, label
 
 
 class PlanPage(Page):
@@ -32,15 +33,27 @@ class PlanPage(Page):
             yield busy(tr("Finding the exact packages. With some mirrors this takes minutes…"))
         elif view is None:
             yield from self.mirror_box.after_failure()
-        elif view.details.wheels and not view.details.notes:  # pip alone would not remove an old build
-            yield from plan_widgets(view, self.cards, folded(tr("The same packages with pip"), _pip_box(view.details)))
+        else:
+            yield from self._plan(view)
+            yield from third_party_cards(view, self.session.repair.trust)
+            yield from choice_cards(view, lambda use: self.session.make_plan(use=use))
+
+    def _plan(self, view: PlanView[Plan]) -> Iterator[QWidget]:
+        plan = view.details
+        if plan.wheels and not (plan.notes or plan.project_files):  # pip alone would not remove an old build
+            yield from plan_widgets(view, self.cards, folded(tr("The same packages with pip"), _pip_box(plan)))
         elif view.sections:
             yield from plan_widgets(view, self.cards)
-        elif view.details.obstacles:
+        elif plan.obstacles:
             yield label(tr("A repair can't fix this. Nothing was changed."))
-            yield from self.cards(view.details.obstacles)
+            yield from self.cards(plan.obstacles)
         else:
-            yield label(tr("There is nothing to do."))
+            yield from map(label, view.summary or [tr("There is nothing to do.")])
+        if plan.project_files and plan.wheels:
+            yield from_left(button(*self._environment_only()))
+
+    def _environment_only(self) -> tuple[str, Callable[[], None]]:
+        return tr("Leave the project's files alone"), lambda: self.session.make_plan(env_only=True)
 
     def primary(self) -> Action:
         return Action(tr("Install"), None) if self.session.activity else self._actions()[0]

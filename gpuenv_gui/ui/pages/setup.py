@@ -20,9 +20,10 @@ from gpuenv_gui.plan.setup.plans import SetupPlan
 from gpuenv_gui.ui.download_view import DownloadView
 from gpuenv_gui.ui.flow import Flow
 from gpuenv_gui.ui.jobs import Report
+from gpuenv_gui.ui.licence import LicenceBox
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.pages.setup_form import SetupForm
-from gpuenv_gui.ui.plan_view import plan_widgets
+from gpuenv_gui.ui.plan_view import plan_widgets, third_party_cards
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.widgets import banner, busy, label
 
@@ -36,7 +37,8 @@ class SetupPage(Page):
             partial(session.start, "setup", self.name), lambda: session.options, self._make_plan, self._on_made
         )
         self.form, self.download = SetupForm(session.host), DownloadView(session, self._flow)
-        self.kept += [self.form, *self.download.widgets]
+        self.licence = LicenceBox(self._flow, session.changed.emit)
+        self.kept += [self.licence, self.form, *self.download.widgets]
         self._blocked: Blocked | None = None
 
     @property
@@ -72,8 +74,11 @@ class SetupPage(Page):
             yield busy(tr("Choosing what fits this computer, and finding the packages…"))
         elif self._blocked:
             yield from self._obstacles(self._blocked)
-        elif self._flow.view:
-            yield from plan_widgets(self._flow.view, self.cards)
+        elif view := self._flow.view:
+            yield from plan_widgets(view, self.cards)
+            yield from third_party_cards(view, self._flow.trust)
+            if view.licence:
+                yield self.licence.showing(view.licence)
         else:
             if self.session.options.offline:
                 folders = ", ".join(self.session.options.find_links)
@@ -89,9 +94,9 @@ class SetupPage(Page):
             return Action(tr("Check the driver again"), self._make_plan)
         if self._blocked:
             return self._instead() or Action(tr("Choose again"), self._to_form)
-        return (
-            Action(tr("Install"), self._flow.apply) if self._flow.view else Action(tr("See the plan"), self._make_plan)
-        )
+        if self._flow.view:
+            return Action(tr("Install"), self._flow.apply if self._flow.may_apply else None)
+        return Action(tr("See the plan"), self._make_plan)
 
     def secondary(self) -> Action | None:
         if self._busy:

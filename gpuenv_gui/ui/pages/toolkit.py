@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QCheckBox, QWidget
+from PySide6.QtWidgets import QWidget
 
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import wording
@@ -16,12 +16,11 @@ from gpuenv_gui.operations.check import recheck
 from gpuenv_gui.operations.operation import PlanView, recovered_notice
 from gpuenv_gui.ui.flow import Flow
 from gpuenv_gui.ui.jobs import Report
-from gpuenv_gui.ui.messages import set_words
+from gpuenv_gui.ui.licence import LicenceBox
 from gpuenv_gui.ui.pages.page import Action, Page
 from gpuenv_gui.ui.pages.toolkit_parts import ArchiveMeter, SourceCard, result_cards, stored_card
 from gpuenv_gui.ui.plan_view import plan_widgets
 from gpuenv_gui.ui.session import Session
-from gpuenv_gui.ui.text_boxes import text_box
 from gpuenv_gui.ui.widgets import banner, busy, choice_box, label, row
 
 Stored = tuple[list[StoredToolkit], int]
@@ -40,12 +39,10 @@ class ToolkitPage(Page):
             partial(session.start, "toolkit", self.name), self.source.options, self._look_up, self._on_applied
         )
         self._flow.display = self._meter
-        self.consent = set_words(QCheckBox(), text=msg("I accept this licence"))
-        self.consent.clicked.connect(lambda: session.changed.emit())
-        self.kept += [self._choice, self.source, self._meter.card, self.consent]
+        self.licence = LicenceBox(self._flow, session.changed.emit)
+        self.kept += [self._choice, self.source, self._meter.card, self.licence]
         self._assessed: tuple[str | None] | None = None  # the environment that the page is about, once it has looked
         self._plan: ToolkitPlan | None = None  # as far as it can be made without the network
-        self._licence: tuple[str, QWidget] | None = None  # kept, so that ticking the box does not scroll it
         self._done: tuple[ToolkitPlan, ToolkitResult] | None = None
         self._stored: Stored = [], 0
 
@@ -77,7 +74,7 @@ class ToolkitPage(Page):
         elif view := self._detailed:
             yield from plan_widgets(view, self.cards)
             if view.licence:
-                yield from (self._licence_box(view.licence), self.consent)
+                yield self.licence.showing(view.licence)
         else:
             yield from result_cards(*self._done, self) if self._done else self._assessment()
             if any(self._stored):
@@ -88,7 +85,7 @@ class ToolkitPage(Page):
         if self.session.activity or self._done or self.session.environment is None:
             return None
         if detailed:
-            return Action(tr("Install"), self._flow.apply if self.consent.isChecked() else None)
+            return Action(tr("Install"), self._flow.apply if self._flow.may_apply else None)
         if plan is None:
             return Action(tr("Try again"), self._assess) if self._assessed else None
         if plan.verdict == "install":
@@ -120,16 +117,6 @@ class ToolkitPage(Page):
                 yield from (banner("warning", warning) for warning in plan.warnings)
             if plan.verdict == "install":
                 yield self.source
-
-    def _licence_box(self, text: str) -> QWidget:
-        if self._licence and self._licence[0] == text:
-            return self._licence[1]
-        if self._licence:
-            self.kept.remove(self._licence[1])
-            self._licence[1].deleteLater()
-        self._licence = text, text_box(text, msg("NVIDIA's licence"), 7)
-        self.kept.append(self._licence[1])
-        return self._licence[1]
 
     def _drop_details(self) -> None:
         self._flow.clear()
@@ -170,7 +157,6 @@ class ToolkitPage(Page):
 
     def _look_up(self) -> None:
         operation = self._operation()
-        self.consent.setChecked(False)
         self._flow.plan(lambda *_: operation, msg("Fetching the list of files and the licence"))
 
     def _apply_assessed(self, plan: ToolkitPlan) -> None:
