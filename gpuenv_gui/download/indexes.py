@@ -37,6 +37,7 @@ class Sources(Record, frozen=True):
     retries: int | None = None
     torch_mirror: str | None = None
     conda_mirror: str | None = None
+    cache: str | None = None  # a folder in which several runs of the resolver share what they have fetched
 
     @property
     def name(self) -> str:

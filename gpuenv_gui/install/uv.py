@@ -24,11 +24,17 @@ from gpuenv_gui.probe.base_pythons import base_pythons
 from gpuenv_gui.probe.programs import is_script
 
 REQUIREMENTS, CONSTRAINTS, EXCLUDES, LOCK = "requirements.in", "constraints.txt", "excludes.txt", "pylock.toml"
+_SECONDS, _SECONDS_TO_BUILD = 3600, 24 * 3600
 _KEPT = ("UV_HTTP_",)  # time limits and retries
 
 
 def run_uv(
-    host: Host, arguments: Sequence[str], python: str | None, cache: Path, variables: Mapping[str, str | None]
+    host: Host,
+    arguments: Sequence[str],
+    python: str | None,
+    cache: Path,
+    variables: Mapping[str, str | None],
+    seconds: int = _SECONDS,
 ) -> Outcome:
     """Run uv with none of the user's settings for it, and with those of `variables` that have a value."""
     # The user's UV_* variables could redirect the install, or turn an option below into an error.
@@ -39,7 +45,7 @@ def run_uv(
     environ |= {name: value for name, value in host.environ.items() if name.startswith(_KEPT)}
     words = [_program(), *arguments, *(["--python", python] if python else []), "--cache-dir", str(cache)]
     words += ["--no-config", "--no-python-downloads", "--system-certs", "--color", "never", "--no-progress"]
-    return host.run(words, 3600, environ=environ)
+    return host.run(words, seconds, environ=environ)
 
 
 def uv_compile(host: Host, sources: Sources, python: str | None, folder: Path, options: Sequence[str] = ()) -> Outcome:
@@ -60,28 +66,45 @@ def uv_compile(host: Host, sources: Sources, python: str | None, folder: Path, o
         "UV_HTTP_TIMEOUT": str(math.ceil(sources.timeout)) if sources.timeout else None,
         "UV_HTTP_RETRIES": None if sources.retries is None else str(sources.retries),
     }
-    return _run_online(host, sources, words, python, folder / "_cache", variables)
+    return _run_online(host, sources, words, python, Path(sources.cache or folder / "_cache"), variables)
 
 
-def uv_build(host: Host, sources: Sources, python: str, archive: Path, into: Path) -> Outcome:
-    """Build a wheel from a source archive. The build's own tools, such as setuptools, come from these sources."""
-    variables = {
+def uv_build(host: Host, sources: Sources, python: str, source: Path, into: Path, *, isolated: bool = True) -> Outcome:
+    """Build a wheel from source. An isolated build's own tools, such as setuptools, come from these sources."""
+    words = ["build", "--wheel", str(source), "--out-dir", str(into), *([] if isolated else ["--no-build-isolation"])]
+    variables = _index_variables(host, sources)
+    return _run_online(host, sources, words, python, into.with_name("_cache"), variables, _SECONDS_TO_BUILD)
+
+
+def uv_install_tools(host: Host, sources: Sources, python: str, folder: Path, into: Path) -> Outcome:
+    """Put what the input files in `folder` require into a folder of its own, for a build to find on PYTHONPATH."""
+    words = ["pip", "install", "--target", str(into), "--directory", str(folder), "-r", REQUIREMENTS]
+    words += ["--excludes", EXCLUDES]
+    return _run_online(host, sources, words, python, folder.with_name("_cache"), _index_variables(host, sources))
+
+
+def _index_variables(host: Host, sources: Sources) -> dict[str, str | None]:
+    return {
         "UV_DEFAULT_INDEX": sources.index_url,
         "UV_INSECURE_HOST": " ".join(sources.trusted_hosts),
         "SSL_CERT_FILE": ca_bundle(host, sources),  # `uv build` has no option --cert
     }
-    words = ["build", "--wheel", str(archive), "--out-dir", str(into)]
-    return _run_online(host, sources, words, python, into.with_name("_cache"), variables)
 
 
 def _run_online(
-    host: Host, sources: Sources, words: list[str], python: str | None, cache: Path, variables: Mapping[str, str | None]
+    host: Host,
+    sources: Sources,
+    words: list[str],
+    python: str | None,
+    cache: Path,
+    variables: Mapping[str, str | None],
+    seconds: int = _SECONDS,
 ) -> Outcome:
     # Addresses go in variables: other users can read a command line, passwords included.
     links = ",".join(map(as_find_links, sources.find_links))
     variables = {**variables, "UV_FIND_LINKS": links, "SSL_CLIENT_CERT": sources.client_cert}
     host = host.with_variables(child_variables(host, sources), ())
-    return run_uv(host, words if sources.index_url else [*words, "--no-index"], python, cache, variables)
+    return run_uv(host, words if sources.index_url else [*words, "--no-index"], python, cache, variables, seconds)
 
 
 def as_find_links(place: str | Path) -> str:

@@ -5,7 +5,7 @@ Patterns are regular expressions. Unless stated otherwise they must match a whol
 
 import importlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +13,7 @@ from types import ModuleType
 
 from gpuenv_gui.bundled import PACKAGE
 from gpuenv_gui.knowledge.tables import read_table
+from gpuenv_gui.model.add_ons import SourceFacts
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.finding import Severity
 from gpuenv_gui.model.machine import Machine
@@ -92,6 +93,9 @@ class Package:
     xla_searches_prefix_from: tuple[int, ...] = ()
     xla_searches_cuda_home_from: tuple[int, ...] = ()
 
+    # Building it from source
+    gigabytes_per_job = 3  # of memory, for each file that is compiled at the same time
+
     # Its start-up hook
     hook_trigger = ""  # imported before its native code, and not by tools that only ask whether it is installed
     hook_links_in: str | None = None  # as in Hook
@@ -133,6 +137,18 @@ class Package:
     def prefers_older_wheels(self, cuda: str) -> bool:
         """Tell whether its build for this CUDA would load an older CUDA's wheel in place of its own."""
         return False
+
+    def source_facts(self, facts: SourceFacts, version: str) -> SourceFacts:
+        """Correct what was read from its source archive."""
+        return facts
+
+    def build_variables(self, architectures: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
+        """Return what its build needs in order to compile for these GPUs, such as 8.6 or 9.0+PTX."""
+        return {}
+
+    def oldest_gpu(self, version: str) -> str | None:
+        """Return the lowest compute capability that any build of this release runs on, if it has its own limit."""
+        return None
 
     def has_cxx11_abi(self, version: str, cuda: str) -> bool:
         """Tell whether its maker's Linux build has the C++11 ABI, which extensions must share."""

@@ -1,5 +1,7 @@
 """PyTorch's entry, and which releases of its companions go with it."""
 
+from collections.abc import Mapping, Sequence
+
 from gpuenv_gui.knowledge.mirrors import PYTORCH
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.text import msg
@@ -80,6 +82,10 @@ class Entry(Package):
 
     def prefers_older_wheels(self, cuda: str) -> bool:
         return major(cuda) >= 13
+
+    def build_variables(self, architectures: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
+        # Without the second, an extension's build quietly leaves its GPU code out wherever it sees no GPU.
+        return {"TORCH_CUDA_ARCH_LIST": ";".join(architectures), "FORCE_CUDA": "1"}
 
     def has_cxx11_abi(self, version: str, cuda: str) -> bool:
         return release(version) >= (2, 7) or (release(version) == (2, 6) and release(cuda) >= (12, 6))

@@ -13,6 +13,7 @@ from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import release
 from gpuenv_gui.probe.add_on_files import extensions, own_folder
 from gpuenv_gui.probe.package_probe import AddOnProbe
+from gpuenv_gui.probe.python_files import has_header, missing_python_files
 
 _BUILDERS = ("runtime/build.py", "common/build.py", "compiler.py")  # from 2.3, in 2.1 and 2.2, and in 2.0
 
@@ -30,7 +31,7 @@ class Probe(AddOnProbe):
         source = next(filter(None, (read_text(folder / name) for name in _BUILDERS)), "")
         if '"CC"' not in source:
             return replace(package, not_checked=msg("its files do not say how it finds a C compiler"))
-        facts = _compiler_fault(host, folder, source) | _missing_python_files(host, environment)
+        facts = _compiler_fault(host, folder, source) | missing_python_files(host, environment)
         if _serves_plain_torch(host, environment, package):
             facts["used_by_torch"] = "yes"
         return replace(package, facts=facts)
@@ -55,33 +56,7 @@ def _compiler_fault(host: Host, folder: Path, source: str) -> dict[str, str]:
         return {"off_path": compiler}
     # Debian's gcc only recommends the C library's headers, so slim images lack them.
     header = host.system_path("/usr/include/stdlib.h")
-    return {} if _is_there(host, header) else {"c_header": str(header)}
-
-
-def _missing_python_files(host: Host, environment: Environment) -> dict[str, str]:
-    """Return the header, and on Windows the import library, that are not in the Python's own installation."""
-    program = Path(environment.markers.get("base_executable") or environment.python)
-    version = environment.markers.get("python_version", "") + ("t" if "free_threaded" in environment.markers else "")
-    if host.system != "windows":
-        prefix = program.parent.parent
-        header = prefix / f"include/python{version}{'m' if release(version) < (3, 8) else ''}/Python.h"
-        is_installation = any(disk.isfile(prefix / lib / f"python{version}/os.py") for lib in ("lib", "lib64"))
-        return {"python_header": str(header)} if is_installation and not _is_there(host, header) else {}
-    if "\\windowsapps\\" in str(program).lower():  # the Microsoft Store's has both, in a folder that can't be listed
-        return {}
-    header, missing = program.parent / "include/Python.h", {}
-    if not _is_there(host, header):
-        missing["python_header"] = str(header)
-    roots = (Path(environment.prefix), program.parent, Path(environment.python).parent)
-    if not any(children(root / "libs", r"(?i)python3\d*t?\.lib") for root in roots):
-        missing["python_library"] = str(program.parent / f"libs/python{version.replace('.', '')}.lib")
-    return missing
-
-
-def _is_there(host: Host, header: Path) -> bool:
-    """Tell whether the header is in its place, or in a folder that a variable adds to the compiler's search."""
-    folders = [folder for name in ("CPATH", "C_INCLUDE_PATH", "INCLUDE") for folder in host.search_path(name)]
-    return disk.isfile(header) or any(disk.isfile(os.path.join(folder, header.name)) for folder in folders)
+    return {} if has_header(host, header) else {"c_header": str(header)}
 
 
 def _serves_plain_torch(host: Host, environment: Environment, package: GpuPackage) -> bool:
