@@ -79,6 +79,8 @@ def standing_name(standing: Standing) -> Text:
         "undone": msg("Taken back"),
         "abandoned": msg("Interrupted, and since installed over"),
         "gone": msg("No longer there"),
+        "reverted": msg("Undone since by another tool"),
+        "partly-reverted": msg("Partly undone since by another tool"),
     }[standing]
 
 

@@ -20,7 +20,8 @@ from gpuenv_gui.ui.report_view import past_repairs
 from gpuenv_gui.ui.session import Session
 from gpuenv_gui.ui.widgets import banner, busy, button, card, column, folded, label, marked, row
 
-_MARKS = {"done": "ok", "running": "running", "interrupted": "warning", "abandoned": "warning"}
+_MARKS = {"done": "ok", "running": "running"}
+_MARKS |= dict.fromkeys(("interrupted", "abandoned", "reverted", "partly-reverted"), "warning")
 _CHANGES_SHOWN = 3
 
 
@@ -78,11 +79,19 @@ class HistoryPage(Page):
             parts.append(folded(str(nmsg("{count} change", "{count} changes", len(changes))), column(*changes)))
         else:
             parts += changes
+        since = [label(line) for line in repair.since]
+        if len(since) > _CHANGES_SHOWN:
+            parts.append(folded(tr("What has happened since"), column(*since)))
+        else:
+            parts += since
         if repair.backup_bytes:
             parts.append(label(tr("Its backup takes {size}.", size=size_text(repair.backup_bytes)), "muted"))
         if repair.refusal:
             parts.append(label(tr("It can't be undone now. {reason}", reason=repair.refusal)))
         described = marked(_MARKS.get(repair.standing, "absent"), column(*parts, spacing=4))
+        if repair.can_undo_env_only:
+            rest = button(tr("Undo the rest…"), lambda: self._ask_to_undo_repair(journal, env_only=True))
+            return card(row(described, rest, stretch=0))
         if not repair.can_undo:
             return card(described)
         undo = button(tr("Undo…"), lambda: self._ask_to_undo_repair(journal))
@@ -91,16 +100,17 @@ class HistoryPage(Page):
         )
         return card(row(described, undo, stretch=0))
 
-    def _ask_to_undo_repair(self, journal: Journal) -> None:
+    def _ask_to_undo_repair(self, journal: Journal, *, env_only: bool = False) -> None:
         diagnosis = self.session.diagnosis
 
         def work(host: Host) -> Diagnosis | None:
             environment = repairs.environment_of(host, journal)
-            repairs.undo(host, environment, journal.id)
+            repairs.undo(host, environment, journal.id, env_only=env_only)
             return _rechecked(host, diagnosis, environment.site)
 
         undo = partial(self._run, tr("Undoing the repair…"), work, msg("The repair was undone."))
-        self.ask([repairs.undo_summary(journal)], Action(tr("Undo the repair"), undo), tr("Keep it"))
+        summary = repairs.undo_summary(journal, env_only=env_only)
+        self.ask([summary], Action(tr("Undo the repair"), undo), tr("Keep it"))
 
     def _ask_to_clear_backups(self, history: History) -> None:
         lines, clear = repairs.clearing_backups(history), partial(repairs.clear_backups, shown=history)
