@@ -1,6 +1,7 @@
 """An offline pack: what one computer needs, and the files that another has fetched for it."""
 
 from gpuenv_gui.model.download import Target
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import IndexOptions, Proposal, Wheel, total_size
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Distribution
@@ -16,6 +17,7 @@ class PackRequest(Record, frozen=True):
     proposal: Proposal
     installed: tuple[Distribution, ...] = ()
     setup: str | None = None  # NAME==VERSION for a new environment; None for a repair
+    machine: Machine | None = None  # its GPUs and driver, if `setup` is a package that has to be solved for online
 
 
 class PackedFile(Record, frozen=True):

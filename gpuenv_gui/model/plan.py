@@ -53,6 +53,8 @@ class Proposal(Record, frozen=True):
     hashed: tuple[RequirementLine, ...] = ()  # requirements that say which files will do
     removed_hooks: tuple[str, ...] = ()  # by their frameworks
     private: tuple[PrivateRequirement, ...] = ()
+    preferred: tuple[str, ...] = ()  # NAME==VERSION, which the resolver keeps wherever it can
+    overrides: tuple[str, ...] = ()  # requirements that replace what packages declare
 
     @property
     def needs_wheels(self) -> bool:
