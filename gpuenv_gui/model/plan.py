@@ -131,6 +131,7 @@ class Plan(Record, frozen=True):
     removed_hooks: tuple[str, ...] = ()  # by their frameworks
     choices: tuple[Choice, ...] = ()
     project_files: tuple[ProjectFile, ...] = ()
+    project_lines: tuple[str, ...] = ()  # for the user to add to a project's file that we don't edit
     offers: tuple[ThirdPartyOffer, ...] = ()
     imports: tuple[str, ...] = ()  # the packages that are imported before and after, with the user's consent
 
