@@ -154,6 +154,10 @@ CODES = {
         "gcc or Visual Studio's compiler is missing, or does not suit nvcc: a note or a warning, as for "
         "`toolkit-mismatch`."
     ),
+    "import-failed": Code(
+        "Warning: a package that `fix` imported does not load, and the check does not tell why; an error for a "
+        "framework."
+    ),
     "install-damaged": Code(
         "A file of the framework is missing or cut short, or a repair was interrupted. A library that would be loaded "
         "is cut short. One of NVIDIA's wheels has lost files (a warning if they are opened only later).",
@@ -173,7 +177,8 @@ CODES = {
         "GPUs, is unknown. A Python does not answer, a package's record can't be read, or a framework can't be "
         "followed. cuDNN's version could not be read. A library is missing, and a line of a start-up file that could "
         "supply it was not understood. Note: the system's log could not be read, or has an error whose cause it does "
-        "not tell. A failure that is not recognised, or other libraries than the check expected."
+        "not tell; a project's lock could not be read. A failure that is not recognised, or other "
+        "libraries than the check expected."
     ),
     "out-of-memory": Code(
         "Warning: every visible GPU has under 300 MiB and under 5% free. Warning: the page file is switched off, or "
@@ -210,6 +215,10 @@ CODES = {
         "CUDA still starts.",
         explains_in_log=_NO_GPU_FOUND,
         comes_from=("libcuda",),
+    ),
+    "sync-reverts": Code(
+        "Warning: the GPU works, and the next sync or run of the project's uv or Poetry would undo that. The lock has "
+        "a CPU build, another variant or an unfit release, or lacks a package that is in use."
     ),
     "system-dependency-missing": Code(
         "A library such as libz or libgomp is not found, or libstdc++ or glibc is too old; on Windows, zlibwapi.dll "

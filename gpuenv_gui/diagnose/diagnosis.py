@@ -17,6 +17,7 @@ from gpuenv_gui.diagnose.rules import (
     libraries,
     packages,
     settings,
+    sync,
     system,
     toolkit,
     wheels,
@@ -72,7 +73,9 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
         subjects = [Subject(machine, environment, framework) for framework in environment.frameworks]
         own = [finding for subject in subjects for rule in FRAMEWORK_RULES for finding in rule.check(subject)]
         own += check_gpu_packages(machine, environment, tuple(own))
-        findings += [*hooks.check_hooks(environment, own), *own, *explain_numbers(subjects, [*of_machine, *own])]
+        findings += [*hooks.check_hooks(environment, own), *own]
+        findings += [*sync.check_next_sync(machine, environment, findings)]
+        findings += explain_numbers(subjects, [*of_machine, *own])
     findings = with_applications(snapshot, findings)
     stacks = stacks_of(snapshot, findings)
     findings += coverage.check_coverage(snapshot)  # after the chains, since these say nothing about any link

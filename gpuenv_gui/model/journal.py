@@ -67,8 +67,8 @@ class Journal(Record, frozen=True):
     def versions_after(self) -> dict[str, str | None]:
         """Map each package that the repair changed to the version that it left, or to None if it removed it."""
         records = re.findall(r"site-packages/([^/\n-]+)-[^/\n]*\.(?:dist|egg)-info/", "\n".join(self.set_aside))
-        versions: dict[str, str | None] = dict(item.split("==", 1) for item in self.packages if "==" in item)
-        return versions | dict.fromkeys(sorted({*map(canonicalize_name, records)} - versions.keys()))
+        versions = dict(item.split("==", 1) for item in self.packages if "==" in item)
+        return {**versions, **dict.fromkeys(sorted({*map(canonicalize_name, records)} - versions.keys()))}
 
     @property
     def unfinished(self) -> bool:

@@ -18,6 +18,7 @@ from gpuenv_gui.probe.gpu_packages import probe_gpu_packages
 from gpuenv_gui.probe.hook import read_hooks
 from gpuenv_gui.probe.interpreters.common import Interpreter, Unusable
 from gpuenv_gui.probe.interpreters.reading import read_interpreter
+from gpuenv_gui.probe.locks.sync import with_next_sync
 from gpuenv_gui.probe.owner import find_owner
 from gpuenv_gui.probe.packages import import_path, read_distributions
 from gpuenv_gui.probe.terminal import activated, with_terminal_variables
@@ -32,12 +33,13 @@ def probe_environment(host: Host, python: str) -> Environment:
     if environment.not_checked:
         return environment
     environment = replace(environment, frameworks=probe_frameworks(host, environment))
-    return replace(
+    environment = replace(
         environment,
         packages=probe_gpu_packages(host, environment),
         toolkits=toolkits_in(host, environment),
         cudnn_copies=cudnn_copies_in(host, environment),
     )
+    return with_next_sync(environment)
 
 
 def probe_packages(host: Host, python: str) -> Environment:

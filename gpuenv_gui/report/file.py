@@ -189,6 +189,9 @@ def _check_contents(report: Report) -> None:
     _require(all(re.fullmatch("[a-z][a-z0-9_]*", name) for name in names), "frameworks")  # advice puts it in commands
     packages = (package for environment in report.snapshot.environments for package in environment.packages)
     _require(all(package.name and package.distribution for package in packages), "packages")
+    owners = filter(None, (environment.owner for environment in report.snapshot.environments))
+    changes = (change for owner in owners for change in owner.sync_changes)
+    _require(all(change.name and (change.installed or change.locked) for change in changes), "sync_changes")
     _require(all(map(is_date, (report.created, *(repair.created for repair in report.repairs)))), "created")
     _require(not report.log or log_length(report.log) <= MAX_LOG_LENGTH, "log")
     _require(not report.test or len(report.test.result.findings) <= MAX_TEST_FINDINGS, "findings")

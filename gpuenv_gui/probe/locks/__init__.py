@@ -1,0 +1,1 @@
+"""Reads what a project's lock would install."""
