@@ -43,7 +43,7 @@ def run_uv(
     environ["UV_NO_WRAP"] = "1"
     environ |= {name: value for name, value in variables.items() if value}
     environ |= {name: value for name, value in host.environ.items() if name.startswith(_KEPT)}
-    words = [_program(), *arguments, *(["--python", python] if python else []), "--cache-dir", str(cache)]
+    words = [uv_program(), *arguments, *(["--python", python] if python else []), "--cache-dir", str(cache)]
     words += ["--no-config", "--no-python-downloads", "--system-certs", "--color", "never", "--no-progress"]
     return host.run(words, seconds, environ=environ)
 
@@ -76,11 +76,10 @@ def uv_build(host: Host, sources: Sources, python: str, source: Path, into: Path
     return _run_online(host, sources, words, python, into.with_name("_cache"), variables, _SECONDS_TO_BUILD)
 
 
-def uv_install_tools(host: Host, sources: Sources, python: str, folder: Path, into: Path) -> Outcome:
-    """Put what the input files in `folder` require into a folder of its own, for a build to find on PYTHONPATH."""
-    words = ["pip", "install", "--target", str(into), "--directory", str(folder), "-r", REQUIREMENTS]
-    words += ["--excludes", EXCLUDES]
-    return _run_online(host, sources, words, python, folder.with_name("_cache"), _index_variables(host, sources))
+def uv_install(host: Host, sources: Sources, python: str, wanted: Sequence[str], into: Path) -> Outcome:
+    """Install into a folder of its own, which is no environment."""
+    words, variables = ["pip", "install", "--target", str(into), *wanted], _index_variables(host, sources)
+    return _run_online(host, sources, words, python, into.with_name("_cache"), variables, _SECONDS_TO_BUILD)
 
 
 def _index_variables(host: Host, sources: Sources) -> dict[str, str | None]:
@@ -128,7 +127,7 @@ def root_cause(outcome: Outcome) -> str:
     return without_credentials(last).replace(". (os error", " (os error").strip().rstrip(".")
 
 
-def _program() -> str:
+def uv_program() -> str:
     if bundle := getattr(sys, "_MEIPASS", None):
         return os.path.join(bundle, "uv.exe" if sys.platform == "win32" else "uv")
     import uv  # not in a bundle, where the program takes this package's name

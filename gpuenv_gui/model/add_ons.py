@@ -19,13 +19,15 @@ class SourceFacts(Record, frozen=True):
     needs_toolkit: bool = False
     minutes: int = 0  # for one job at a time, roughly
     switches: tuple[str, ...] = ()  # variables that keep its build from fetching a wheel by itself
+    pip_options: tuple[str, ...] = ()  # without which a build by hand would not be for the GPU
 
 
 class AddOn(Record, frozen=True):
     name: str
     extras: tuple[str, ...] = ()
     prebuilt: Prebuilt | None = None
-    archive: Wheel | None = None  # to build; with neither, it is left out
+    archive: Wheel | None = None  # to build
+    folder: str | None = None  # to install in editable mode; with none of these three, it is left out
     facts: SourceFacts = SourceFacts()
     obstacle: Text | None = None  # why its build is not expected to work, or why it is left out
 

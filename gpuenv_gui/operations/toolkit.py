@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.toolkit_fit import chosen_toolkit, suits
+from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.safe_reads import real_key
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.managers import require_changeable
@@ -17,9 +18,10 @@ from gpuenv_gui.install.preflight import require_writable
 from gpuenv_gui.install.toolkit.install import install, require_space, tie, try_compiling
 from gpuenv_gui.install.toolkit.source import Source
 from gpuenv_gui.install.toolkit.store import Store
-from gpuenv_gui.knowledge.toolkits import platform_of
+from gpuenv_gui.knowledge.toolkits import NVIDIA, platform_of
 from gpuenv_gui.model.errors import BadInput, Failure
 from gpuenv_gui.model.finding import Diagnosis
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import IndexOptions, Plan, Step
 from gpuenv_gui.model.progress import OnProgress, Progress
 from gpuenv_gui.model.quoting import command_line
@@ -31,6 +33,7 @@ from gpuenv_gui.operations.file_errors import file_errors
 from gpuenv_gui.operations.fix_applying import carry_out
 from gpuenv_gui.operations.operation import Operation, PlanSection, PlanView, plan_title
 from gpuenv_gui.packages.entries import entry_of
+from gpuenv_gui.plan.add_ons import release_for_builds
 from gpuenv_gui.plan.toolkit import choose_toolkit, parse_release
 from gpuenv_gui.probe.environment import probe_environment
 from gpuenv_gui.probe.terminal import activated, with_terminal_variables
@@ -52,12 +55,12 @@ class ProvideToolkit(Operation[ToolkitPlan, ToolkitResult]):
         environment = self.diagnosis.environment(self.python)
         self.latest_plan = self.assessed or assess(host, self.diagnosis, environment, self.cuda)
         source = ArchiveOptions(self.address, options.no_proxy)
-        self.latest_plan = _look_up(host, self.diagnosis, self.latest_plan, source)
+        self.latest_plan = _look_up(host, self.diagnosis.snapshot.machine, self.latest_plan, source)
         return view_of(self.latest_plan)
 
     def apply(self, host: Host, plan: ToolkitPlan, options: IndexOptions, on_progress: OnProgress) -> ToolkitResult:
         plan = replace(plan, options=ArchiveOptions(self.address, options.no_proxy))
-        result = _carry_out(host, self.diagnosis, plan, on_progress)
+        result = put_in_place(host, self.diagnosis, plan, on_progress)
         self.diagnosis = result.diagnosis
         return result
 
@@ -69,7 +72,33 @@ def assess(host: Host, diagnosis: Diagnosis, environment: Environment, cuda: str
         raise Failure(environment.why_not_checked)
     if environment.unfinished_repair:
         return ToolkitPlan(environment, "recover", (msg("An earlier change to this environment was interrupted."),))
-    machine, ours, building = diagnosis.snapshot.machine, Store(host).roots(), _build_host(host, environment)
+    plan = _choose(host, diagnosis.snapshot.machine, environment, asked)
+    if plan.changes_something:
+        require_changeable(environment)
+    return plan
+
+
+def plan_for_builds(
+    host: Host,
+    machine: Machine,
+    future: Environment,
+    options: IndexOptions,
+    *,
+    may_install: bool,
+    checks_compiler: bool,
+) -> ToolkitPlan:
+    """Plan the toolkit for an environment that is yet to be made. Raise if its builds could not use one."""
+    plan = _choose(host, machine, future, release_for_builds(machine, future))
+    if checks_compiler and plan.warnings:  # about the C++ compiler, and before gigabytes are fetched for nothing
+        raise Failure(plan.warnings[0])
+    is_at_hand = local_path(host.environ.get("GPUENV_TOOLKIT_ARCHIVES") or NVIDIA) is not None
+    if plan.verdict == "install" and (not may_install or (options.offline and not is_at_hand)):
+        raise Failure(msg("CUDA {cuda} is not on this computer, and can't be fetched now.", cuda=plan.cuda))
+    return _look_up(host, machine, plan, ArchiveOptions(None, options.no_proxy))
+
+
+def _choose(host: Host, machine: Machine, environment: Environment, asked: str | None) -> ToolkitPlan:
+    ours, building = Store(host).roots(), _build_host(host, environment)
     stored = [*filter(None, (read_toolkit(building, root, nvcc_in(host, root)) for root in ours))]
     lacking = {}
     for toolkit in (*stored, *environment.toolkits, *machine.toolkits):
@@ -82,17 +111,15 @@ def assess(host: Host, diagnosis: Diagnosis, environment: Environment, cuda: str
         if toolkit.nvcc and toolkit.chosen_by == "PATH"
     }
     plan = choose_toolkit(machine, environment, asked, stored, lacking)
-    if plan.changes_something:
-        require_changeable(environment)
-        if building.environ.get(OFF_SWITCH):
-            raise Failure(msg("The setting {variable} turns this off: remove it, and try again.", variable=OFF_SWITCH))
+    if plan.changes_something and building.environ.get(OFF_SWITCH):
+        raise Failure(msg("The setting {variable} turns this off: remove it, and try again.", variable=OFF_SWITCH))
     # Not a link such as /usr/local/cuda, which the next installer points elsewhere.
     return replace(plan, root=os.path.realpath(plan.root)) if plan.verdict == "tie" and plan.root else plan
 
 
-def _look_up(host: Host, diagnosis: Diagnosis, plan: ToolkitPlan, options: ArchiveOptions) -> ToolkitPlan:
+def _look_up(host: Host, machine: Machine, plan: ToolkitPlan, options: ArchiveOptions) -> ToolkitPlan:
     """Add the exact archives and their licences. That takes the manifest, and a small archive or two."""
-    platform = platform_of(diagnosis.snapshot.machine)
+    platform = platform_of(machine)
     if plan.verdict != "install" or plan.cuda is None or platform is None:
         return plan
     store, source = Store(host), Source(host, options, plan.environment.prefix)
@@ -115,7 +142,7 @@ def _look_up(host: Host, diagnosis: Diagnosis, plan: ToolkitPlan, options: Archi
     return plan
 
 
-def _carry_out(host: Host, diagnosis: Diagnosis, plan: ToolkitPlan, on_progress: OnProgress) -> ToolkitResult:
+def put_in_place(host: Host, diagnosis: Diagnosis, plan: ToolkitPlan, on_progress: OnProgress) -> ToolkitResult:
     """Install and hook up the toolkit. If this raises, neither the environment nor the store has gained anything."""
     environment, store = plan.environment, Store(host)
     if plan.verdict == "recover":

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from gpuenv_gui.knowledge import toolkits
 from gpuenv_gui.knowledge.cuda import compiler_targets
 from gpuenv_gui.model.add_ons import AddOn
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import Step
+from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, nmsg
-from gpuenv_gui.model.versions import release
+from gpuenv_gui.model.versions import major, release, short
 from gpuenv_gui.packages.entries import entry_of
-from gpuenv_gui.packages.fit import capabilities
+from gpuenv_gui.packages.fit import capabilities, driver_knows
 
 _USUAL_TARGETS = ("12.0", "10.0", "9.0", "8.9", "8.6", "8.0", "7.5", "7.0", "6.1", "5.0", "3.5")
 _MEMORY_IF_UNKNOWN = 4 << 30
@@ -31,6 +33,23 @@ def architectures(machine: Machine, cudas: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
+def release_for_builds(machine: Machine, environment: Environment) -> str | None:
+    """Return the toolkit to ask for, or None if the framework that extensions are compiled against decides.
+
+    Otherwise it must know the GPU and suit the driver, and had better be installed, or be of a framework's CUDA.
+    """
+    if any(entry_of(framework.name).builds_extensions for framework in environment.frameworks):
+        return None
+    installed = [short(toolkit.version) for toolkit in machine.toolkits if toolkit.version and toolkit.nvcc]
+    majors = [major(framework.cuda) for framework in environment.frameworks if framework.cuda]
+
+    def merit(cuda: str) -> tuple[object, ...]:
+        knows_gpu = all(compiler_targets(cuda, gpu) for gpu in capabilities(machine))
+        return driver_knows(cuda, machine), knows_gpu, major(cuda) in majors, cuda in installed, release(cuda)
+
+    return max(toolkits.releases(), key=merit)
+
+
 def unfit_gpu(name: str, version: str, machine: Machine) -> Text | None:
     """Say why no build of the package can run here, if that is known."""
     oldest, best = entry_of(name).oldest_gpu(version), next(iter(capabilities(machine)), None)
@@ -48,17 +67,19 @@ def step_for(add_on: AddOn) -> Iterator[Step]:
         if prebuilt.is_third_party:
             title = msg("Add {name} {version}, ready-made by {publisher}, a third party that you trust", **names)
         yield Step("install", title, prebuilt.wheel)
+    elif add_on.folder:
+        yield Step("build", msg("Add the project in {folder}, in editable mode", folder=add_on.folder))
     elif add_on.archive:
         yield Step("build", msg("Build {name} from its source code, and add it", name=add_on.name))
 
 
 def warning_for(add_on: AddOn, jobs: int) -> Iterator[Text]:
     names = {"name": add_on.name, "cause": add_on.obstacle}
-    if add_on.obstacle and add_on.archive:
+    if add_on.obstacle and (add_on.archive or add_on.folder):
         yield msg("{name} will probably fail to build, though the rest will be set up. {cause}", **names)
     elif add_on.obstacle:
         yield msg("{name} is left out, though the rest will be set up. {cause}", **names)
-    elif add_on.archive and add_on.facts.minutes:
+    elif add_on.facts.minutes:
         yield msg(
             "No ready-made {name} fits, so it is compiled here. Allow {time}, during which this computer is busy.",
             name=add_on.name,

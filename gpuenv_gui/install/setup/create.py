@@ -1,7 +1,7 @@
 """Puts a Python and the planned packages into a claimed folder, building those that exist only as source code."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -200,3 +200,27 @@ def _not_built(names: Sequence[str], outcome: Outcome) -> Failure:
         cause=error_text(outcome).partition("hint:")[0][-300:].strip(),
     )
     return Failure(text)
+
+
+def add_wheels(
+    host: Host,
+    plan: Plan,
+    wheels: Sequence[Wheel],
+    on_progress: OnProgress,
+    files: Mapping[str, bytes] | None = None,
+    check: Callable[[Environment], None] = lambda _: None,
+) -> None:
+    """Install the wheels. `check` raises to have them taken out again."""
+    plan = replace(plan, wheels=tuple(wheels))
+
+    def verify() -> None:
+        now = _probe(host, plan.environment.python)
+        verification.require_as_planned(plan, now)
+        check(now)
+
+    carry_out(host, plan, on_progress, verify, files)
+
+
+def local_wheel(path: Path) -> Wheel:
+    name, version, *_ = parse_wheel_filename(path.name)
+    return Wheel(name, str(version), path.as_uri(), path.name)
