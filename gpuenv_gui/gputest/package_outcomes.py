@@ -7,9 +7,9 @@ from typing import NamedTuple
 from gpuenv_gui.gputest import causes, details
 from gpuenv_gui.gputest.causes import Fault
 from gpuenv_gui.host.worker import Answer
+from gpuenv_gui.model.dependents import Dependencies
 from gpuenv_gui.model.finding import Finding, without_notes
 from gpuenv_gui.model.machine import Machine
-from gpuenv_gui.model.requirements import requirements_of
 from gpuenv_gui.model.results import StepStatus
 from gpuenv_gui.model.snapshot import Environment, GpuPackage
 from gpuenv_gui.model.text import Text, msg, paragraph
@@ -79,13 +79,8 @@ class Judge:
         return None
 
     def _frameworks_that_require_it(self) -> list[str]:
-        environment = self._environment
-        installed = filter(None, (environment.distribution(found.distribution) for found in environment.frameworks))
-        return [
-            framework.name
-            for framework in installed
-            if any(need.name == self._package.distribution for need in requirements_of(framework, environment))
-        ]
+        dependents = Dependencies(self._environment).direct_dependents(self._package.distribution)
+        return [found.distribution for found in self._environment.frameworks if found.distribution in dependents]
 
 
 def _waived(detail: Text) -> Judgement:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 from packaging.utils import canonicalize_name
@@ -11,6 +11,7 @@ from gpuenv_gui.model.requirements import requirements_of
 from gpuenv_gui.model.snapshot import Distribution, Environment
 
 _NAME = re.compile(r"[\w.-]*")
+_FOR_ITS_DEVELOPERS = re.compile(r"""extra\s*==\s*['"][\w.-]*?(dev|test|doc|lint|typ|bench|quality|example)""")
 
 
 def name_in(line: str) -> str:
@@ -23,6 +24,7 @@ class Dependencies:
     """What the installed packages need of each other, without their extras."""
 
     def __init__(self, environment: Environment) -> None:
+        self._distributions = environment.distributions
         installed = {package.name for package in environment.distributions}
         self._needs = {package.name: _needs(package, environment, installed) for package in environment.distributions}
         self._needed_by: dict[str, set[str]] = defaultdict(set)
@@ -37,6 +39,18 @@ class Dependencies:
     def dependents(self, name: str) -> set[str]:
         """Return all that need this package, directly or not."""
         return _reached([name], self._needed_by) - {name}
+
+    def direct_dependents(self, name: str) -> list[str]:
+        """Return those that require this package themselves."""
+        return sorted(self._needed_by.get(name, set()) - {name})
+
+    def optional_dependents(self, names: Collection[str]) -> set[str]:
+        """Return those that name one of these at all, except in an extra for their own developers."""
+        return {
+            package.name
+            for package in self._distributions
+            if any(name_in(line) in names and not _FOR_ITS_DEVELOPERS.search(line) for line in package.requires)
+        }
 
     def applications(self, name: str) -> list[str]:
         """Return those that need this package, and that only their own dependencies need in turn."""

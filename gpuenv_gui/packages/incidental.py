@@ -2,10 +2,8 @@
 
 import re
 
-from msgspec.structs import replace
-
-from gpuenv_gui.model.requirements import requirements_through_extras
-from gpuenv_gui.model.snapshot import Distribution, Environment, Framework, GpuPackage
+from gpuenv_gui.model.dependents import Dependencies
+from gpuenv_gui.model.snapshot import Environment, Framework, GpuPackage
 from gpuenv_gui.packages.entries import entry_of
 
 
@@ -19,7 +17,8 @@ def pulled_in_by(environment: Environment, framework: Framework) -> list[str]:
     if not (beside_cuda or any(map(_is_meant_for_gpu, independent))):
         return []
     own = {framework.name, framework.distribution, *(companion.name for companion in framework.companions)}
-    askers = _top_level_dependents(environment, own)
+    dependencies = Dependencies(environment)
+    askers = sorted({asker for name in own for asker in dependencies.applications(name)} - own)
     if any(re.fullmatch(entry.model_libraries, name) for name in askers):
         return []
     return askers
@@ -38,22 +37,3 @@ def uses_the_gpu(environment: Environment) -> bool:
 def _is_meant_for_gpu(package: GpuPackage) -> bool:
     """Return whether it may use CUDA, has an entry, or was installed for its own sake."""
     return package.cuda_build is not False or bool(package.display_name) or not package.required_by
-
-
-def _top_level_dependents(environment: Environment, names: set[str]) -> list[str]:
-    """Return the packages that need one of these, directly or not, and that nothing needs in turn."""
-    pending, top_level = sorted(names), []
-    for name in pending:
-        dependents = [package.name for package in environment.distributions if _requires(package, name, environment)]
-        pending += [dependent for dependent in dependents if dependent not in pending]
-        if not dependents and name not in names:
-            top_level.append(name)
-    return sorted(top_level)
-
-
-def _requires(package: Distribution, name: str, environment: Environment) -> bool:
-    # Parsing is slow, so only the lines that can name it are parsed.
-    first_word = name.partition("-")[0]
-    lines = tuple(line for line in package.requires if line.lower().startswith(first_word))
-    needs = requirements_through_extras(replace(package, requires=lines), environment) if lines else ()
-    return package.name != name and any(need.name == name for need in needs)
