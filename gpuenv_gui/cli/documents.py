@@ -60,6 +60,7 @@ def fix_document(plan: Plan | None, findings: Iterable[Finding]) -> Document:
         "sources": [asdict(source) for source in sources_of(plan.wheels)] if plan else [],
         "changes": _changes(plan) if plan else [],
         "breaks": [asdict(broken) for broken in broken_by(plan)] if plan else [],
+        "imports": list(plan.imports) if plan else [],
         "choices": _choices(plan) if plan else [],
         "project_files": _project_files(plan) if plan else [],
         "third_party_offers": [asdict(offer) for offer in plan.offers] if plan else [],

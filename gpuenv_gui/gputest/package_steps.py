@@ -1,13 +1,12 @@
 """A GPU package's step: its name, and what the script is asked to do."""
 
-import os
-
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.results import TestStep
 from gpuenv_gui.model.snapshot import Environment, GpuPackage
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.packages.entries import entry_of
+from gpuenv_gui.probe.modules import lacks_bytecode
 
 _OTHER_STEPS = ("driver", "memory", "kernel", "cublas", "cudnn", "endurance", *FRAMEWORK_TITLES)
 
@@ -37,13 +36,11 @@ def planned_step(package: GpuPackage) -> TestStep:
 def request_for(environment: Environment, package: GpuPackage) -> Request:
     entry = entry_of(package.name)
     gpu_check = entry.file("gpu_check.py")
-    bytecode = [os.path.join(found.site, found.name, "__pycache__") for found in environment.frameworks]
     return Request(
         package.module if all(part.isidentifier() for part in package.module.split(".")) else "",
         tuple(found.name for found in environment.frameworks if found.name in package.loads_after),
         package.binaries,
         tuple(library.path for library in package.libraries if library.path and library.found_by == "framework"),
         str(gpu_check) if entry.is_listed and gpu_check.exists() else None,
-        # uv compiles no bytecode as it installs, and each step would then compile the framework anew.
-        not all(map(os.path.isdir, bytecode)),
+        lacks_bytecode(environment),
     )

@@ -3,17 +3,20 @@
 A path that leads into such a mount is treated as one that can't be read, and the mount is noted for the diagnosis.
 """
 
+import contextlib
 import ctypes
 import errno
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, BinaryIO, TypeVar
 
 from gpuenv_gui.host import mounts
+from gpuenv_gui.host.overlay import Overlay
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -21,6 +24,7 @@ P = TypeVar("P", bound=StrPath)
 
 _calls: dict[int, tuple[StrPath, float]] = {}  # by thread: the path that it is waiting for, and since when
 _avoided: dict[str, float] = {}  # when a call was last kept out of each folder
+_overlay: ContextVar[Overlay | None] = ContextVar("overlay", default=None)
 
 
 class Unreachable(OSError):
@@ -156,6 +160,16 @@ def give_up_on(folder: str) -> None:
     _calls.clear()
 
 
+@contextlib.contextmanager
+def overlaid(overlay: Overlay) -> Iterator[None]:
+    """Have this thread's file calls see the disk through the overlay."""
+    token = _overlay.set(overlay)
+    try:
+        yield
+    finally:
+        _overlay.reset(token)
+
+
 def guarded(call: Callable[[P], T], path: P) -> T:
     """Make a file call for the path, or raise `Unreachable` if it leads into a dead mount."""
     if folder := dead_folder(path):
@@ -168,7 +182,8 @@ def timed(call: Callable[..., T], path: StrPath, *arguments: Any) -> T:
     thread = threading.get_ident()
     _calls[thread] = path, time.monotonic()
     try:
-        return call(path, *arguments)
+        overlay = _overlay.get()
+        return call(path, *arguments) if overlay is None else overlay.call(call, path, *arguments)
     finally:
         _calls.pop(thread, None)
 

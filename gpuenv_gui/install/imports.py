@@ -96,7 +96,8 @@ def _outcome(environment: Environment, name: str, results: list[_Result]) -> Imp
         return Imported(name, "untried", msg("it has nothing to import"))
     results.sort(key=lambda result: result.job.module)
     worst = max(results, key=lambda result: get_args(ImportStatus).index(result.status))
-    return Imported(name, worst.status, worst.cause, {result.job.module: result.status for result in results})
+    modules = {result.job.module: result.status for result in results}
+    return Imported(name, worst.status, worst.cause, modules, any(result.job.binaries for result in results))
 
 
 def _batches(environment: Environment, jobs: list[_Job]) -> list[list[_Job]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from gpuenv_gui.download.downloader import download
 from gpuenv_gui.download.indexes import sources_for
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.install import preflight, verification
+from gpuenv_gui.install import preflight, project_files, verification
 from gpuenv_gui.install.changes import require_paths_changeable, work_out_changes
 from gpuenv_gui.install.journals import Journals
 from gpuenv_gui.install.managers import require_changeable
@@ -29,10 +29,13 @@ def carry_out(
     on_progress: OnProgress,
     verify: Callable[[], None],
     files: Mapping[str, bytes] | None = None,
+    *,
+    before_commit: Callable[[Journal], None] | None = None,
 ) -> None:
     """Apply the plan. `verify` examines the changed environment, and raises to have the change reversed.
 
-    `files` are put in besides, by their paths within site-packages.
+    `files` are put in besides, by their paths within site-packages. `before_commit` gets the journal once that
+    lists every change, and raises to stop before any is made.
     """
     environment, files = plan.environment, files or {}
     journals = Journals(host, environment)
@@ -61,6 +64,9 @@ def carry_out(
             stage_hooks(host, plan, site)
             _require_current(host, plan, journals)  # again: a download can take an hour
             journal = work_out_changes(host, plan, journal)
+            if before_commit:
+                before_commit(journal)
+                _require_current(host, plan, journals)  # and that can take minutes
             leaving = (*journal.set_aside, *(folder.path for folder in journal.removed_folders))
             preflight.require_unused(host, [Path(journal.prefix, name) for name in leaving])
             on_progress(Progress("commit"))
@@ -112,3 +118,4 @@ def _require_current(host: Host, plan: Plan, journals: Journals) -> None:
     contents = attrgetter("distributions", "hooks", "idle_hooks")
     if journals.half_applied() or contents(now) != contents(plan.environment):
         raise Failure(msg("The environment has changed since this plan was made, so nothing was changed: check again."))
+    project_files.require_as_planned(plan)

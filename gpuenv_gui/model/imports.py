@@ -17,6 +17,7 @@ class Imported(Record, frozen=True):
     status: ImportStatus
     cause: Text | None = None  # a clause, for any status but "loaded"
     modules: dict[str, ImportStatus] = {}  # noqa: RUF012 - each that was tried
+    has_gpu_part: bool = False  # so that more than its import was tried
 
     @property
     def is_broken(self) -> bool:
@@ -25,7 +26,7 @@ class Imported(Record, frozen=True):
     def is_worse_than(self, before: "Imported") -> bool:
         """Return whether something that loaded before, the package or one of its modules, no longer does."""
         pairs = [(before.modules[name], status) for name, status in self.modules.items() if name in before.modules]
-        worse = (("loaded", "partly"), ("loaded", "failed"), ("partly", "failed"))
+        worse = [("loaded", "failed"), ("partly", "failed"), *([("loaded", "partly")] if before.has_gpu_part else [])]
         return any(pair in worse for pair in (*pairs, (before.status, self.status)))
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text, msg, size_text
 
-Phase = Literal["download", "stage", "commit", "verify", "copy", "create", "build", "read", "import"]
+Phase = Literal["download", "stage", "preview", "commit", "verify", "copy", "create", "build", "read", "import"]
 Origin = Literal["pypi", "pytorch", "conda", "other"]  # which mirrors have the same files
 
 
@@ -23,6 +23,7 @@ class Progress(Record, frozen=True):
         return {
             "download": msg("Downloading"),
             "stage": msg("Unpacking"),
+            "preview": msg("Checking the new files"),
             "commit": msg("Moving files into place"),
             "verify": msg("Checking the result"),
             "copy": msg("Copying into the pack"),

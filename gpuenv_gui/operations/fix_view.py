@@ -48,6 +48,12 @@ def _notes(plan: Plan) -> Iterator[Text]:
         yield msg("The driver is left as it is, and the repair can be undone.")
     if (changed or plan.wheels) and users and not broken_by(plan):
         yield msg("No other package changes, and no installed package's requirements are broken.")
+    if plan.imports:
+        yield msg(
+            "These packages are imported before and after the change, which runs their code: {packages}. If one no "
+            "longer loads, the repair is reversed.",
+            packages=", ".join(plan.imports),
+        )
     if plan.shared:
         yield nmsg(
             "{count} CUDA package that is already installed fits, and stays.",

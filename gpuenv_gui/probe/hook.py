@@ -65,7 +65,8 @@ def _has_files(site: str, framework: str) -> bool:
 def _read(site: str, framework: str) -> Hook | IdleHook:
     pth_file, settings, code, *_ = (os.path.join(site, name) for name in hook_files(framework))
     try:
-        hook = decode(Path(settings).read_bytes().decode("ascii").encode(), Hook)  # the hook reads only ASCII
+        data = disk.guarded(Path.read_bytes, Path(settings))
+        hook = decode(data.decode("ascii").encode(), Hook)  # the hook reads only ASCII
     except (OSError, UnicodeError, UnreadableRecord):
         return IdleHook(framework, "damaged", settings)
     if hook.framework != framework:

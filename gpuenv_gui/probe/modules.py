@@ -75,7 +75,10 @@ def _outermost(parts: _Parts, packages: set[_Parts]) -> _Parts:
 def _parts_of(path: Path, roots: list[Path]) -> _Parts | None:
     named = _MODULE_FILE.fullmatch(path.name)
     root = next((root for root in roots if path.is_relative_to(root)), None)
-    return (*path.relative_to(root).parts[:-1], named[1] or named[2]) if named and root else None
+    # Inside a folder, a file that ends in a plain .so is as often a plug-in for native code.
+    if not (named and root) or (named[2] and path.parent != root):
+        return None
+    return *path.relative_to(root).parts[:-1], named[1] or named[2]
 
 
 def _is_extension(path: Path) -> bool:
@@ -87,8 +90,8 @@ def _files_in(folder: Path, names: set[str] | None, above: _Parts = ()) -> Itera
     for path in children(folder, r"\w[\w.-]*"):
         if names is not None and path.name.partition(".")[0] not in names:
             continue
-        if named := _MODULE_FILE.fullmatch(path.name):
-            yield *above, named[1] or named[2]
+        if parts := _parts_of(path, [folder.parents[len(above) - 1] if above else folder]):
+            yield parts
         elif disk.isfile(path / "__init__.py"):
             yield *above, path.name, "__init__"
         elif len(above) < _DEEPEST_NAMESPACE - 1 and path.name.isidentifier() and not _STRAY.fullmatch(path.name):
