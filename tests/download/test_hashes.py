@@ -23,7 +23,7 @@ def assert_refused(computer, run, filename, number=2):
 
 
 def installed(computer, name):
-    return (Environment(computer.home / "envs/new").site / name / "__init__.py").read_text()
+    return (Environment(computer.home / "envs/new").site / name / "__init__.py").read_text().removeprefix("# ")
 
 
 @pytest.fixture

@@ -116,7 +116,7 @@ def test_an_old_gpu_gets_a_cudnn_that_still_supports_it(computer, broken, wheels
 
 @pytest.mark.parametrize("has_other_error", [True, False])
 def test_a_repair_that_harms_another_framework_is_reversed(computer, wheels, index, has_other_error):
-    """This torch declares no requirements, so only the check afterwards can notice."""
+    """This torch declares no requirements, so only the check of the staged wheels can notice."""
     environment = computer.environment(wheels.tensorflow(), wheels.torch("2.14.1", "13.0", ()))
     computer.play(driver="580.95.05", cuda=13000)
     if has_other_error:
@@ -130,5 +130,5 @@ def test_a_repair_that_harms_another_framework_is_reversed(computer, wheels, ind
     before = environment.contents()
     run = computer.on(environment, "fix", "--yes")
     assert run.code == 1
-    assert "was reversed, because it caused a new problem: PyTorch" in run.json["error"]
+    assert "because the repair would cause a new problem. PyTorch" in run.json["error"]
     assert environment.contents() == before

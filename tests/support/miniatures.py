@@ -36,7 +36,7 @@ class Miniatures:
         return [self._wheels.cuda(*pin) for pin in CUDA_12.items()]
 
     def plain(self, name, version, *requires):
-        return self._wheels.wheel(name, version, {f"{name.replace('-', '_')}/__init__.py": version}, requires)
+        return self._wheels.wheel(name, version, {f"{name.replace('-', '_')}/__init__.py": f"# {version}"}, requires)
 
     def onnxruntime(self, version="1.22.0", gpu=True):
         files = {
