@@ -40,19 +40,19 @@ class _SavedReleases(Record, frozen=True):
 
 def listed_files(host: Host, publisher: Publisher, address: str, sources: Sources) -> list[Wheel]:
     """Return the files at one of the publisher's addresses, without names or versions. Raises DownloadFailure."""
-    sources = _impatient(sources)
+    sources = impatient(sources)
     if publisher.layout == "releases":
-        assets = _assets(host, _mirrored(host, address, sources), sources)
+        assets = _assets(host, mirrored(host, address, sources), sources)
         links = [(asset.name, asset.browser_download_url, asset.digest or "", asset.size) for asset in assets]
     else:
         # Servers on S3 say 403 of a page that they lack.
-        page = links_on(host, _mirrored(host, address, sources), sources, "other", (403, 404))
+        page = links_on(host, mirrored(host, address, sources), sources, "other", (403, 404))
         links = [(name, *urldefrag(link["href"]), None) for name, link in page.items() if "data-yanked" not in link]
     files = []
     for name, url, digest, size in links:
         sha256 = re.fullmatch(r"sha256[:=]([0-9a-f]{64})", digest)
         if re.fullmatch(r"https?://\S+", url):
-            url = without_credentials(_mirrored(host, url, sources))
+            url = without_credentials(mirrored(host, url, sources))
             files.append(Wheel("", "", url, name, sha256[1] if sha256 else None, size))
     return files
 
@@ -60,7 +60,7 @@ def listed_files(host: Host, publisher: Publisher, address: str, sources: Source
 def requirements_of(host: Host, wheel: Wheel, sources: Sources) -> list[str]:
     """Return what the wheel requires, from the metadata that its index serves beside it. Raises DownloadFailure."""
     try:
-        metadata = fetch_document(host, f"{wheel.url}.metadata", _impatient(sources))
+        metadata = fetch_document(host, f"{wheel.url}.metadata", impatient(sources))
     except DownloadFailure as failure:
         if failure.status in (403, 404):
             return []
@@ -85,11 +85,12 @@ def _assets(host: Host, address: str, sources: Sources) -> list[_Asset]:
     return assets
 
 
-def _impatient(sources: Sources) -> Sources:
+def impatient(sources: Sources) -> Sources:
     return replace(sources, retries=0, timeout=sources.timeout or _SECONDS_OF_SILENCE)
 
 
-def _mirrored(host: Host, url: str, sources: Sources) -> str:
+def mirrored(host: Host, url: str, sources: Sources) -> str:
+    """Return the address on the user's mirror, which has a folder for each server."""
     if url.startswith(PYTORCH) and (mirror := sources.torch_mirror):
         path = url.removeprefix(PYTORCH)
         is_listing = path.endswith("/")

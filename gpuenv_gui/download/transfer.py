@@ -191,7 +191,7 @@ class Transfer:
 
     def _is_valid_archive(self, path: Path) -> bool:
         """Check an archive by its own checksums, for a file that has no published one."""
-        if not self.file.filename.endswith((".whl", ".zip", ".conda")):
+        if not self.file.filename.endswith((".whl", ".zip", ".conda", ".nupkg")):
             return True
         try:
             with zipfile.ZipFile(path) as archive:

@@ -2,6 +2,7 @@
 
 import contextlib
 import html
+import io
 import json
 import threading
 import zipfile
@@ -89,3 +90,13 @@ def publishing(computer):
     finally:
         server.shutdown()
         server.server_close()
+
+
+def nuget_python(version, series=None):
+    """Return NuGet's package of this Python, in miniature, by its address."""
+    series, content = series or "".join(version.split(".")[:2]), io.BytesIO()
+    names = ("python.exe", "Lib/os.py", "include/Python.h", "include/cpython/object.h", "libs/python3.lib")
+    with zipfile.ZipFile(content, "w") as archive:
+        for name in (*names, f"libs/python{series}.lib"):
+            archive.writestr(f"tools/{name}", name)
+    return {f"api.nuget.org/v3-flatcontainer/python/{version}/python.{version}.nupkg": content.getvalue()}

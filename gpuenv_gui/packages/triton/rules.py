@@ -3,20 +3,19 @@
 import re
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from gpuenv_gui.diagnose.add_on_findings import check_oldest_gpu
 from gpuenv_gui.diagnose.package_rules import PackageRules
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.drivers import family_of
-from gpuenv_gui.model.actions import Action, Run
+from gpuenv_gui.model.actions import Action, Run, mention
+from gpuenv_gui.model.dependents import Dependencies
 from gpuenv_gui.model.finding import Finding, Severity
-from gpuenv_gui.model.requirements import requirements_of
-from gpuenv_gui.model.snapshot import Distribution, Environment, GpuPackage
+from gpuenv_gui.model.snapshot import Environment, GpuPackage
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import major, release, short
 from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.fit import capabilities
+from gpuenv_gui.packages.python_files import FACTS, nuget_package
 
 # By the distribution's family: the command, the C compiler with the C library's headers, and Python's headers.
 _SYSTEM_PACKAGES = {
@@ -43,9 +42,7 @@ _Fault = tuple[Text, list[Text], Text, list[Action]]
 
 
 def _importance(environment: Environment, package: GpuPackage) -> tuple[Severity, Text]:
-    dependents = [
-        found.name for found in environment.distributions if _requires(found, package.distribution, environment)
-    ]
+    dependents = Dependencies(environment).direct_dependents(package.distribution)
     pattern = entry_of(package.name).model_libraries
     vital = [found.name for found in environment.distributions if re.fullmatch(pattern, found.name)]
     if users := vital or [name for name in dependents if name != "torch"]:
@@ -56,12 +53,6 @@ def _importance(environment: Environment, package: GpuPackage) -> tuple[Severity
     if "used_by_torch" in package.facts:
         return "warning", msg("This PyTorch uses Triton for a few ordinary operations, and for torch.compile.")
     return "info", msg("Nothing needs doing unless you use torch.compile or other Triton kernels.")
-
-
-def _requires(user: Distribution, name: str, environment: Environment) -> bool:
-    # Parsing is slow, so only the lines that can name it are parsed.
-    lines = tuple(line for line in user.requires if "triton" in line)
-    return any(needed.name == name for needed in requirements_of(replace(user, requires=lines), environment))
 
 
 def _came_with_conda(environment: Environment, package: GpuPackage) -> bool:
@@ -99,13 +90,17 @@ def _compiler(subject: Subject, facts: dict[str, str]) -> Iterator[_Fault]:
 
 
 def _python_files(subject: Subject, facts: dict[str, str]) -> Iterator[_Fault]:
-    missing = [facts[name] for name in ("python_header", "python_library") if name in facts]
+    missing = [facts[name] for name in FACTS if name in facts]
     if not missing:
         return
     title = msg("{framework} can't find the files for building Python extensions", framework=subject.title)
     version = subject.environment.python_version or ""
     actions: list[Action] = []
-    if subject.environment.on_windows:
+    if nuget_package(subject.environment):
+        remedy = msg(
+            "An embedded Python lacks them. Run “{fix}”, which adds them and can be undone.", fix=mention("fix")
+        )
+    elif subject.environment.on_windows:
         remedy = msg(
             "An embedded Python lacks them. Copy the folders “include” and “libs” (not “Lib”) from a full Python "
             "{version}, such as the one at nuget.org/packages/python, into the folder of python.exe.",
