@@ -52,6 +52,7 @@ class Project(Record, frozen=True):
     preferred: tuple[str, ...] = ()  # NAME==VERSION, kept wherever it fits, as from a lock. It brings in no package
     overrides: tuple[str, ...] = ()  # requirements that replace what packages declare, as uv's do
     python: str = ""  # the Pythons that it allows, as a specifier
+    python_version: str | None = None  # the one that its tool would take, unless the user names another
     editable: tuple[str, ...] = ()  # folders to install in editable mode, whose needs are among `requirements`
     explanations: tuple[Text, ...] = ()  # which files, extras and groups were read. They are no warnings
     variant: str | None = None  # the CUDA build that its index or its conda packages name, such as cu128

@@ -42,35 +42,24 @@ _CONDA_BUILD = re.compile(
 def read_project(host: Host, path: Path) -> Project:
     if path.suffix.lower() in (".toml", ".yml", ".yaml", ".py", ".lock", ".ipynb"):
         raise BadInput(msg("{path} is not a requirements file, which lists one package a line.", path=path))
-    reader = _Reader(host, [path.parent, Path()])
+    reader = Reader(host, [path.parent, Path()])
     reader.read(str(path), constraining=False)
-    require_none_missing([line for line in reader.missing if not line.marker])
-    if not reader.requirements:
+    project = reader.project(path)
+    if not project.requirements:
         raise BadInput(msg("{path} lists no package to install.", path=path))
-    return Project(
-        str(path),
-        tuple(dict.fromkeys(map(_with_marker, reader.requirements))),
-        tuple(reader.constraints),
-        reader.index_url,
-        tuple(reader.extra_urls),
-        tuple(reader.find_links),
-        tuple(reader.notes.values()),
-        tuple(line for line in reader.requirements if line.hashes),
-        reader.requires_hashes,
-        tuple(reader.missing),
-    )
+    return project
 
 
 def read_constraints(host: Host, places: Sequence[str], fetch: Callable[[str], str]) -> Constraints:
     """Read the files at these paths or addresses. Whatever they include is a constraint too."""
-    reader = _Reader(host, [Path()], fetch, of_project=False)
+    reader = Reader(host, [Path()], fetch, of_project=False)
     for place in places:
         path = local_path(place)
         reader.read(os.path.abspath(path) if path else place, constraining=True)
     return Constraints(tuple(reader.constraints), tuple(reader.notes.values()))
 
 
-class _Reader:
+class Reader:
     """A relative path is looked for beside the file that names it, and then in `folders`."""
 
     def __init__(
@@ -86,6 +75,22 @@ class _Reader:
         self.extra_urls: list[str] = []
         self.find_links: list[str] = []
         self.notes: dict[str, Text] = {}
+        self.source_folders: list[tuple[Path, str]] | None = None  # if set, local packages go here with their lines
+
+    def project(self, path: Path) -> Project:
+        require_none_missing([line for line in self.missing if not line.marker])
+        return Project(
+            str(path),
+            tuple(dict.fromkeys(map(_with_marker, self.requirements))),
+            tuple(self.constraints),
+            self.index_url,
+            tuple(dict.fromkeys(self.extra_urls)),
+            tuple(dict.fromkeys(self.find_links)),
+            tuple(self.notes.values()),
+            tuple(line for line in self.requirements if line.hashes),
+            self.requires_hashes,
+            tuple(self.missing),
+        )
 
     def read(self, file: str, *, constraining: bool) -> None:
         remote = "://" in file
@@ -94,9 +99,13 @@ class _Reader:
         self._seen.add(key)
         if len(self._seen) > _MOST_FILES:
             raise BadInput(msg("A project can include at most {limit} requirements files.", limit=_MOST_FILES))
-        for number, written in _lines(self._fetch(file) if remote and self._fetch else _text(file)):
+        self.read_text(self._fetch(file) if remote and self._fetch else _text(file), file, constraining=constraining)
+
+    def read_text(self, text: str, file: str, first_line: int = 1, *, constraining: bool = False) -> None:
+        """Read lines in pip's format, which may stand in a file of another kind."""
+        for offset, written in _lines(text):
             shown = without_credentials(_without_options(written))[:_LONGEST_SHOWN]
-            line = RequirementLine("", "", without_credentials(file), number, shown)
+            line = RequirementLine("", "", without_credentials(file), first_line + offset - 1, shown)
             filled = re.sub(r"\$\{([A-Z0-9_]+)\}", lambda found: self._host.environ.get(found[1], found[0]), written)
             try:
                 if option := _OPTION.fullmatch(filled):
@@ -104,7 +113,7 @@ class _Reader:
                     self._follow(name, value, line, file, constraining=constraining)
                 else:
                     self._add(filled, line, constraining=constraining)
-            except (InvalidRequirement, InvalidWheelFilename, ValueError):
+            except (InvalidRequirement, InvalidWheelFilename, ValueError, RecursionError):
                 raise _unreadable(line) from None
 
     def _follow(self, option: str, value: str, line: RequirementLine, file: str, *, constraining: bool) -> None:
@@ -116,9 +125,9 @@ class _Reader:
         elif option == "--require-hashes" and self._of_project:
             self.requires_hashes = True
         elif option not in ("--index-url", "--extra-index-url", "--find-links") or not self._of_project:
-            self._note(msg("The option {option} in {path} is not followed.", option=option, path=line.file))
+            self.note(msg("The option {option} in {path} is not followed.", option=option, path=line.file))
         elif is_of_one_build(value):
-            self._note(msg("“{line}” is not followed: the build is chosen for this GPU.", line=line.shown))
+            self.note(msg("“{line}” is not followed: the build is chosen for this GPU.", line=line.shown))
         elif option == "--index-url":
             self.index_url = value
         elif option == "--extra-index-url":
@@ -162,7 +171,7 @@ class _Reader:
         url, requirement.url = requirement.url or "", None
         found = self._find(url, line)
         if found is None and _is_conda_build_path(url):
-            self._note(msg("Packages that are listed with conda's build paths are taken from the index."))
+            self.note(msg("Packages that are listed with conda's build paths are taken from the index."))
             if _file_name(url).endswith(".whl"):
                 requirement.specifier &= f"=={parse_wheel_filename(_file_name(url))[1].public}"
             self._keep(requirement, line, constraining=constraining)
@@ -183,8 +192,12 @@ class _Reader:
 
     def _add_source_code(self, text: str, line: RequirementLine) -> None:
         place, _, marker = (part.strip() for part in text.partition(";"))
-        if self._find(re.sub(r"^[\w.-]+(\[.*\])?\s*@\s*(?=\S*:)", "", place), line):
-            self._leave_out(line)
+        if found := self._find(re.sub(r"^[\w.-]+(\[.*\])?\s*@\s*(?=\S*:)", "", place), line):
+            folder = local_path(found) if "+file:" not in place else None
+            if self.source_folders is not None and folder and disk.isdir(folder):
+                self.source_folders.append((Path(folder), text))
+            else:
+                self._leave_out(line)
         else:
             self.missing.append(replace(line, marker=str(Marker(marker)) if marker else ""))
 
@@ -199,9 +212,9 @@ class _Reader:
         (self.constraints if constraining else self.requirements).append(replace(line, requirement=str(requirement)))
 
     def _leave_out(self, line: RequirementLine) -> None:
-        self._note(msg("“{line}” is source code, and is left out: install it with pip.", line=line.shown))
+        self.note(msg("“{line}” is source code, and is left out: install it with pip.", line=line.shown))
 
-    def _note(self, note: Text) -> None:
+    def note(self, note: Text) -> None:
         self.notes[str(note)] = note
 
 
