@@ -57,7 +57,7 @@ def fix_document(plan: Plan | None, findings: Iterable[Finding]) -> Document:
         "requirements": [wheel.requirement for wheel in plan.wheels] if plan else [],
         "notes": [str(note) for note in plan.notes] if plan else [],
         "download_bytes": plan.download_bytes if plan else None,
-        "sources": [asdict(source) for source in sources_of(plan.wheels)] if plan else [],
+        "sources": [asdict(source) for source in sources_of(plan.downloads)] if plan else [],
         "changes": _changes(plan) if plan else [],
         "breaks": [asdict(broken) for broken in broken_by(plan)] if plan else [],
         "imports": list(plan.imports) if plan else [],

@@ -133,6 +133,7 @@ class Plan(Record, frozen=True):
     project_files: tuple[ProjectFile, ...] = ()
     project_lines: tuple[str, ...] = ()  # for the user to add to a project's file that we don't edit
     offers: tuple[ThirdPartyOffer, ...] = ()
+    python_files: Wheel | None = None  # NuGet's package, whose headers and import libraries an embedded Python gets
     imports: tuple[str, ...] = ()  # the packages that are imported before and after, with the user's consent
 
     @property
@@ -157,6 +158,12 @@ class Plan(Record, frozen=True):
             Step("remove", msg("Remove {name} {version}", name=removal.name, version=removal.version))
             for removal in self.removals
         ]
+        if package := self.python_files:
+            title = msg(
+                "Add the folders “include” and “libs” of Python {version}, from its makers' package on NuGet",
+                version=package.version,
+            )
+            steps.append(Step("install", title))
         for hook in self.hooks:
             title = msg(
                 "Add a small start-up hook, so that {framework} uses the right CUDA files",
@@ -172,13 +179,18 @@ class Plan(Record, frozen=True):
         return tuple(steps)
 
     @property
+    def downloads(self) -> list[Wheel]:
+        files = (*self.wheels, *filter(None, [self.python_files]))
+        return list({file.url: file for file in files}.values())  # two hooks may want one
+
+    @property
     def download_bytes(self) -> int | None:
-        return total_size(list({wheel.url: wheel for wheel in self.wheels}.values()))  # two hooks may want one
+        return total_size(self.downloads)
 
     @property
     def disk_bytes(self) -> int | None:
         """Estimate the size once unpacked: NVIDIA's wheels grow to about one and a half times their size."""
-        packed = total_size(self.wheels)
+        packed = total_size([*self.wheels, *filter(None, [self.python_files])])
         return None if packed is None else int(packed * 1.6)
 
 

@@ -10,6 +10,7 @@ from gpuenv_gui.install.journals import Journals
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.snapshot import Environment, Snapshot
+from gpuenv_gui.packages.python_files import nuget_package
 from gpuenv_gui.plan.described import describe
 from gpuenv_gui.plan.proposal import propose
 from gpuenv_gui.probe.scan import examined, named_environment, scan
@@ -60,4 +61,4 @@ def can_repair(diagnosis: Diagnosis, environment: Environment) -> bool:
     """Return whether planning has anything to show, if only a clash between packages."""
     proposal = propose(diagnosis.snapshot.machine, environment, diagnosis.findings)
     clash = any(obstacle not in diagnosis.findings for obstacle in proposal.obstacles)
-    return bool(proposal.changes_something or clash or environment.unfinished_repair)
+    return bool(proposal.changes_something or clash or environment.unfinished_repair or nuget_package(environment))

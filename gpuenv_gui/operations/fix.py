@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.proof import with_imports
+from gpuenv_gui.install.python_files import with_python_files
 from gpuenv_gui.model.breakage import Rejection
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis
@@ -38,7 +39,13 @@ class Fix(Operation[Plan, Diagnosis]):
         if self.remove_hooks and not environment.unfinished_repair:
             names = (hook.framework for hooks in (environment.hooks, environment.idle_hooks) for hook in hooks)
             return view_of(Plan(environment, removed_hooks=tuple(names)))
-        return view_of(with_imports(make_plan(host, self.diagnosis, environment, options, self.use, self.rejected)))
+        return view_of(
+            with_imports(
+                with_python_files(
+                    host, make_plan(host, self.diagnosis, environment, options, self.use, self.rejected), options
+                )
+            )
+        )
 
     def apply(self, host: Host, plan: Plan, options: IndexOptions, on_progress: OnProgress) -> Diagnosis:
         try:

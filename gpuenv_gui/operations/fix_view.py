@@ -60,15 +60,15 @@ def _notes(plan: Plan) -> Iterator[Text]:
             "{count} CUDA packages that are already installed fit, and stay.",
             len(plan.shared),
         )
-    if not plan.wheels:
+    if not plan.downloads:
         return
-    source = places_of(plan.wheels)
+    source = places_of(plan.downloads)
     if plan.download_bytes is None or plan.disk_bytes is None:
         yield msg("The packages come from {source}, which does not say how large they are.", source=source)
     else:
         sizes = {"download": size_text(plan.download_bytes), "disk": size_text(plan.disk_bytes)}
         yield msg("{download} comes from {source}, and takes about {disk} once unpacked.", source=source, **sizes)
-    yield from source_notes(plan.wheels)
+    yield from source_notes(plan.downloads)
     if any(wheel.name.startswith("nvidia-") or "+cu" in wheel.version for wheel in plan.wheels):
         yield msg("Installing accepts NVIDIA's licences for CUDA and cuDNN: docs.nvidia.com/cuda/eula")
 
