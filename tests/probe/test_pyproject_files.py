@@ -109,6 +109,7 @@ source = { registry = "https://pypi.org/simple" }
 LOCKED = (
     PROJECT
     + """dependencies = ["numpy", "clip"]
+requires-python = ">=3.10"
 optional-dependencies = {ui = ["gradio"]}
 [tool.uv.sources]
 clip = {git = "https://me:s3cret@git.example/clip.git", branch = "main"}
@@ -203,6 +204,12 @@ def test_uvs_settings_are_taken_over(tmp_path):
     assert [(line.requirement, line.number) for line in project.constraints] == [("scipy<1.14", 7)]
     assert project.package_indexes == (("ours", "https://packages.example/simple"),)
     assert (project.index_url, project.extra_urls, project.variant) == ("https://mirror.example/simple", (), "cu126")
+
+
+def test_pypi_among_the_indexes_stands_for_the_users_own(tmp_path):
+    index = '[tool.uv]\nindex = [{name = "pypi", url = "https://pypi.org/simple"}]\nsources.numpy.index = "pypi"'
+    project = read(tmp_path, {"pyproject.toml": PROJECT + 'dependencies = ["numpy"]\n' + index})
+    assert (project.index_url, project.extra_urls, project.package_indexes) == (None, (), ())
 
 
 def test_workspace_members_and_local_packages_are_editable_and_bring_their_needs(tmp_path):

@@ -54,14 +54,16 @@ class Gathering:
         self._manifests[manifest.folder] = manifest
         self._overrides = manifest.overrides
         self._excluded += manifest.excluded
+        # PyPI stands for the user's own index, which may be a mirror of it.
+        has_pypi = any(_is_pypi(url) for _, url in manifest.indexes)
         for option, url in manifest.indexes:
             if is_of_one_build(url):
                 self.variant = self.variant or variant_in(url)
-            else:
+            elif not _is_pypi(url):
+                option = "--extra-index-url" if has_pypi and option == "--index-url" else option
                 self.reader.read_text(f"{option} {url}", str(manifest.path))
         # The project's tool keeps each package to one index, where pip would take the highest version of any.
-        extra_urls = [url for option, url in manifest.indexes if option == "--extra-index-url"]
-        self._indexes = self.locked.indexes([url for url in extra_urls if not is_of_one_build(url)])
+        self._indexes = self.locked.indexes(self.reader.extra_urls)
         for limit in manifest.constraints:
             self.reader.read_text(limit.line, str(limit.node.path), limit.node.line, constraining=True)
 
@@ -164,7 +166,7 @@ class Gathering:
                 raise node.error(text) from None
             if is_frameworks_index(dependency):
                 self.variant = variant_in(dependency.index) or self.variant
-            elif dependency.index:
+            elif dependency.index and not _is_pypi(dependency.index):
                 self._indexes[dependency.name] = dependency.index
 
     def _leave_out(self, dependency: Dependency, markers: frozenset[str]) -> None:
@@ -198,6 +200,10 @@ class Gathering:
             )
             raise BadInput(text)
         return True
+
+
+def _is_pypi(url: str) -> bool:
+    return bool(re.fullmatch(r"https://pypi\.(python\.)?org/simple/?", url))
 
 
 def _is_wheel(dependency: Dependency) -> bool:

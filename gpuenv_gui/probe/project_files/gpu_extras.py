@@ -1,7 +1,7 @@
 """Chooses a project's extras and groups: those asked for, its default ones, and the one that is meant for this GPU."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from packaging.specifiers import SpecifierSet
@@ -122,8 +122,9 @@ def _for_the_gpu(manifest: Manifest, offered: list[Part], asked: list[Part], mac
 
     def merit(part: Part) -> tuple[object, ...]:
         cuda = _cuda_of(part[1], frameworks(part))
-        fits = min(_fits(frameworks(part), cuda, machine), default=0) if machine else 0
-        return fits, part in defaults, cuda, -len(part[1])
+        fits = [_fit(framework, cuda, machine) for framework in frameworks(part)] if machine else []
+        closeness, rank = min(fits, default=(0, 0))
+        return closeness, part in defaults, rank, cuda, -len(part[1])
 
     return max(candidates, key=merit, default=None)
 
@@ -137,12 +138,12 @@ def _cuda_of(name: str, frameworks: list[Dependency]) -> tuple[int, ...]:
     return tuple(int(number) for number in (digits[:major], digits[major:]) if number)
 
 
-def _fits(frameworks: list[Dependency], cuda: tuple[int, ...], machine: Machine) -> Iterator[int]:
-    """Rate each framework: 3 if the very build runs here, 2 if one for its major CUDA does, and 1 if any does."""
-    for item in frameworks:
-        allowed = SpecifierSet(re.sub(r"\+[\w.]+", "", item.specifier))
-        builds = fitting_builds(machine, None, framework_named(item.name) or "")
-        fitting = [parts(build.cuda) for build in builds if allowed.contains(build.version)]
-        yield sum(
-            any(other[:length] == cuda[:length] for other in fitting) for length in (0, min(1, len(cuda)), len(cuda))
-        )
+def _fit(framework: Dependency, cuda: tuple[int, ...], machine: Machine) -> tuple[int, int]:
+    """Rate how closely a build that runs here matches: the very CUDA, its major release, or any. Then how good it is."""
+    allowed = SpecifierSet(re.sub(r"\+[\w.]+", "", framework.specifier))
+    builds = fitting_builds(machine, None, framework_named(framework.name) or "")
+    fitting = [parts(build.cuda) for build in builds if allowed.contains(build.version)]
+    for closeness, wanted in ((3, cuda), (2, cuda[:1]), (1, ())):
+        if ranks := [rank for rank, other in enumerate(fitting) if other[: len(wanted)] == wanted]:
+            return closeness, -ranks[0]
+    return 0, 0

@@ -202,7 +202,7 @@ def _with_source(dependency: Dependency, entry: Node) -> Dependency:
     source, kind = entry["source"], _source_kind(entry)
     place = source["url"] if source["type"] else source[kind]
     if kind == "registry":
-        return replace(dependency, index="" if place.text().startswith("https://pypi.org/") else place.text())
+        return replace(dependency, index=place.text())
     if kind == "url":
         return replace(dependency, url=place.required_text())
     if kind != "git":

@@ -33,7 +33,7 @@ _ENVIRONMENTS = tuple(
     for suffix in (".yml", ".yaml")
 )
 _OF_OTHER_TOOLS = re.compile(r"pipfile|pixi\.toml|pylock.*\.toml|conda-lock\.ya?ml|.*\.(lock|py|ipynb)")
-_LIKELY = r"(?i).*(requirements|environment|conda|env).*\.(txt|in|ya?ml)|Pipfile|pixi\.toml"
+_LIKELY = r"(?i).*(requ|conda|env).*\.(txt|in|ya?ml)|Pipfile|pixi\.toml"
 
 
 def read_project(
@@ -140,7 +140,7 @@ def _read_package(
     gathering = Gathering(host, manifest.path, machine)
     gathering.locked = locked
     locked.choose(manifest.name, selection.parts)
-    gathering.explanations += [*_on_the_lock(manifest, locked, selection), *selection.explanations]
+    gathering.explanations += _explanations(manifest, locked, selection)
     gathering.add_settings(manifest)
     gathering.add_package(manifest, extras, install=bool(manifest.is_package))
     for group in groups:
@@ -150,9 +150,10 @@ def _read_package(
     return replace(project, preferred=preferred, python_version=_pinned_python(manifest, project.python))
 
 
-def _on_the_lock(manifest: Manifest, locked: Locked, selection: Selection) -> Iterator[Text]:
+def _explanations(manifest: Manifest, locked: Locked, selection: Selection) -> Iterator[Text]:
     if locked.document:
         yield msg("The versions in {path} are kept wherever they fit.", path=locked.document.path)
+    yield from selection.explanations
     if manifest.tool and selection.asked:
         asked = options(selection.asked)
         if manifest.tool == poetry.TOOL:
