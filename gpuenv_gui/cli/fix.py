@@ -61,6 +61,9 @@ def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
         known = documents.fix_document(tried, fix.diagnosis.findings)
         return runner.fail(failure, documents.refusal_document(failure) | known)
     diagnosis, environment = fix.diagnosis, first_environment(fix.diagnosis)
+    if plan.project_lines:
+        terminal.say(tr("Lines for the project's file"), style="bold")
+        terminal.verbatim("".join(f"{line}\n" for line in plan.project_lines))
     if not plan.steps and not arguments.remove_hook:
         return _nothing_to_install(terminal, diagnosis, plan)
     terminal.document(documents.fix_document(plan, diagnosis.findings))

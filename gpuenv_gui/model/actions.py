@@ -42,7 +42,8 @@ class Subcommand(Record, frozen=True, tag=True):
     def button_title(self) -> Text:
         framework, _, version = self.wanted.partition("==")
         if version:
-            return msg("New environment for {framework}", framework=f"{FRAMEWORK_TITLES[framework]} {version}")
+            title = FRAMEWORK_TITLES.get(framework, framework)
+            return msg("New environment for {framework}", framework=f"{title} {version}")
         return BUTTON_NAMES[self.name]
 
 

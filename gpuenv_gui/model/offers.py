@@ -10,10 +10,13 @@ from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 
 
 class NewEnvironment(Record, frozen=True):
-    framework: str
+    """A set-up that would get round what can't be repaired. It carries the old environment's packages over."""
+
+    framework: str  # or another GPU package's distribution
     version: str | None = None  # None for the newest that fits
     options: tuple[str, ...] = ()  # those that describe the machine
     on_windows: bool = False
+    carry_from: str | None = None
 
     @property
     def wanted(self) -> str:
@@ -21,11 +24,13 @@ class NewEnvironment(Record, frozen=True):
 
     @property
     def title(self) -> str:
-        return " ".join(filter(None, (FRAMEWORK_TITLES[self.framework], self.version)))
+        return " ".join(filter(None, (FRAMEWORK_TITLES.get(self.framework, self.framework), self.version)))
 
     @property
     def action(self) -> Subcommand:
-        return Subcommand("setup", self.wanted, (f"{self.framework}-env", *self.options), on_windows=self.on_windows)
+        carry = ("--carry-from", self.carry_from) if self.carry_from else ()
+        options = (f"{self.framework}-env", *carry, *self.options)
+        return Subcommand("setup", self.wanted, options, on_windows=self.on_windows)
 
     @property
     def command(self) -> str:

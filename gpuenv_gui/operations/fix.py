@@ -3,6 +3,8 @@
 import contextlib
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.proof import with_imports
 from gpuenv_gui.install.python_files import with_python_files
@@ -19,6 +21,7 @@ from gpuenv_gui.operations.fix_planning import make_plan
 from gpuenv_gui.operations.fix_view import view_of
 from gpuenv_gui.operations.operation import Operation, PlanView
 from gpuenv_gui.packages.frameworks import is_cuda_package
+from gpuenv_gui.plan.separate import with_offer
 
 
 @dataclass
@@ -39,13 +42,11 @@ class Fix(Operation[Plan, Diagnosis]):
         if self.remove_hooks and not environment.unfinished_repair:
             names = (hook.framework for hooks in (environment.hooks, environment.idle_hooks) for hook in hooks)
             return view_of(Plan(environment, removed_hooks=tuple(names)))
-        return view_of(
-            with_imports(
-                with_python_files(
-                    host, make_plan(host, self.diagnosis, environment, options, self.use, self.rejected), options
-                )
-            )
-        )
+        plan = make_plan(host, self.diagnosis, environment, options, self.use, self.rejected)
+        machine = self.diagnosis.snapshot.machine
+        plan = replace(plan, obstacles=tuple(with_offer(machine, environment, found) for found in plan.obstacles))
+        plan = with_python_files(host, plan, options)
+        return view_of(with_imports(plan))
 
     def apply(self, host: Host, plan: Plan, options: IndexOptions, on_progress: OnProgress) -> Diagnosis:
         try:

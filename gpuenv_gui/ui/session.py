@@ -19,6 +19,7 @@ from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.plan import IndexOptions, Plan
 from gpuenv_gui.model.report import OpenedReport
 from gpuenv_gui.model.results import TestOptions, TestResult, TestStep
+from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.operations.check import can_repair, check, include, recheck
 from gpuenv_gui.operations.fix import Fix
@@ -40,7 +41,7 @@ _READ_ONLY = ("explain", "report")  # all that may run while a report is open
 class Session(ComputerState):
     """Signals:
     changed: the page, or anything that it shows, is different.
-    setup_asked: another page wants a new environment, for the framework that it names.
+    setup_asked: another page wants a new environment, and gives the SetupRequest.
     folder_given: a folder was named or dropped where a report could be.
     setup_resumed: the user goes on with the SetupRequest that was waiting.
     report_asked: the user wants to save a report.
@@ -48,7 +49,7 @@ class Session(ComputerState):
     """
 
     changed = Signal()
-    setup_asked = Signal(str)
+    setup_asked = Signal(object)
     folder_given = Signal(str)
     setup_resumed = Signal(object)
     report_asked = Signal()
@@ -157,9 +158,9 @@ class Session(ComputerState):
         else:
             self.changed.emit()
 
-    def set_up(self, wanted: str = "") -> None:
+    def set_up(self, wanted: str = "", carry_from: str | None = None) -> None:
         """Open the set-up page. `wanted` is NAME or NAME==VERSION, as `gpuenv setup` takes it."""
-        self.setup_asked.emit(wanted)
+        self.setup_asked.emit(SetupRequest(wanted, "", carry_from=carry_from))
         self.go("setup")
 
     def use_pack(self, folder: str | None) -> None:

@@ -7,6 +7,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyE
 from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QWidget
 
 from gpuenv_gui.bundled import resource
+from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.ui import keyboard, theme
 from gpuenv_gui.ui.bars import Footer, ReportBanner, Sidebar
@@ -181,8 +182,8 @@ class Window(QWidget):
         usable = focused and focused.isVisibleTo(self) and focused.isEnabled()
         return focused, usable, focused is self.secondary and self.secondary.text(), self.primary.isEnabled()
 
-    def _on_setup_asked(self, wanted: str) -> None:
-        self.pages["setup"].suggest(wanted)
+    def _on_setup_asked(self, request: SetupRequest) -> None:
+        self.pages["setup"].form.fill(request)
 
     def _on_setup_resumed(self, request: object) -> None:
         self.pages["setup"].resume(request)

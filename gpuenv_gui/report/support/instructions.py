@@ -143,7 +143,7 @@ class _Writer:
             yield from self._repair(environment, remedy, f"{self._gpuenv} fix --python {python}")
         if python and stays:
             self._tested.append(python)
-        yield from map(self._move, remedy.moves)
+        yield from (self._move(move, python_word(environment.python, self.shell)) for move in remedy.moves)
 
     def _locating(self, environment: Environment, name: str) -> Instruction:
         remark = msg(
@@ -187,7 +187,7 @@ class _Writer:
         commands = (f"{command} --yes",) * remedy.rounds
         yield Instruction("fix", msg("Make the repair"), (paragraph(how),), commands, _codes(remedy.by_fix))
 
-    def _move(self, move: Move) -> Instruction:
+    def _move(self, move: Move, python: str | None) -> Instruction:
         offer = move.offer
         try:
             parse_wanted(offer.wanted)
@@ -201,14 +201,17 @@ class _Writer:
         self._tested.append(word)
         how = msg(
             "This command makes a new environment in {path}, leaves the old one as it is, and says how to use the new "
-            "one. It can download several gigabytes. Your other packages have to be installed there again.",
+            "one. It can download several gigabytes.",
             path=folder,
         )
+        carry, packages = "", msg("Your other packages have to be installed there again.")
+        if python:
+            carry, packages = f" --carry-from {python}", msg("Your other packages come along.")
         return Instruction(
             "setup",
             msg("Give {framework} a new environment", framework=offer.title),
-            (*map(_problem, move.causes), paragraph([move.why, how])),
-            (f"{self._gpuenv} setup {offer.wanted} {word} --yes --no-test",),
+            (*map(_problem, move.causes), paragraph([move.why, how, packages])),
+            (f"{self._gpuenv} setup {offer.wanted} {word}{carry} --yes --no-test",),
             _codes(move.causes),
         )
 

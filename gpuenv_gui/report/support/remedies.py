@@ -81,7 +81,8 @@ def _for_framework(
     rest = tuple(cause for cause in causes if cause not in repairable)
     gpu_unknown = not any(gpu.capability for gpu in machine.gpus) and not machine.driver.works
     why = None if gpu_unknown else _why_move(environment, framework, causes, proposal, obstacle)
-    offers = new_environments(machine, environment, [framework.name]) if why else []
+    is_framework = framework in environment.frameworks  # any other package's name is a stranger's text
+    offers = new_environments(machine, environment, [framework.name]) if why and is_framework else []
     if why and offers:
         moved = tuple(cause for cause in causes if cause.severity == "error") or causes
         return Remedy(moves=(Move(moved, why, offers[0]),))

@@ -96,7 +96,7 @@ class Page(QScrollArea):
 
     def follow(self, subcommand: Subcommand) -> None:
         if subcommand.name == "recommend":
-            self.session.set_up(subcommand.wanted)
+            self.session.set_up(subcommand.wanted, subcommand.python if "==" in subcommand.wanted else None)
         else:
             self.session.go(_PAGE_FOR[subcommand.name])
 

@@ -49,6 +49,8 @@ class PlanPage(Page):
             yield from self.cards(plan.obstacles)
         else:
             yield from map(label, view.summary or [tr("There is nothing to do.")])
+        if plan.project_lines:
+            yield copyable("\n".join(plan.project_lines), tr("Lines for the project's file"))
         if plan.project_files and plan.wheels:
             yield from_left(button(*self._environment_only()))
 
@@ -82,7 +84,7 @@ class PlanPage(Page):
     def _offers(self, offers: Sequence[NewEnvironment]) -> list[Action]:
         return [
             Action(
-                tr("New environment for {framework}", framework=offer.title), partial(self.session.set_up, offer.wanted)
+                tr("New environment for {framework}", framework=offer.title), partial(self.session.set_up, offer.wanted, offer.carry_from)
             )
             for offer in offers
         ]

@@ -49,9 +49,6 @@ class SetupPage(Page):
     def _busy(self) -> bool:
         return self.session.activity == "setup"
 
-    def suggest(self, wanted: str) -> None:
-        self.form.fill(SetupRequest(wanted, ""))
-
     def resume(self, request: SetupRequest) -> None:
         self.form.fill(request)
         if self.session.options == IndexOptions():

@@ -1,0 +1,104 @@
+"""Plans a new environment that holds as many of an old one's packages as fit beside what is wanted."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
+from packaging.requirements import Requirement
+
+from gpuenv_gui.install.setup.carried import Carried, pin
+from gpuenv_gui.model.dependents import Dependencies
+from gpuenv_gui.model.errors import CpuBuildFailure, Unsatisfiable
+from gpuenv_gui.model.quoting import command_line
+from gpuenv_gui.model.requirement_lines import Forbidden
+from gpuenv_gui.model.setup import Project
+from gpuenv_gui.model.snapshot import Environment
+from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.model.versions import short
+from gpuenv_gui.plan.setup.goal import framework_of, name_of
+from gpuenv_gui.plan.setup.obstacles import Blocked
+from gpuenv_gui.plan.setup.plans import EnvironmentPlan
+
+Solve = Callable[[Project], list[EnvironmentPlan]]
+_DOES_NOT_FIT = (Unsatisfiable, Forbidden, Blocked, CpuBuildFailure)
+
+
+class Carrier:
+    """What is wanted always holds. The old packages keep their versions where they can, or move, or stay behind."""
+
+    def __init__(self, wanted: Project, old: Environment, packages: Sequence[Carried], solve: Solve) -> None:
+        self._old, self._solve, self._needs = old, solve, Dependencies(old)
+        asked = {framework_of(name) or name for name in map(name_of, map(Requirement, wanted.requirements))}
+        self._packages = [package for package in packages if (framework_of(package.name) or package.name) not in asked]
+        local = {package.name for package in self._packages if package.is_local}
+        releases = tuple(pin(package) for package in old.distributions if package.name not in local)
+        self._wanted = replace(wanted, preferred=(*wanted.preferred, *releases))
+        self._kept: list[Carried] = []
+        self._plans: list[EnvironmentPlan] = []
+
+    def plans(self, *, may_choose_python: bool) -> list[EnvironmentPlan]:
+        possible = [package for package in self._packages if package.lines or package.editable]
+        any_python = self._wanted
+        if may_choose_python and not any_python.python:
+            self._wanted = replace(any_python, python=f"=={short(self._old.python_version or '')}.*")
+        if not self._add(possible):
+            if not self._add([]):
+                self._wanted = any_python
+                self._plans = self._solve(any_python)  # if even this fails, its failure is the answer
+            self._add_around_clashes(possible)
+        notes = tuple(self._notes())
+        return [replace(plan, goal=replace(plan.goal, notes=(*plan.goal.notes, *notes))) for plan in self._plans]
+
+    def _add_around_clashes(self, packages: list[Carried]) -> None:
+        """Try the frameworks first, since one that clashes takes all that needs it along."""
+        for framework in [package for package in packages if framework_of(package.name)]:
+            if not self._add([framework]):
+                behind = {framework.name, *self._needs.dependents(framework.name)}
+                packages = [package for package in packages if package.name not in behind]
+        self._add_those_that_fit([package for package in packages if package not in self._kept])
+
+    def _add_those_that_fit(self, packages: list[Carried]) -> None:
+        if packages and not self._add(packages) and packages[1:]:
+            self._add_those_that_fit(packages[: len(packages) // 2])
+            self._add_those_that_fit(packages[len(packages) // 2 :])
+
+    def _add(self, packages: list[Carried]) -> bool:
+        """Keep the packages too if they all fit into one environment, and return whether they do."""
+        needed = {name for package in packages for name in self._needs.of(package.name)}
+        local = [package for package in self._packages if package.is_local and package.name in needed]
+        kept = list({package.name: package for package in (*self._kept, *packages, *local)}.values())
+        project = replace(
+            self._wanted,
+            requirements=(*self._wanted.requirements, *(line for package in kept for line in package.lines)),
+            editable=(*self._wanted.editable, *(package.editable for package in kept if package.editable)),
+            excluded=(*self._wanted.excluded, *(package.name for package in kept if _has_no_wheel(package))),
+        )
+        try:
+            plans = self._solve(project)
+        except _DOES_NOT_FIT:
+            return False
+        if plans[1:]:
+            return False
+        self._kept, self._plans = kept, plans
+        return True
+
+    def _notes(self) -> Iterator[Text]:
+        arriving = {wheel.name for plan in self._plans for wheel in plan.packages.wheels}
+        arriving |= {package.name for package in self._kept if package.lines or package.editable}
+        behind = [package for package in self._packages if package.name not in arriving]
+        if unfit := [package.name for package in behind if package.lines or package.editable]:
+            yield msg(
+                "These don't fit beside what is asked for, and stay in the old environment alone: {packages}.",
+                packages=", ".join(unfit),
+            )
+        if lacking := [package.name for package in behind if not (package.lines or package.editable)]:
+            yield msg(
+                "These are not on the package index and can't be copied, so they are left out: {packages}.",
+                packages=", ".join(lacking),
+            )
+        for folder in (package.origin.folder for package in behind if package.origin.folder):
+            words = ["python", "-m", "pip", "install", "--no-deps", "-e", folder]
+            yield msg("To add your own code afterwards: {command}", command=command_line(words, self._old.on_windows))
+
+
+def _has_no_wheel(package: Carried) -> bool:
+    return package.is_local and (package.editable is not None or not package.lines)
