@@ -19,6 +19,7 @@ from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.mirrors import PYTORCH
+from gpuenv_gui.knowledge.publishers import is_published_apart
 from gpuenv_gui.model.download import Download
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.plan import Wheel
@@ -53,6 +54,8 @@ def bytes_to_fetch(host: Host, file: Wheel | Download) -> int:
 
 def _as_download(wheel: Wheel) -> Download:
     origin: Origin = "pytorch" if _is_from_pytorch(wheel) else "pypi"
+    if is_published_apart(wheel):
+        origin = "other"
     return Download(wheel.url, wheel.filename, wheel.sha256, wheel.size, origin, f"{wheel.name} {wheel.version}")
 
 

@@ -27,9 +27,11 @@ _LARGEST_DOCUMENT = 50_000_000
 Link = dict[str, str]  # an anchor's attributes, with an absolute href
 
 
-def fetch_document(host: Host, url: str, sources: Sources, limit: int = _LARGEST_DOCUMENT) -> bytes:
+def fetch_document(
+    host: Host, url: str, sources: Sources, limit: int = _LARGEST_DOCUMENT, origin: Origin = "other"
+) -> bytes:
     """Return a document, which is never cached. Raises DownloadFailure, or OSError for a local file."""
-    return _fetch(host, url, sources, "other", limit)[0]
+    return _fetch(host, url, sources, origin, limit)[0]
 
 
 def _fetch(host: Host, url: str, sources: Sources, origin: Origin, limit: int) -> tuple[bytes, str]:

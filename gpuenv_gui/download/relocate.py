@@ -13,6 +13,7 @@ from gpuenv_gui.download.threads import run_parallel
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.mirrors import PYTORCH, is_flat
+from gpuenv_gui.knowledge.publishers import is_published_apart
 from gpuenv_gui.model.errors import IndexFailure
 from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.plan import Wheel
@@ -24,9 +25,10 @@ from gpuenv_gui.packages.makers import own_packages
 def relocate(host: Host, wheels: Sequence[Wheel], sources: Sources, origin: Origin) -> tuple[Wheel, ...]:
     """Return the wheels at the mirror's addresses, where it has them. Each keeps its first index's checksum."""
     mirror = (sources.torch_mirror if origin == "pytorch" else sources.index_url) or ""
-    variant = next((wheel.version.partition("+")[2] for wheel in wheels if "+cu" in wheel.version), "")
+    indexed = [wheel for wheel in wheels if not is_published_apart(wheel)]
+    variant = next((wheel.version.partition("+")[2] for wheel in indexed if "+cu" in wheel.version), "")
     base = f"{mirror.rstrip('/')}/{variant}" if origin == "pytorch" else mirror.rstrip("/")
-    wanted = [wheel for wheel in wheels if not local_path(wheel.url) and not cached_path(host, wheel).exists()]
+    wanted = [wheel for wheel in indexed if not local_path(wheel.url) and not cached_path(host, wheel).exists()]
     if origin == "pytorch":  # such a mirror lists NVIDIA's wheels too, with links to other hosts
         wanted = [wheel for wheel in wanted if wheel.name in own_packages(PYTORCH)]
     pages = {wheel: f"{base}/" if is_flat(mirror) else f"{base}/{wheel.name}/" for wheel in wanted}

@@ -4,8 +4,11 @@ from functools import cache
 
 from packaging.utils import canonicalize_name
 
+from gpuenv_gui.knowledge.mirrors import PYTORCH
 from gpuenv_gui.knowledge.tables import table
 from gpuenv_gui.model.errors import BadInput
+from gpuenv_gui.model.hosts import host_of
+from gpuenv_gui.model.plan import Wheel
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import msg
 
@@ -46,6 +49,13 @@ def publishers() -> tuple[Publisher, ...]:
 
 def publishers_of(package: str) -> list[Publisher]:
     return [publisher for publisher in publishers() if canonicalize_name(package) in publisher.packages]
+
+
+def is_published_apart(wheel: Wheel) -> bool:
+    """Tell whether the wheel comes from one of these publishers' own servers, which no mirror of an index copies."""
+    addresses = [publisher.address for publisher in publishers_of(wheel.name)]
+    servers = [host_of(address) for address in addresses if not address.startswith(PYTORCH)]
+    return bool(servers) and any(f"/{server}/" in wheel.url for server in (*servers, "github.com"))
 
 
 def third_party_named(typed: str) -> str:

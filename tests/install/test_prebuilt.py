@@ -5,7 +5,8 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from gpuenv_gui.download.indexes import sources_for
+from gpuenv_gui.download.indexes import Sources, sources_for
+from gpuenv_gui.download.relocate import relocate
 from gpuenv_gui.install.prebuilt import PrebuiltFinder
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.prebuilt import WheelNeeds
@@ -149,6 +150,13 @@ def test_a_failing_publisher_is_named_and_asked_once(computer, servers, answer, 
         assert note.startswith("Dao-AILab may have a ready-made flash-attn, but api.github.com could not be asked")
         assert cause in note
     assert sum("Dao-AILab" in path for path in servers.asked) == 1
+
+
+def test_a_mirror_of_an_index_is_not_asked_for_a_publishers_wheel(computer, servers, index):
+    servers.release(FLASH_ATTENTION, "flash_attn-2.8.3+cu12torch2.8cxx11abiTRUE-cp312-cp312-linux_x86_64.whl")
+    wheels = (finder(computer).find("flash-attn", needs()).found.wheel,)
+    assert relocate(computer.host(), wheels, Sources(index.url), "pypi") == wheels
+    assert index.listed == []
 
 
 def test_offline_nobody_is_asked(computer, servers):

@@ -1,7 +1,6 @@
 """Puts one add-on into a new environment, with whatever it requires that is not there yet."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 from packaging.requirements import Requirement
@@ -61,8 +60,7 @@ def _lock(
     builder: Builder, plan: EnvironmentPlan, add_on: AddOn, wheel: Wheel, environment: Environment
 ) -> list[LockedPackage]:
     """Return what the wheel requires and the environment lacks, which is certain only once the wheel is at hand."""
-    folder = Path(builder.work, add_on.name, "lock")
-    folder.mkdir(parents=True)
+    folder = builder.new_folder()
     planned = (other.name for other in plan.add_ons.add_ons if other.name != add_on.name)
     files = {
         REQUIREMENTS: [f"{wheel.name}[{','.join(add_on.extras)}] @ {wheel.url}"],

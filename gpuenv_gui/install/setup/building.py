@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,7 +47,7 @@ class Builder:
     toolkit: ToolkitPlan | None = None  # once it is in place
 
     def wheel(self, name: str, archive: Path, facts: SourceFacts, environment: Environment) -> Path:
-        host, into = self._prepared(name, facts, environment), self.work / name / "wheel"
+        host, into = self._prepared(name, facts, environment), self.new_folder()
         outcome = uv_build(host, self.sources, environment.python, archive, into, isolated=facts.is_isolated)
         wheel = next(into.glob("*.whl"), None)
         if not (outcome.ok and wheel):
@@ -54,21 +55,24 @@ class Builder:
         return wheel
 
     def editable_wheel(self, name: str, project: str, facts: SourceFacts, environment: Environment) -> Path:
-        host, into = self._prepared(name, facts, environment), self.work / name / "editable"
+        host, into = self._prepared(name, facts, environment), self.new_folder()
         words = ["--no-deps", "-e", project, *([] if facts.is_isolated else ["--no-build-isolation"])]
         outcome = uv_install(host, self.sources, environment.python, words, into)
         info = next(into.glob("*.dist-info"), None)
-        wheel = repack(info, into, into.parent) if outcome.ok and info else None
+        wheel = repack(info, into, self.new_folder()) if outcome.ok and info else None
         if wheel is None:
             raise build_failure(name, outcome, environment)
         return wheel
 
+    def new_folder(self) -> Path:
+        self.work.mkdir(exist_ok=True)
+        return Path(tempfile.mkdtemp(dir=self.work))
+
     def _prepared(self, name: str, facts: SourceFacts, environment: Environment) -> Host:
         """Return the host with the build's variables. Its tools stay out of the environment, which may pin others."""
-        (self.work / name).mkdir(parents=True, exist_ok=True)
         environ, first = dict(self.host.environ), []
         if not facts.is_isolated:
-            tools = self._tools(name, facts, environment)
+            tools = self._tools(facts, environment)
             environ["PYTHONPATH"] = str(tools)
             first += [str(tools / "bin"), str(tools / "Scripts")]
         if facts.compiles:
@@ -99,8 +103,8 @@ class Builder:
             variables |= entry_of(package).build_variables(targets, self.host.environ)
         return variables
 
-    def _tools(self, name: str, facts: SourceFacts, environment: Environment) -> Path:
-        folder, into = self.work / name, self.work / name / "tools"
+    def _tools(self, facts: SourceFacts, environment: Environment) -> Path:
+        folder, into = self.new_folder(), self.new_folder()
         installed = {found.name for found in environment.distributions}.difference(_NOT_COMPILED_IN)
         (folder / REQUIREMENTS).write_text("\n".join(build_tools(facts, environment)), encoding="utf-8")
         (folder / EXCLUDES).write_text("\n".join([EXTENDED_FRAMEWORK, *installed]), encoding="utf-8")

@@ -51,7 +51,8 @@ def read_source(host: Host, archive: Wheel, sources: Sources) -> SourceFacts:
     facts = SourceFacts()
     if not archive.filename.endswith(".whl") and (archive.size or 0) <= _LARGEST_ARCHIVE:
         cached = cached_path(host, archive)
-        data = fetch_document(host, cached.as_uri() if cached.exists() else archive.url, sources, _LARGEST_ARCHIVE)
+        url = cached.as_uri() if cached.exists() else archive.url
+        data = fetch_document(host, url, sources, _LARGEST_ARCHIVE, "pypi")
         with contextlib.suppress(tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError):
             facts = _facts(dict(_contents(data)))
     facts = entry_of(archive.name).source_facts(facts, archive.version)
