@@ -46,7 +46,10 @@ def new_faults(before: Diagnosis, after: Diagnosis, python: str, repaired: Colle
         elif name not in was or name not in now:
             is_new = False
         elif isinstance(package := was[name], GpuPackage):
-            is_new = _is_fault(finding, now[name]) and _is_new_for_package(finding, earlier, package, old)
+            is_new = _loses_its_helper(finding, package, now[name]) or _is_new_for_package(
+                finding, earlier, package, old
+            )
+            is_new = is_new and _is_fault(finding, now[name])
         else:
             is_new = _is_fault(finding, now[name]) and _is_new_for_framework(finding, earlier, name in repaired)
         if is_new:
@@ -86,6 +89,12 @@ def _is_new_for_framework(fault: Finding, earlier: Sequence[Finding], is_repaire
     if is_repaired:
         return fault.severity == "error" and not had_error
     return not _had(earlier, fault, [fault.code]) and (fault.severity == "error" or not had_error)
+
+
+def _loses_its_helper(fault: Finding, was: GpuPackage, now: Framework) -> bool:
+    """Tell whether it worked in programs that import the framework first, and no longer does."""
+    is_still_helped = isinstance(now, GpuPackage) and now.found_after
+    return bool(was.found_after and not is_still_helped and fault.code in ("cuda-library-missing", "cudnn-missing"))
 
 
 def _is_new_for_package(fault: Finding, earlier: Sequence[Finding], was: GpuPackage, old: Environment) -> bool:

@@ -191,4 +191,4 @@ def _failure(job: _Job, stage: str, ending: Ending) -> _Result:
     cause = verbatim(f"{error}: {message}".removesuffix(": ").rstrip(".")) if error else ending.outcome.problem
     if stage == "import":
         return _Result(job, "failed", cause)
-    return _Result(job, "partly", msg("it imports, but its GPU part does not load: {cause}", cause=cause))
+    return _Result(job, "partly", msg("its GPU part did not load ({cause})", cause=cause))

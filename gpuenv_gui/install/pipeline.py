@@ -12,6 +12,7 @@ from gpuenv_gui.install.changes import require_paths_changeable, work_out_change
 from gpuenv_gui.install.journals import Journals
 from gpuenv_gui.install.managers import require_changeable
 from gpuenv_gui.install.ownership import Ownership
+from gpuenv_gui.install.python_files import python_files
 from gpuenv_gui.install.stage import folder_for, stage, stage_hooks, staged_site
 from gpuenv_gui.install.transaction import aside_folder, commit, reverse, stage_folder
 from gpuenv_gui.model.errors import Failure
@@ -46,6 +47,7 @@ def carry_out(
             reverse(journals, leftover)
         journals.sweep()
         _check_before_download(host, plan, journals.upcoming())
+        files = {**files, **python_files(host, plan, on_progress)}
         wheels = []
         if plan.wheels:
             wheels = download(host, plan.wheels, sources_for(host, environment.prefix, plan.options), on_progress)
