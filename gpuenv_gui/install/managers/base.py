@@ -5,9 +5,20 @@ from pathlib import Path
 
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.offers import NewEnvironment, RepairBlocked
-from gpuenv_gui.model.plan import Plan, Proposal
+from gpuenv_gui.model.plan import IndexOptions, Plan, Proposal
+from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg
+
+
+class ProjectDisagrees(RepairBlocked):
+    """The project can't be made to keep the repair. The environment alone can still be repaired."""
+
+
+class ProjectRequest(Record, frozen=True):
+    options: IndexOptions
+    env_only: bool  # the project's files are to be left alone
+    at_risk: tuple[str, ...]  # the packages with which the next sync would undo what works now
 
 
 class Manager:
@@ -24,6 +35,10 @@ class Manager:
 
     def check_plan(self, host: Host, plan: Plan, proposal: Proposal, instead: Sequence[NewEnvironment]) -> None:
         """Refuse a change of packages. This is called before the plan has its wheels, and again once it has them."""
+
+    def make_last(self, host: Host, plan: Plan, request: ProjectRequest) -> Plan:
+        """Return the finished plan with what keeps this manager from undoing it. Nothing is written."""
+        return plan
 
     def owned_files(self, environment: Environment) -> dict[Path, str]:
         """Return the package of each file in this manager's own records, with links among the folders resolved."""
