@@ -4,25 +4,22 @@ conda chooses the packages and links them; the download between is ours.
 """
 
 import contextlib
-import json
 import os
 import re
 import shlex
 import shutil
 import tarfile
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from gpuenv_gui.download.downloader import download_files
-from gpuenv_gui.download.indexes import Sources, ca_bundle
-from gpuenv_gui.download.proxies import child_variables
+from gpuenv_gui.download.indexes import Sources
 from gpuenv_gui.host.files import rename
-from gpuenv_gui.host.process import Outcome
 from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.install.conda.copying import link_or_copy
+from gpuenv_gui.install.conda.program import SECONDS_TO_LINK, SECONDS_TO_SOLVE, Answer, link_packages, run_conda
 from gpuenv_gui.install.preflight import require_space
 from gpuenv_gui.knowledge.mirrors import CONDA_FORGE
 from gpuenv_gui.knowledge.tables import table
@@ -38,7 +35,6 @@ from gpuenv_gui.probe import conda
 
 # Its earlier solver takes many minutes over conda-forge.
 _OLDEST_CONDA = (23, 10)
-_SECONDS_TO_SOLVE, _SECONDS_TO_LINK = 1800, 3600
 _ROOM_PER_BYTE = 4  # the archive and what it unpacks to
 # conda adds these to every Python unasked. A wheel could not replace them, and many projects pin them.
 _LEFT_TO_WHEELS = ("pip", "setuptools", "wheel", "packaging")
@@ -141,17 +137,17 @@ class CondaForge:
         # By its name, so that a mirror in the user's .condarc counts.
         channel = self._shown if self._sources.conda_mirror else "conda-forge"
         words = ["--dry-run", "--no-pin", "--override-channels", "--channel", channel, *specs]
-        outcome = self._run(program, words, _SECONDS_TO_SOLVE)
-        answer = _json_output(outcome)
-        if outcome.ok and (listed := answer.get("actions", {}).get("FETCH")):
+        answer = self._run(program, words, SECONDS_TO_SOLVE)
+        outcome = answer.outcome
+        if outcome.ok and (listed := answer.fields.get("actions", {}).get("FETCH")):
             return [package for package in listed if package["name"] not in _LEFT_TO_WHEELS]
-        if not answer or outcome.ok:
+        if not answer.fields or outcome.ok:
             raise _BrokenProgram(msg("{program} does not work: {why}.", program=program, why=outcome.problem))
         text = msg(
             "{channel} could not supply {packages} ({cause}), so nothing was changed.",
             channel=self._shown,
             packages=", ".join(specs),
-            cause=_cause(answer, outcome),
+            cause=answer.cause,
         )
         raise IndexFailure(text, "conda")
 
@@ -162,73 +158,24 @@ class CondaForge:
             sha256, title = package.get("sha256") or None, f"{package['name']} {package['version']}"
             files.append(Download(package["url"], package["fn"], sha256, package["size"], "conda", title))
         for path in download_files(self._host, files, self._sources, self._on_progress):
-            try:
-                os.link(path, self._cache / path.name)
-            except OSError:
-                shutil.copyfile(path, self._cache / path.name)
+            link_or_copy(path, self._cache / path.name)
 
     def _link(self, program: str, packages: list[_Package]) -> None:
         self._on_progress(Progress("create", note=msg("Unpacking conda-forge's packages")))
-        urls = [without_credentials(package["url"]) for package in packages]
-        # conda takes an archive in its cache for the one at an address only if this file lists that.
-        (self._cache / "urls.txt").write_text("".join(f"{url}\n" for url in urls), encoding="utf-8")
-        md5s = (package.get("md5") for package in packages)
-        lines = [f"{url}#{md5}" if md5 else url for url, md5 in zip(urls, md5s, strict=True)]
-        listing = self._work / "packages.txt"
-        listing.write_text("\n".join(["@EXPLICIT", *lines, ""]), encoding="utf-8")
-        outcome = self._run(program, ["--offline", "--file", str(listing)], _SECONDS_TO_LINK)
-        if not outcome.ok:
-            cause = _cause(_json_output(outcome), outcome)
-            raise Failure(msg("conda-forge's packages could not be installed ({cause}).", cause=cause))
+        listing = link_packages(self._cache, [(package["url"], package.get("md5")) for package in packages])
+        answer = self._run(program, ["--offline", *listing], SECONDS_TO_LINK)
+        if not answer.outcome.ok:
+            raise Failure(msg("conda-forge's packages could not be installed ({cause}).", cause=answer.cause))
 
-    def _run(self, program: str, words: Sequence[str], seconds: float) -> Outcome:
+    def _run(self, program: str, words: Sequence[str], seconds: float) -> Answer:
         own = {
             # A cache of our own: a kill must not damage the user's, and links into it die with the work folder.
             "CONDA_PKGS_DIRS": str(self._cache),
             "MAMBA_ROOT_PREFIX": str(self._work),
             "CONDA_SUBDIR": platform_of(self._machine),
-            "CONDA_NUMBER_CHANNEL_NOTICES": "0",
-            "CONDA_NOTIFY_OUTDATED_CONDA": "false",
-            "CONDA_AUTO_UPDATE_CONDA": "false",
-            "CONDA_ALWAYS_SOFTLINK": "false",
-            "CONDA_ALLOW_SOFTLINKS": "false",
-            "MAMBA_ALWAYS_SOFTLINK": "false",
-            "MAMBA_ALLOW_SOFTLINKS": "false",
         }
-        if bundle := ca_bundle(self._host, self._sources):
-            own |= {"CONDA_SSL_VERIFY": bundle, "MAMBA_SSL_VERIFY": bundle}
         command = [program, "install", "--json", "--yes", "--prefix", str(self._prefix), *words]
-        with self._netrc_variable() as more:
-            environ = {**child_variables(self._host, self._sources), **own, **more}
-            return self._host.run(command, seconds, environ=environ)
-
-    @contextlib.contextmanager
-    def _netrc_variable(self) -> Iterator[dict[str, str]]:
-        """Keep a mirror's password in a private file for one command: other users can read a command line."""
-        credentials = self._sources.credentials_for(self._shown)
-        if credentials is None:
-            yield {}
-            return
-        with tempfile.TemporaryDirectory(prefix="gpuenv-") as folder:
-            netrc = Path(folder, "netrc")
-            login, password = (json.dumps(word) if re.search(r'[\s"\\]', word) else word for word in credentials)
-            netrc.write_text(f"machine {urlsplit(self._shown).hostname} login {login} password {password}\n", "utf-8")
-            yield {"NETRC": str(netrc)}
-
-
-def _json_output(outcome: Outcome) -> dict[str, Any]:
-    """Return conda's JSON answer. Scripts inside packages print before it, and progress lines end in a zero."""
-    text = outcome.stdout.rpartition("\0")[2]
-    with contextlib.suppress(ValueError):
-        start = re.search(r"^\{", text, re.MULTILINE)
-        return dict(json.JSONDecoder().raw_decode(text[start.start() :])[0]) if start else {}
-    return {}
-
-
-def _cause(answer: dict[str, Any], outcome: Outcome) -> str:
-    logged = [entry.get("message") for entry in answer.get("log_history", ()) if entry.get("level") != "warning"]
-    said = answer.get("message") or next(filter(None, logged), None) or outcome.problem
-    return without_credentials(" ".join(str(said).split()))[:300].rstrip(".")
+        return run_conda(self._host, self._sources, command, seconds, own)
 
 
 def write_activation_scripts(host: Host, prefix: Path) -> None:
