@@ -194,11 +194,17 @@ def _link(
         "PYTHONDONTWRITEBYTECODE": "1",
     }
     command = [clone.program, "install", "--json", "--yes", "--no-pin", "--prefix", str(draft), *words]
+    # Where mamba sees pip, it starts the clone's Python, which may be among the packages that are yet to come.
+    hidden = {path: cache.with_name(path.name) for path in record_files(draft) if path.stem.rsplit("-", 2)[0] == "pip"}
+    for path, aside in hidden.items():
+        rename(path, aside)
     try:
         sources = connection_for(host, options)
         answer = run_conda(with_terminal_variables(host), sources, command, SECONDS_TO_LINK, variables)
     finally:
         set_listed(host, draft, False)
+    for path, aside in hidden.items():
+        rename(aside, path)
     linked = {path.stem for path in record_files(draft)}
     if not (answer.outcome.ok and linked.issuperset(package.record for package in clone.new_packages)):
         text = msg("conda's packages could not be installed ({cause}), so nothing was changed.", cause=answer.cause)

@@ -22,6 +22,8 @@ from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.probe.terminal import with_terminal_variables
 
 _NO_SOLUTION = ("Unsatisfiable", "PackagesNotFound", "ResolvePackageNotFound", "SpecsConfigurationConflict")
+# Where mamba sees this package, it starts the environment's Python, which a dry run must not do.
+_PIP = "pip"
 
 
 class NoSolution(Failure):
@@ -74,6 +76,8 @@ class Solver:
             before = installed.get(package.name)
             if before and before.record == package.record and package.name not in dropped:
                 continue  # the same package from another channel or mirror
+            if package.name == _PIP and _PIP not in map(name_in, specs):
+                continue
             whole = fetched.get(package.record) or (package if package.url else self._cached(package))
             changes.append(CondaChange(before, whole, is_cached=package.record not in fetched))
         gone = {*dropped, *(entry["name"] for entry in actions.get("UNLINK", ()))} - {new.name for new in linked}
@@ -89,13 +93,15 @@ class Solver:
     ) -> None:
         (prefix / META).mkdir(parents=True)
         for name, path in self._records.paths.items():
-            if name not in dropped:
+            if name not in (*dropped, _PIP):
                 shutil.copyfile(path, prefix / META / path.name)
         for settings in (".condarc", "condarc", ".mambarc"):
             with contextlib.suppress(OSError):
                 shutil.copyfile(self._records.prefix / settings, prefix / settings)
         # Names alone: an earlier request for the CPU build must not outvote this one.
-        history = f"==> 2000-01-01 00:00:00 <==\n# update specs: {json.dumps(sorted(set(kept) - set(dropped)))}\n"
+        of_pip = self._records.packages[_PIP].dependencies if _PIP in self._records.packages else ()
+        asked = sorted({*kept, *of_pip}.intersection(self._records.packages) - {*dropped, _PIP})
+        history = f"==> 2000-01-01 00:00:00 <==\n# update specs: {json.dumps(asked)}\n"
         (prefix / META / "history").write_text(history, encoding="utf-8")
         (prefix / META / "pinned").write_text("\n".join([*self.users_pins, *pins, ""]), encoding="utf-8")
 
