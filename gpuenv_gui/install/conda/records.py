@@ -93,7 +93,7 @@ class Records:
         leading = (channel_of(self.packages[name]) for name in first if name in self.packages)
         channels = filter(None, dict.fromkeys([*leading, *(channel for channel, _ in counted.most_common())]))
         # A package may have been installed from a file, or from a folder that is gone.
-        return [name for name in channels if not (path := local_path(name)) or _is_channel(Path(path))]
+        return [name for name in channels if not name.startswith("file:") or _is_channel(Path(local_path(name) or ""))]
 
 
 def record_files(prefix: Path) -> list[Path]:
