@@ -5,6 +5,7 @@ import contextlib
 from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.diagnosis import diagnose
+from gpuenv_gui.diagnose.rules.sync import packages_at_risk
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.journals import Journals
 from gpuenv_gui.model.errors import Failure
@@ -59,6 +60,9 @@ def _with_history(host: Host, environment: Environment) -> Environment:
 
 def can_repair(diagnosis: Diagnosis, environment: Environment) -> bool:
     """Return whether planning has anything to show, if only a clash between packages."""
-    proposal = propose(diagnosis.snapshot.machine, environment, diagnosis.findings)
+    machine = diagnosis.snapshot.machine
+    if environment.unfinished_repair or nuget_package(environment):
+        return True
+    proposal = propose(machine, environment, diagnosis.findings)
     clash = any(obstacle not in diagnosis.findings for obstacle in proposal.obstacles)
-    return bool(proposal.changes_something or clash or environment.unfinished_repair or nuget_package(environment))
+    return bool(proposal.changes_something or clash or packages_at_risk(machine, environment, diagnosis.findings))

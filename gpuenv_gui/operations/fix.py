@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.proof import with_imports
 from gpuenv_gui.install.python_files import with_python_files
+from gpuenv_gui.install.managers import with_project_change
 from gpuenv_gui.model.breakage import Rejection
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis
@@ -46,6 +47,7 @@ class Fix(Operation[Plan, Diagnosis]):
         machine = self.diagnosis.snapshot.machine
         plan = replace(plan, obstacles=tuple(with_offer(machine, environment, found) for found in plan.obstacles))
         plan = with_python_files(host, plan, options)
+        plan = with_project_change(host, self.diagnosis, plan, options, env_only=self.env_only)
         return view_of(with_imports(plan))
 
     def apply(self, host: Host, plan: Plan, options: IndexOptions, on_progress: OnProgress) -> Diagnosis:

@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
+from gpuenv_gui.install.managers.base import ProjectDisagrees
 from gpuenv_gui.model.offers import NewEnvironment, RepairBlocked
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.text import tr
@@ -70,6 +71,8 @@ class PlanPage(Page):
             again = Action(tr("Try again"), session.make_plan)
             if not isinstance(failure, RepairBlocked):
                 return [again, Action(tr("Use the network"), self._go_online)] if session.options.offline else [again]
+            if isinstance(failure, ProjectDisagrees):
+                return [again, Action(*self._environment_only())]
             offers = self._offers(failure.instead)
             return [again, *offers] if failure.commands else [*offers, again]
         offers = self._offers(separate_environments(session.diagnosis, plan) if session.diagnosis else ())
