@@ -196,6 +196,9 @@ CODES = {
         explains_if_reinstalled=("cpu-only-build", "install-damaged"),
         comes_from=("companion",),
     ),
+    "package-not-installed": Code(
+        "A set-up could not fetch or build an add-on, and has made the environment without it."
+    ),
     "platform-unsupported": Code(
         "The operating system has no CUDA. TensorFlow after 2.10, and JAX, have no GPU support on native Windows. WSL "
         "1, which has no GPU.",

@@ -126,7 +126,9 @@ def test_a_run_puts_the_cpu_build_back(computer, served, wheels, miniatures):
     project = UvProject(computer, served, "torch")
     served.add(*torch_wheels(wheels, miniatures)[:-2])
     project.pip("install", "torch===2.7.1")
-    assert warning(computer, project)["evidence"] == ["torch 2.7.1 would be replaced with 2.7.1+cpu, which has no CUDA."]
+    assert warning(computer, project)["evidence"] == [
+        "torch 2.7.1 would be replaced with 2.7.1+cpu, which has no CUDA."
+    ]
 
 
 @pytest.mark.parametrize(("locked", "harmful"), [("2.7.0", False), ("2.7.1", False), ("2.14.1", True)])

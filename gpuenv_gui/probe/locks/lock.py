@@ -1,5 +1,6 @@
 """What the locks of uv and Poetry have in common."""
 
+import itertools
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
@@ -12,10 +13,10 @@ from packaging.utils import canonicalize_name
 from gpuenv_gui.model.record import Record
 
 _WORD = r"""(?:'[^']*'|"[^"]*"|[\w.]+)"""
-_COMPARISON = re.compile(rf"(?<![\w.]){_WORD}(?:\s*[=!<>~]=?=?\s*|\s+(?:not\s+)?in\s+){_WORD}")
+_TOKEN = re.compile(rf"{_WORD}(?:\s*[=!<>~]=?=?\s*|\s+(?:not\s+)?in\s+){_WORD}|\w+|\S")
 _ON_EXTRA = re.compile(r"""extra\s*([=!])=\s*['"](.*)['"]""")
-_INNERMOST = re.compile(r"\(([^()]*)\)")
-_DEEPEST = 20
+# Alternatives, of which one must have all its terms met. A term is an extra and whether it is asked for, or nested.
+_Condition = list[list["tuple[str, bool] | _Condition"]]
 
 
 class LockedPackage(Record, frozen=True):
@@ -57,38 +58,41 @@ class Lock(ABC):
 
 
 def holds(marker: str | None, markers: Mapping[str, str], extras: Collection[str] = ()) -> bool:
-    """Evaluate a marker for several extras at once, which packaging does not do.
-
-    Each comparison is evaluated alone, since a lock with forks repeats a few of them thousands of times.
-    """
-    if not marker:
-        return True
-    facts = tuple(markers.items())
-
-    def digit(found: re.Match[str]) -> str:
-        if extra := _ON_EXTRA.fullmatch(found[0]):
-            is_chosen = extra[2] in extras or canonicalize_name(extra[2]) in extras
-            return str(int(is_chosen == (extra[1] == "=")))
-        return str(int(_compares(found[0], facts)))
-
-    text = f"({_COMPARISON.sub(digit, marker)})"
-    for _ in range(_DEEPEST):
-        text = _INNERMOST.sub(lambda found: _reduced(found[1]), text)
-        if text in ("0", "1"):
-            return text == "1"
-    raise ValueError("a marker can't be read")
+    """Evaluate a marker for several extras at once, which packaging does not do."""
+    return not marker or _is_met(_on_extras(marker, tuple(markers.items())), extras)
 
 
-def _reduced(text: str) -> str:
-    clauses = [[word.strip() for word in clause.split("and")] for clause in text.split("or")]
-    if any(word not in ("0", "1") for clause in clauses for word in clause):
-        raise ValueError("a marker can't be read")
-    return str(int(any("0" not in clause for clause in clauses)))
+def _is_met(condition: _Condition, extras: Collection[str]) -> bool:
+    return any(
+        all(_is_met(term, extras) if isinstance(term, list) else (term[0] in extras) == term[1] for term in clause)
+        for clause in condition
+    )
+
+
+@lru_cache(maxsize=2048)
+def _on_extras(marker: str, facts: tuple[tuple[str, str], ...]) -> _Condition:
+    """Return what is left of a marker once all but the extras is known. With forks, markers run to many kilobytes."""
+    tokens = iter(_TOKEN.findall(marker))
+
+    def read() -> _Condition:
+        clauses: _Condition = []
+        clause: list[tuple[str, bool] | _Condition] = []
+        for token in itertools.takewhile(")".__ne__, tokens):
+            if token == "or":
+                clauses.append(clause)
+                clause = []
+            elif token != "and":
+                clause.append(read() if token == "(" else _term(token, facts))
+        return [clause for clause in (*clauses, clause) if [] not in clause]
+
+    return read()
 
 
 @lru_cache(maxsize=4096)
-def _compares(comparison: str, facts: tuple[tuple[str, str], ...]) -> bool:
+def _term(comparison: str, facts: tuple[tuple[str, str], ...]) -> tuple[str, bool] | _Condition:
+    if extra := _ON_EXTRA.fullmatch(comparison):
+        return canonicalize_name(extra[2]), extra[1] == "="
     try:
-        return Marker(comparison).evaluate(dict(facts))
+        return [[]] if Marker(comparison).evaluate(dict(facts)) else []
     except UndefinedEnvironmentName as error:
         raise ValueError(str(error)) from error
