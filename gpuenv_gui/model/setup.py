@@ -58,6 +58,7 @@ class Project(Record, frozen=True):
     variant: str | None = None  # the CUDA build that its index or its conda packages name, such as cu128
     excluded: tuple[str, ...] = ()  # names never to take from an index: its own packages, and those from git
     package_indexes: tuple[tuple[str, str], ...] = ()  # a name, and the only index that may supply it
+    first_index: bool = False  # as in uv, a package comes from the first index that has it, `extra_urls` first
     conda: tuple[str, ...] = ()  # programs from conda-forge, such as ffmpeg
     from_conda: tuple[str, ...] = ()  # names of `requirements` that are conda's, and that the index may lack
 

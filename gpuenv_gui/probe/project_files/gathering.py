@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from urllib.parse import quote
 
 import msgspec
 
@@ -32,7 +33,7 @@ _MOST_FOLDERS_SEARCHED = 200
 
 class Gathering:
     def __init__(self, host: Host, path: Path, machine: Machine | None) -> None:
-        self._path = path
+        self._host, self._path = host, path
         self.platform = (machine.os, machine.processor) if machine else (host.system, platform.machine())
         self.reader = Reader(host, [path.parent, Path()])
         self.explanations: list[Text] = []
@@ -44,6 +45,8 @@ class Gathering:
         self._editable: list[str] = []
         self._excluded: list[str] = []
         self._indexes: dict[str, str] = {}
+        self._logins: dict[str, str] = {}
+        self._first_index = False
         self._pythons: list[str] = []
 
     def holds(self, marker: str) -> bool:
@@ -54,6 +57,7 @@ class Gathering:
         self._manifests[manifest.folder] = manifest
         self._overrides = manifest.overrides
         self._excluded += manifest.excluded
+        self._logins, self._first_index = manifest.logins, manifest.first_index
         # PyPI stands for the user's own index, which may be a mirror of it.
         has_pypi = any(_is_pypi(url) for _, url in manifest.indexes)
         for option, url in manifest.indexes:
@@ -61,9 +65,7 @@ class Gathering:
                 self.variant = self.variant or variant_in(url)
             elif not _is_pypi(url):
                 option = "--extra-index-url" if has_pypi and option == "--index-url" else option
-                self.reader.read_text(f"{option} {url}", str(manifest.path))
-        # The project's tool keeps each package to one index, where pip would take the highest version of any.
-        self._indexes = self.locked.indexes(self.reader.extra_urls)
+                self.reader.read_text(f"{option} {self._with_login(url)}", str(manifest.path))
         for limit in manifest.constraints:
             self.reader.read_text(limit.line, str(limit.node.path), limit.node.line, constraining=True)
 
@@ -129,6 +131,7 @@ class Gathering:
             explanations=tuple(self.explanations),
             variant=self.variant,
             excluded=tuple(dict.fromkeys(self._excluded)),
+            first_index=self._first_index and bool(project.extra_urls),
             package_indexes=tuple(self._indexes.items()),
         )
 
@@ -167,7 +170,7 @@ class Gathering:
             if is_frameworks_index(dependency):
                 self.variant = variant_in(dependency.index) or self.variant
             elif dependency.index and not _is_pypi(dependency.index):
-                self._indexes[dependency.name] = dependency.index
+                self._indexes[dependency.name] = self._with_login(dependency.index)
 
     def _leave_out(self, dependency: Dependency, markers: frozenset[str]) -> None:
         """Say that source code is not installed. Where a lock tells what it needs, that is."""
@@ -185,6 +188,14 @@ class Gathering:
             replace(override, marker=both(dependency.marker, override.marker), index=override.index or dependency.index)
             for override in overrides
         ] or [dependency]
+
+    def _with_login(self, url: str) -> str:
+        """Add the name and password that the project's tool would take from its variables."""
+        prefix = self._logins.get(url)
+        login = [self._host.environ.get(f"{prefix}_{word}", "") for word in ("USERNAME", "PASSWORD")]
+        if not (prefix and any(login) and without_credentials(url) == url):
+            return url
+        return url.replace("://", f"://{':'.join(quote(word, safe='') for word in login)}@", 1)
 
     def _exclude(self, name: str) -> None:
         if name and not framework_named(name):

@@ -68,12 +68,6 @@ class Locked:
                 for (name, version), served in pythons.items()
             ]
 
-    def indexes(self, declared: Sequence[str]) -> dict[str, str]:
-        """Return the packages that the lock takes from one of these indexes, each with its address."""
-        addresses = {url.rstrip("/"): url for url in declared}
-        packages = filter(_is_from_index, self.lock.packages if self.lock else ())
-        return {item.name: addresses[key] for item in packages if (key := item.source.rstrip("/")) in addresses}
-
     def pinned(self, dependency: Dependency) -> Dependency:
         """Return a dependency on a repository with the commit that is locked."""
         locked = (_with_source(dependency, entry) for entry in self.entries.get(dependency.name, ()))

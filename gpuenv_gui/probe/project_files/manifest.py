@@ -57,6 +57,8 @@ class Manifest:
     constraints: list[Dependency] = field(default_factory=list)
     excluded: list[str] = field(default_factory=list)
     indexes: list[tuple[str, str]] = field(default_factory=list)  # pip's option, and an address
+    first_index: bool = False  # as in Project
+    logins: dict[str, str] = field(default_factory=dict)  # by an index's address, how its variables' names begin
     root: Path | None = None  # of its workspace
     notes: list[Text] = field(default_factory=list)
 
@@ -85,6 +87,10 @@ def dependency_in(node: Node, text: str | None = None) -> Dependency:
         "" if place else url,
         path_from(node, place) if place else None,
     )
+
+
+def variable_name(*words: str) -> str:
+    return re.sub("[^A-Z0-9]", "_", "_".join(words).upper())
 
 
 def names(written: Iterable[str]) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from gpuenv_gui.probe.project_files.manifest import (
     path_from,
     repository_url,
     specifier_in,
+    variable_name,
 )
 from gpuenv_gui.probe.project_files.markers import both, negated
 from gpuenv_gui.probe.project_files.version_ranges import from_poetry, python_marker
@@ -127,6 +128,7 @@ def _indexes(manifest: Manifest, sources: Node) -> dict[str, str]:
         if name == "pypi" and not source["url"]:
             continue
         url = addresses[name] = source["url"].required_text()
+        manifest.logins[url] = variable_name("POETRY_HTTP_BASIC", name)
         priority = source["priority"].text() or ("secondary" if source["secondary"].flag() else "primary")
         # A primary source takes PyPI's place, unless that is listed too.
         if priority in ("default", "primary") and not has_default:

@@ -19,6 +19,7 @@ from gpuenv_gui.probe.project_files.manifest import (
     names,
     path_from,
     repository_url,
+    variable_name,
 )
 from gpuenv_gui.probe.project_files.markers import both, negated
 
@@ -62,6 +63,8 @@ def add_to(manifest: Manifest, document: Node) -> None:
         for conflict in own["conflicts"].elements()
     ]
     manifest.indexes = list(_indexes(settings))
+    manifest.first_index = settings["index-strategy"].text() in ("", "first-index")
+    manifest.logins = {url: variable_name("UV_INDEX", name) for name, url in sources.indexes.items()}
     unused = [settings[key] for key in _NOT_FOLLOWED if settings[key] and not disk.exists(manifest.root / LOCK)]
     if len(overrides) < len(shared["override-dependencies"].elements()):
         unused.append(shared["override-dependencies"])
@@ -78,7 +81,7 @@ class _Sources:
         self._members = members
         self._sources = {canonicalize_name(name): node for table in tables for name, node in table["sources"].items()}
         indexes = (index for table in (settings, *tables) for index in table["index"].elements())
-        self._indexes = {index["name"].text(): _address(index["url"]) for index in indexes}
+        self.indexes = {index["name"].text(): _address(index["url"]) for index in indexes}
 
     def applied(self, dependencies: list[Dependency], extra: str = "", group: str = "") -> list[Dependency]:
         found = []
@@ -111,9 +114,9 @@ class _Sources:
             if dependency.name not in self._members:
                 raise source.error(msg("the workspace has no member “{name}”", name=dependency.name))
             return replace(dependency, path=self._members[dependency.name])
-        if (name := source["index"].required_text()) not in self._indexes:
+        if (name := source["index"].required_text()) not in self.indexes:
             raise source["index"].error(msg("there is no index “{name}”", name=source["index"].shown))
-        return replace(dependency, index=self._indexes[name])
+        return replace(dependency, index=self.indexes[name])
 
 
 def _default_groups(node: Node, manifest: Manifest) -> list[str]:
