@@ -81,7 +81,7 @@ def warning_for(add_on: AddOn, jobs: int) -> Iterator[Text]:
         yield msg("{name} is left out, though the rest will be set up. {cause}", **names)
     elif add_on.facts.minutes:
         yield msg(
-            "No ready-made {name} fits, so it is compiled here. Allow {time}, during which this computer is busy.",
+            "{name} has to be compiled here. Allow {time}, during which this computer is busy.",
             name=add_on.name,
             time=_duration(add_on.facts.minutes / jobs),
         )
