@@ -7,7 +7,7 @@ from gpuenv_gui.model.finding import Diagnosis, Finding, severity_rank
 from gpuenv_gui.model.snapshot import Environment, Framework, GpuPackage
 
 # Its binaries don't load. Whatever else is wrong with them may not show until they do.
-_OF_LOADING = (
+LOADING_FAULTS = (
     "cuda-library-conflict",
     "cuda-library-missing",
     "cudnn-missing",
@@ -78,8 +78,8 @@ def _is_fault(finding: Finding, user: Framework) -> bool:
     if finding.severity == "error":
         return True
     if finding.severity == "warning":
-        return finding.code in (*_OF_LOADING, *_OF_THE_GPU)
-    if not isinstance(user, GpuPackage) or finding.code not in _OF_LOADING:
+        return finding.code in (*LOADING_FAULTS, *_OF_THE_GPU)
+    if not isinstance(user, GpuPackage) or finding.code not in LOADING_FAULTS:
         return False
     return finding.code != "package-conflict" or bool(user.missing_symbols or user.missing_from_framework)
 
@@ -98,7 +98,7 @@ def _loses_its_helper(fault: Finding, was: GpuPackage, now: Framework) -> bool:
 
 
 def _is_new_for_package(fault: Finding, earlier: Sequence[Finding], was: GpuPackage, old: Environment) -> bool:
-    if _had(earlier, fault, (fault.code, *_OF_LOADING, *(_OF_THE_GPU if fault.code in _OF_THE_GPU else ()))):
+    if _had(earlier, fault, (fault.code, *LOADING_FAULTS, *(_OF_THE_GPU if fault.code in _OF_THE_GPU else ()))):
         return False
     if fault.severity != "error" and any(finding.code == fault.code != "package-conflict" for finding in earlier):
         return False  # the same fault, which matters a little more
@@ -107,7 +107,7 @@ def _is_new_for_package(fault: Finding, earlier: Sequence[Finding], was: GpuPack
         return False
     # Beside a framework without CUDA it never used the GPU, and all that it can lose is a binary that loaded.
     if any(framework.cuda_build is False for framework in frameworks):
-        return bool(was.binaries) and fault.code in _OF_LOADING
+        return bool(was.binaries) and fault.code in LOADING_FAULTS
     return True
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from gpuenv_gui.diagnose.worsening import subject_of
+from gpuenv_gui.diagnose.worsening import LOADING_FAULTS, subject_of
 from gpuenv_gui.knowledge.components import component_of_package
 from gpuenv_gui.model.dependents import Dependencies
 from gpuenv_gui.model.finding import Diagnosis, Finding, Severity, severity_rank
@@ -116,11 +116,12 @@ def _is_explained(diagnosis: Diagnosis, environment: Environment, imported: Impo
     user = next((user for user in environment.gpu_users if user.distribution == imported.name), None)
     if user is None:
         return False
-    findings = [finding for finding in diagnosis.findings if finding.python == environment.python]
-    if imported.status == "partly":  # the check has weighed how much that part matters
-        return any(subject_of(finding) == user.name for finding in findings if finding.link != "gpu")
     names = (user.name, *(user.loads_after if isinstance(user, GpuPackage) else ()))
-    return any(subject_of(finding) in names for finding in findings if finding.severity == "error")
+    findings = diagnosis.findings_for(environment.python)
+    faults = [finding for finding in findings if subject_of(finding) in names and finding.code in LOADING_FAULTS]
+    # If only its GPU part fails, the check has weighed how much that matters.
+    is_weighed = imported.status == "partly" and any(subject_of(fault) == user.name for fault in faults)
+    return is_weighed or any(fault.severity == "error" for fault in faults)
 
 
 def _finding(environment: Environment, group: list[Imported], is_old: bool) -> Finding:
