@@ -27,11 +27,12 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import wording
 from gpuenv_gui.model.errors import BadInput, Cancelled, Failure
 from gpuenv_gui.model.finding import Diagnosis, Finding, without_notes
+from gpuenv_gui.model.hosts import some_of
 from gpuenv_gui.model.quoting import command_line
 from gpuenv_gui.model.results import TestOptions, TestResult
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.snapshot import Environment
-from gpuenv_gui.model.text import msg, tr
+from gpuenv_gui.model.text import msg, paragraph, tr
 from gpuenv_gui.operations import setup
 from gpuenv_gui.operations.check import check
 from gpuenv_gui.operations.kernel import AddKernel, kernel_added, kernel_offer
@@ -43,10 +44,14 @@ _RESUME = "gpuenv setup --resume"
 
 
 def add_commands(command: AddCommand) -> None:
-    parser = command("setup", tr("make a new environment in which a framework uses the GPU"))
-    about = tr("{names}, or a project's requirements.txt", names=", ".join(FRAMEWORK_TITLES))
+    parser = command("setup", tr("make a new environment in which a package or a project uses the GPU"))
+    about = tr("{names}, any other package, or a project's file or folder", names=", ".join(FRAMEWORK_TITLES))
     parser.add_argument("name", metavar="NAME[==VERSION]", nargs="?", help=about)
     parser.add_argument("folder", metavar="DIR", nargs="?", help=tr("a new or empty folder for the environment"))
+    about = tr("also install this extra of the project")
+    parser.add_argument("--extra", metavar="NAME", action="append", default=[], help=about)
+    about = tr("also install this dependency group of the project")
+    parser.add_argument("--group", metavar="NAME", action="append", default=[], help=about)
     waiting = parser.add_mutually_exclusive_group()
     waiting.add_argument("--resume", action="store_true", help=tr("continue the set-up that is waiting"))
     waiting.add_argument("--forget", action="store_true", help=tr("drop the set-up that is waiting"))
@@ -108,6 +113,8 @@ def _request(host: Host, arguments: Namespace) -> SetupRequest:
         arguments.driver,
         arguments.kernel,
         options,
+        tuple(arguments.extra),
+        tuple(arguments.group),
     )
     if not arguments.resume and arguments.folder is not None:
         return given
@@ -153,6 +160,11 @@ def _finish(
     for environment in environments:
         terminal.say(tr("The environment is made: {path}", path=environment.prefix), style="bold")
         _show_usage(terminal, environment)
+    if isinstance(diagnosis, setup.SetupResult):
+        for environment, outcome in zip(environments, outcomes, strict=True):
+            outcome["imports"] = _show_imports(terminal, diagnosis, environment)
+        if failures := diagnosis.import_failures():
+            error = {"error": str(paragraph(failures))}
     try:
         for environment, outcome in zip(environments, outcomes, strict=True):
             if plan.request.is_described or arguments.no_test:
@@ -176,6 +188,18 @@ def _finish(
         terminal.fail(text)
     terminal.document(error | _document(plan, diagnosis.findings, environments, outcomes))
     return int(failed)
+
+
+def _show_imports(terminal: Terminal, result: setup.SetupResult, environment: Environment) -> list[Document]:
+    outcomes = result.imports[environment.python]
+    if loaded := [one.name for one in outcomes if one.status == "loaded"]:
+        terminal.say(tr("Imported without an error: {packages}", packages=some_of(loaded)))
+    for one in outcomes:
+        if one.status == "partly":
+            terminal.say(f"{one.name}: {one.cause}", style="yellow")
+    for failure in result.import_failures(environment.python):
+        terminal.fail(failure)
+    return [{"name": one.name, "status": one.status, "cause": one.cause and str(one.cause)} for one in outcomes]
 
 
 def _test(host: Host, terminal: Terminal, diagnosis: Diagnosis, environment: Environment) -> TestResult:
@@ -256,6 +280,9 @@ def _environment_document(whole: SetupPlan, plan: EnvironmentPlan, made: Environ
         "conda": list(stack.conda),
         "requirements": [wheel.requirement for wheel in plan.packages.wheels],
         "from_source": list(plan.from_source),
+        "requested": [f"{name}=={plan.versions[name]}" for name in plan.requested],
+        "differences": [asdict(difference) for difference in plan.differences],
+        "imports": [],
         "activate": [command for _, command in wording.activation(made)] if made else [],
         "test": None,
         "kernel": None,

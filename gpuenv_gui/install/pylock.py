@@ -48,7 +48,11 @@ else:
     import tomli as tomllib
 
 ONLY_WHEELS = ("--only-binary", ":all:")
-_USER_CONSTRAINTS = "user-constraints.txt"
+# uv reads what it can of a source package without building it. Where it can't, `lock` raises NeedsBuild.
+WITH_SOURCE = ("--no-build-isolation",)
+# Python refuses to start with this, so no build can run. uv's own look at the interpreter ignores such variables.
+_NO_BUILDS = {"PYTHONHASHSEED": "no-builds-while-planning"}
+_USER_CONSTRAINTS, _OVERRIDES = "user-constraints.txt", "overrides.txt"
 _MANYLINUX = (17, 28, *range(31, 41))  # the releases of glibc 2 that uv has a name for
 
 
@@ -56,6 +60,22 @@ class LockedPackage(Record, frozen=True):
     name: str
     version: str
     files: tuple[Wheel, ...]  # the wheels that suit the interpreter, and then any source archive
+
+
+class NotOnIndex(Unsatisfiable):
+    """The sources lack a fitting release of this package. If it `is_unknown`, they have none at all."""
+
+    def __init__(self, failure: Unsatisfiable, name: str, *, is_unknown: bool) -> None:
+        super().__init__(failure.text, failure.origin, failure.without_wheels)
+        self.name, self.is_unknown = name, is_unknown
+
+
+class NeedsBuild(Unsatisfiable):
+    """Only a build of this source package would tell uv what it requires."""
+
+    def __init__(self, name: str, version: str) -> None:
+        super().__init__(msg("What {packages} requires can't be told without building it.", packages=name))
+        self.name, self.version = name, version
 
 
 def lock(
@@ -80,11 +100,26 @@ def lock(
     with tempfile.TemporaryDirectory(prefix="gpuenv-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         write_inputs(environment, proposal, folder, offline=not sources.index_url)
+        _write_preferences(proposal, folder)
+        if proposal.overrides:
+            (folder / _OVERRIDES).write_text("\n".join(proposal.overrides), encoding="utf-8")
+            options = [*options, "--overrides", _OVERRIDES]
+        if WITH_SOURCE[0] in options:
+            host = host.with_variables({**host.environ, **_NO_BUILDS}, ())
         solver = _Solver(host, sources, makers, folder, python, [*options, *python_options])
         outcome = solver.run(constraints)
         if not outcome.ok:
             raise solver.failure(outcome, constraints, sources.name)
         return read_lock(folder)
+
+
+def _write_preferences(proposal: Proposal, folder: Path) -> None:
+    """uv keeps the versions in its output file wherever it can."""
+    if proposal.preferred and not (folder / LOCK).exists():
+        pins = (pin.partition("==") for pin in proposal.preferred)
+        lines = ['lock-version = "1.0"', 'created-by = "gpuenv"']
+        lines += [f'[[packages]]\nname = "{name}"\nversion = "{version}"' for name, _, version in pins]
+        (folder / LOCK).write_text("\n".join(lines), encoding="utf-8")
 
 
 def lines_for(
@@ -124,6 +159,8 @@ class _Solver:
     def failure(self, outcome: Outcome, constraints: Sequence[RequirementLine], users_index: str) -> Failure:
         """Explain a failed run, and name the lines of the constraints that caused it."""
         failure = resolution_failure(outcome, *self._index_at_fault(outcome, users_index))
+        if isinstance(failure, Unsatisfiable) and (name := name_in(missing_requirement(outcome))):
+            failure = NotOnIndex(failure, name, is_unknown=f"{name} was not found in" in error_text(outcome))
         # uv's reasoning names every package that has a part in the conflict.
         named = set(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*", outcome.stderr))
         suspects = [line for line in constraints if line.name in named]
@@ -139,7 +176,11 @@ class _Solver:
     def _compile(self) -> Outcome:
         links = (*self.sources.find_links, *filter(os.path.isdir, [str(self.folder / INSTALLED)]))
         sources = replace(self.sources, find_links=links)
-        return uv_compile(self.host, sources, self.python, self.folder, ["-c", _USER_CONSTRAINTS, *self.options])
+        outcome = uv_compile(self.host, sources, self.python, self.folder, ["-c", _USER_CONSTRAINTS, *self.options])
+        build = re.search(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`", outcome.stderr)
+        if build and not outcome.ok and not re.search("Failed to fetch|Request failed", outcome.stderr):
+            raise NeedsBuild(build[1], build[2])
+        return outcome
 
     def _open(self, maker: MakerIndex) -> None:
         try:

@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from gpuenv_gui.diagnose.diagnosis import diagnose
 from gpuenv_gui.download.indexes import connection_for
@@ -17,6 +18,7 @@ from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.files import remove_tree
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.constraints import configured_constraints
+from gpuenv_gui.install.imports import import_packages
 from gpuenv_gui.install.journals import WORK_FOLDERS
 from gpuenv_gui.install.preflight import require_room_to_download
 from gpuenv_gui.install.setup import create, pending
@@ -27,13 +29,14 @@ from gpuenv_gui.install.setup.resolving import Resolver
 from gpuenv_gui.model.errors import BadInput, Failure, Unsatisfiable
 from gpuenv_gui.model.finding import Diagnosis, without_notes
 from gpuenv_gui.model.hosts import without_credentials
+from gpuenv_gui.model.imports import Imported
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import IndexOptions, Plan, Step
 from gpuenv_gui.model.progress import OnProgress, Progress
 from gpuenv_gui.model.requirement_lines import Forbidden
 from gpuenv_gui.model.setup import BasePython, Constraints, Project, SetupRequest
 from gpuenv_gui.model.snapshot import Environment, Snapshot
-from gpuenv_gui.model.text import msg
+from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import short
 from gpuenv_gui.operations.downloads import rerouted
 from gpuenv_gui.operations.file_errors import file_errors
@@ -46,12 +49,31 @@ from gpuenv_gui.plan.setup.goal import Goal, goal_for, goal_of, require_hashes
 from gpuenv_gui.plan.setup.obstacles import Blocked, require_possible
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan, SetupPlan
 from gpuenv_gui.plan.setup.stacks import SetupConditions, hashed_lines
-from gpuenv_gui.plan.wanted import Wanted, parse_python_version, parse_wanted
+from gpuenv_gui.plan.wanted import Wanted, parse_package, parse_python_version, parse_wanted
 from gpuenv_gui.probe.base_pythons import base_python_named, base_pythons
 from gpuenv_gui.probe.environment import probe_environment
 from gpuenv_gui.probe.machine import probe_machine
-from gpuenv_gui.probe.requirements_file import read_project
+from gpuenv_gui.probe.project_files.reading import SUFFIXES, read_project
 from gpuenv_gui.probe.terminal import with_terminal_variables
+
+
+class SetupResult(Diagnosis, frozen=True):
+    """The check of the new environments, and what came of importing what the user asked for."""
+
+    imports: dict[str, tuple[Imported, ...]] = {}  # noqa: RUF012 - by the environment's interpreter
+
+    @property
+    def has_errors(self) -> bool:
+        return bool(self.import_failures()) or any(finding.severity == "error" for finding in self.findings)
+
+    def import_failures(self, python: str | None = None) -> list[Text]:
+        """Return a sentence for each package that does not import. A GPU part's fault is the check's to rate."""
+        return [
+            msg("{package} does not load: {cause}.", package=one.name, cause=one.cause)
+            for interpreter, outcomes in self.imports.items()
+            for one in outcomes
+            if python in (None, interpreter) and one.status == "failed"
+        ]
 
 
 @dataclass
@@ -77,14 +99,15 @@ class Setup(Operation[SetupPlan, Diagnosis]):
             notes=tuple(plan.notes),
         )
 
-    def apply(self, host: Host, plan: SetupPlan, options: IndexOptions, on_progress: OnProgress) -> Diagnosis:
-        """Make the environments, and return their check. If it raises, nothing is left but the downloads."""
+    def apply(self, host: Host, plan: SetupPlan, options: IndexOptions, on_progress: OnProgress) -> SetupResult:
+        """Make and check the environments, and import what was asked for. If it raises, only the downloads stay."""
         host = _with_indexes(host, plan.environments[0].goal)
         plans = [
             replace(environment, packages=rerouted(host, environment.packages, options))
             for environment in plan.environments
         ]
         made: list[Environment] = []
+        imports = {}
         with file_errors(), contextlib.ExitStack() as claims:
             for planned in plans:
                 require_room_to_download(host, planned.packages)
@@ -92,7 +115,10 @@ class Setup(Operation[SetupPlan, Diagnosis]):
             work_folders = [claims.enter_context(folders.claimed(Path(planned.folder))) for planned in plans]
             try:
                 for planned, work in zip(plans, work_folders, strict=True):
-                    made.append(_make_environment(host, plan, planned, work, on_progress))
+                    environment, requested = _make_environment(host, plan, planned, work, on_progress)
+                    made.append(environment)
+                    outcomes = import_packages(host, environment, requested, on_progress)
+                    imports[environment.python] = tuple(outcomes.values())
                 host.cancel.check()
             except BaseException:
                 made.clear()
@@ -101,19 +127,20 @@ class Setup(Operation[SetupPlan, Diagnosis]):
                 for planned in plans:
                     if planned.stack.conda:
                         set_listed(host, Path(planned.folder), bool(made))
-        return diagnose(Snapshot(plan.machine, tuple(made)))
+        diagnosis = diagnose(Snapshot(plan.machine, tuple(made)))
+        return SetupResult(**asdict(diagnosis), imports=imports)
 
 
 def checked(host: Host, request: SetupRequest) -> SetupRequest:
     """Return the request with absolute paths. Raise for what is mistyped or in the way, before any slow work."""
-    wanted = _wanted(host, request.wanted)
+    _wanted(host, request)
     folder = folders.folder_named(request.folder)
     with file_errors():
         folders.require_free(folder)
     if request.python and os.path.exists(request.python):
         request = replace(request, python=os.path.abspath(request.python))
     version = None if request.python_version is None else parse_python_version(request.python_version)
-    name = wanted.path if isinstance(wanted, Project) else request.wanted.strip()
+    name = str(_project_path(request.wanted) or request.wanted.strip())
     return replace(request, wanted=name, folder=str(folder), python_version=version)
 
 
@@ -126,10 +153,13 @@ def title_of(request: SetupRequest) -> str:
 
 def suggested_folder(host: Host, wanted: str) -> Path:
     """Return a free folder, in a place where a check and the editors will find it."""
-    try:
-        first = host.home / "envs" / parse_wanted(wanted).framework
-    except BadInput:
-        first = (Path(wanted) if os.path.isdir(wanted) else Path(wanted).parent) / ".venv"
+    if path := _project_path(wanted):
+        first = (path if os.path.isdir(path) else path.parent) / ".venv"
+    else:
+        try:
+            first = host.home / "envs" / parse_wanted(wanted).framework
+        except BadInput:
+            first = host.home / "envs" / (re.split(r"[^\w.-]", wanted.strip())[0].strip(".") or "new")
     names = (first if number == 1 else first.with_name(f"{first.name}-{number}") for number in count(1))
     return next(name for name in names if not os.path.lexists(name) or folders.is_unfinished(name))
 
@@ -140,13 +170,14 @@ def forget(host: Host) -> None:
 
 
 def _make_plan(host: Host, request: SetupRequest) -> SetupPlan:
-    wanted, options, terminal = _wanted(host, request.wanted), request.options, with_terminal_variables(host)
+    options, terminal = request.options, with_terminal_variables(host)
     with ThreadPoolExecutor(1) as pool:
         probing = pool.submit(probe_machine, terminal)
         pythons = (
             [base_python_named(terminal, request.python)] if request.python is not None else base_pythons(terminal)
         )
         machine = describe(probing.result(), request.gpu, request.driver)
+    wanted = _wanted(host, request, machine)
     mirror = connection_for(host, options).conda_mirror
     conditions = SetupConditions(
         machine,
@@ -174,15 +205,29 @@ def _section(plan: EnvironmentPlan, machine: Machine) -> PlanSection:
     return PlanSection(plan_title(plan.folder), steps, plan.folder, recommendation=plan.title, reasons=reasons)
 
 
-def _wanted(host: Host, typed: str) -> Wanted | Project:
-    """Parse a framework's name, or else read a project. The name wins over a file or folder that has it too."""
-    try:
-        return parse_wanted(typed)
-    except BadInput:
-        path = Path(os.path.abspath(os.path.expanduser(typed.strip().strip('"').replace("\0", ""))))
-        if not typed.strip() or not (os.path.exists(path) or path.suffix in (".txt", ".in") or os.sep in typed):
-            raise
-    return read_project(host, path / "requirements.txt" if os.path.isdir(path) else path)
+def _wanted(host: Host, request: SetupRequest, machine: Machine | None = None) -> Wanted | Project:
+    if path := _project_path(request.wanted):
+        return read_project(host, path, request.extras, request.groups, machine)
+    if request.extras or request.groups:
+        raise BadInput(msg("--extra and --group are for a project. Name a package's extras as in “vllm[audio]”."))
+    return parse_package(request.wanted)
+
+
+def _project_path(typed: str) -> Path | None:
+    """Return the file or folder that is meant, if any. A framework's name wins over it, and it over a package's."""
+    with contextlib.suppress(BadInput):
+        parse_wanted(typed)
+        return None
+    path = Path(os.path.abspath(os.path.expanduser(typed.strip().strip('"').replace("\0", ""))))
+    if "://" in typed or not typed.strip():
+        return None
+    if path.suffix.lower() in SUFFIXES or os.sep in typed or "/" in typed or typed.startswith("."):
+        return path
+    # The environment itself often has the package's name.
+    is_environment = any(os.path.exists(path / name) for name in ("pyvenv.cfg", "conda-meta", folders.WORK))
+    with contextlib.suppress(OSError):
+        return path if os.path.isfile(path) or (os.listdir(path) and not is_environment) else None
+    return None
 
 
 def _with_indexes(host: Host, goal: Goal) -> Host:
@@ -227,7 +272,8 @@ def _resumable(host: Host, request: SetupRequest) -> Iterator[None]:
 
 def _make_environment(
     host: Host, whole: SetupPlan, plan: EnvironmentPlan, work: Path, on_progress: OnProgress
-) -> Environment:
+) -> tuple[Environment, list[str]]:
+    """Return the new environment, and the packages in it that the user asked for."""
     host = create.SetupHost(host, work)
     environment = create.make_python(host, whole, plan, work, on_progress)
     if not plan.resolved:
@@ -235,7 +281,7 @@ def _make_environment(
     create.add_packages(host, plan, environment, work, on_progress)
     environment = _fix_new_environment(host, whole.machine, environment.python, plan, on_progress)
     remove_tree(work.with_name(WORK_FOLDERS))
-    return environment
+    return environment, plan.requested
 
 
 def _resolve_with_python(host: Host, whole: SetupPlan, plan: EnvironmentPlan, new: Environment) -> EnvironmentPlan:
@@ -259,9 +305,8 @@ def _fix_new_environment(
     environment = probe_environment(host, python)
     diagnosis = diagnose(Snapshot(machine, (environment,)))
     goal, options = planned.goal, planned.packages.options
-    # Another package's wheels are gigabytes that the plan did not show, so the check afterwards offers them.
-    findings = [finding for finding in diagnosis.findings if not finding.package]
-    proposal = propose_within(machine, environment, findings, Constraints(goal.constraints), replacing=False)
+    constraints = Constraints(goal.constraints)
+    proposal = propose_within(machine, environment, diagnosis.findings, constraints, replacing=False)
     try:
         plan = plan_for(host, environment, replace(proposal, hashed=hashed_lines(planned.stack, goal)), options)
     except (Unsatisfiable, Forbidden):  # as from a pack; the check then says what is lacking

@@ -48,7 +48,7 @@ def reasons(build: Build, machine: Machine, python: str | None, wanted: Wanted) 
 
 def _why_not_newer(build: Build, machine: Machine, python: str | None, wanted: Wanted) -> Iterator[Text]:
     builds = candidates(wanted.framework, wanted.version)
-    if builds[-1].version == build.version:
+    if not builds or builds[-1].version == build.version:
         return
     newest = [candidate for candidate in builds if candidate.version == builds[-1].version]
     found = min(

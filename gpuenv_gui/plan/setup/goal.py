@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from urllib.parse import unquote
 
 from msgspec.structs import replace
@@ -9,17 +10,21 @@ from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from gpuenv_gui.knowledge.tables import final_version
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.requirement_lines import RequirementLine
 from gpuenv_gui.model.setup import Constraints, Project
 from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.model.versions import release
+from gpuenv_gui.packages.builds import builds_of
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.packages.entries import entries, entry_of
 from gpuenv_gui.packages.frameworks import is_cuda_package
 from gpuenv_gui.packages.recipes import has_local_variants
 from gpuenv_gui.plan.described import markers_of, target_on
+from gpuenv_gui.plan.setup.own_cuda import Versions, computes_by_itself, cuda_in_name
 from gpuenv_gui.plan.wanted import Wanted
 
 PYTHONS = tuple(f"3.{minor}" for minor in range(15, 5, -1))
@@ -31,7 +36,9 @@ class Need(Record, frozen=True):
     version: str | None = None  # as `fitting_builds` takes it
     specifier: str = ""  # a project's, without a build's label
     variant: str | None = None  # the build to take if it fits
-    pypi_only: bool = False  # the maker's own server has failed
+    near: str | None = None  # the release to keep, or to stay close to
+    cuda: int | None = None  # the major release of CUDA for which the application asks for it
+    unlisted: str | None = None  # a release that is newer than the tables
     companions: tuple[str, ...] = ()
     pythons: tuple[str, ...] = PYTHONS  # those that the project's markers ask for it on
     constraints: tuple[RequirementLine, ...] = ()
@@ -49,8 +56,30 @@ class Goal(Record, frozen=True):
     @property
     def title(self) -> str:
         if self.project:
-            return self.project.name
+            return self.project.name or self.project.requirements[0]
         return ", ".join(Wanted(need.framework, need.version).title for need in self.needs)
+
+    @property
+    def package(self) -> str | None:
+        """Return the package that the user named in place of a framework or a file."""
+        return name_of(Requirement(self.title)) if self.project and not self.project.path else None
+
+    @property
+    def applications(self) -> frozenset[str]:
+        """Return the packages that the user asked for, without those that follow a framework."""
+        return _applications(self.others)
+
+    @property
+    def preferred(self) -> tuple[str, ...]:
+        return _pins(self.project.preferred) if self.project else ()
+
+
+class Difference(Record, frozen=True):
+    """A package whose locked or earlier release could not be kept."""
+
+    name: str
+    preferred: str
+    version: str
 
 
 def goal_for(wanted: Wanted, configured: Constraints = _UNCONSTRAINED) -> Goal:
@@ -68,7 +97,7 @@ def goal_of(project: Project, machine: Machine, configured: Constraints = _UNCON
     listed = set(map(name_of, lines))
     companions = {name: entry.name for entry in entries() for name in entry.companions if name in listed}
     frameworks = dict.fromkeys([*filter(None, (framework_of(line.name) for line in named)), *companions.values()])
-    ours = [line for line in lines if _is_ours_to_choose(line, frameworks)]
+    ours = [line for line in lines if frameworks and _is_ours_to_choose(line, frameworks)]
     others = [line for line in lines if line not in named and line not in ours]
     hashed = [line for line in project.hashed if not line.only_file]
     # Only the release that a hash was made for can match it.
@@ -76,7 +105,7 @@ def goal_of(project: Project, machine: Machine, configured: Constraints = _UNCON
     constraints = (*project.constraints, *configured.lines, *held)
     needs = tuple(
         replace(
-            _need(framework, named, tuple(companions), machine),
+            _as_locked(_need(framework, named, tuple(companions), machine), project),
             constraints=constraints,
             is_hashed=any(framework_of(line.name) == framework for line in hashed),
         )
@@ -92,18 +121,58 @@ def goal_of(project: Project, machine: Machine, configured: Constraints = _UNCON
     )
 
 
-def with_indirect_frameworks(goal: Goal, packages: Iterable[str]) -> Goal:
-    """Add the frameworks that the project gets through other packages.
+def with_indirect_frameworks(goal: Goal, versions: Versions) -> Goal:
+    """Add the frameworks and their companions that the project gets through other packages.
 
-    One that is always meant for the GPU counts even beside a named one, or a CPU build of it could win.
+    One that is always meant for the GPU counts even beside a named one, or a CPU build of it could win. Another is
+    only a helper where some package computes on the GPU by itself, unless it is asked for in a packaging with CUDA.
     """
-    brought = dict.fromkeys(filter(None, map(framework_of, packages)))
+    brought = {framework: name for name in versions if (framework := framework_of(name))}
     known = {*(need.framework for need in goal.needs), *goal.elsewhere}
     counted = [name for name in brought if entry_of(name).always_meant_for_gpu]
-    if not (counted or known):
+    if not (counted or known or any(map(computes_by_itself, versions))):
         counted = list(brought)
-    more = (Need(framework, constraints=goal.constraints) for framework in counted if framework not in known)
-    return replace(goal, needs=(*goal.needs, *more))
+    counted += [name for name, package in brought.items() if re.search("-gpu|-cuda", package) and name not in counted]
+    more = [_indirect(goal, name, brought[name], versions) for name in counted if name not in known]
+    needs = [
+        replace(need, companions=tuple(name for name in entry_of(need.framework).companions if name in versions))
+        for need in (*goal.needs, *more)
+    ]
+    lines = list(map(Requirement, goal.others))
+    ours = [line for line in lines if more and _is_ours_to_choose(line, [need.framework for need in more])]
+    others = tuple(text for text, line in zip(goal.others, lines, strict=True) if line not in ours)
+    return replace(goal, needs=tuple(needs), others=others, notes=(*goal.notes, *_notes([], ours)))
+
+
+def _indirect(goal: Goal, framework: str, package: str, versions: Versions) -> Need:
+    parts = (name for name in versions if name == package or re.fullmatch(entry_of(framework).cuda_parts, name))
+    cuda = next(filter(None, (cuda_in_name(name, versions[name]) for name in parts)), None)
+    # Where another packaging takes its place, the resolver no longer sees the application's limits on it.
+    may_be_replaced = package != framework or entry_of(framework).cpu_distribution == package
+    near = versions[package].partition("+")[0] if may_be_replaced else None
+    return _as_locked(Need(framework, near=near, cuda=cuda, constraints=goal.constraints), goal.project)
+
+
+def with_unlisted(need: Need, version: str) -> Need:
+    """Allow a release that came out after the tables, or after their last of its series."""
+    listed = [build.version for build in builds_of(need.framework) if build.confirmed]
+    series = [known for known in listed if release(known) == release(version)]
+    is_recent = release(version) in sorted(set(map(release, listed)))[-3:]
+    is_new = final_version(version) > final_version(series[-1] if series and is_recent else listed[-1])
+    return replace(need, unlisted=version) if is_new else need
+
+
+def differences(goal: Goal, versions: Versions) -> list[Difference]:
+    """Return the packages that get none of their preferred releases. CUDA's follow the build, and do not count."""
+    now = {framework_of(name) or name: (name, version) for name, version in versions.items()}
+    wanted: dict[str, list[str]] = {}
+    for name, _, version in (pin.partition("==") for pin in goal.preferred):
+        wanted.setdefault(framework_of(name) or name, []).append(version)
+    return [
+        Difference(now[key][0], max(releases, key=final_version), now[key][1])
+        for key, releases in wanted.items()
+        if key in now and not is_cuda_package(key) and final_version(now[key][1]) not in map(final_version, releases)
+    ]
 
 
 def split_by_framework(goal: Goal) -> list[Goal]:
@@ -153,13 +222,40 @@ def _need(framework: str, lines: list[Requirement], companions: tuple[str, ...],
     specifiers = [_specifier(line) for line in chosen]
     label = re.search(r"\+(cu\d+)", " ".join(specifiers))
     joined = ",".join(filter(None, (_without_label(specifier) for specifier in specifiers)))
-    return Need(
+    need = Need(
         framework,
         specifier=re.sub(r"\.post\d+", "", joined) if entry_of(framework).variant_in_post_release else joined,
         variant=label[1] if label else None,
         companions=companions,
         pythons=tuple(python for python in PYTHONS if by_python[python] == chosen),
     )
+    least = re.search(r"(?:==|>=|~=)(\d[\d.]*\d)", need.specifier)
+    return with_unlisted(need, least[1]) if least else need
+
+
+def _as_locked(need: Need, project: Project | None) -> Need:
+    """Add the release and the build that the project's lock or index names."""
+    if project is None:
+        return need
+    locked = [pin.partition("==")[2] for pin in project.preferred if framework_of(pin.split("==")[0]) == need.framework]
+    version = max(locked, key=final_version, default="")
+    label = re.search(r"\+(cu\d+)", version)
+    named = (label[1] if label else project.variant) if has_local_variants(need.framework) else None
+    need = replace(need, near=version.partition("+")[0] or need.near, variant=need.variant or named)
+    return with_unlisted(need, need.near) if need.near else need
+
+
+@lru_cache(maxsize=16)
+def _applications(lines: tuple[str, ...]) -> frozenset[str]:
+    names = (name_of(Requirement(line)) for line in lines)
+    return frozenset(name for name in names if not (has_local_variants(name) or is_cuda_package(name)))
+
+
+@lru_cache(maxsize=16)
+def _pins(preferred: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the pins with normalised names, and without the labels of another computer's builds."""
+    pins = (re.fullmatch(r"([\w.-]+)==(\d[\w.!]*)(\+.*)?", pin, re.ASCII) for pin in preferred)
+    return tuple(f"{canonicalize_name(pin[1])}=={pin[2]}" for pin in pins if pin)
 
 
 def _specifier(requirement: Requirement) -> str:

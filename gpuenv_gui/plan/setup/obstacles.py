@@ -3,16 +3,19 @@
 import re
 
 from msgspec.structs import replace
+from packaging.specifiers import SpecifierSet
 
 from gpuenv_gui.diagnose.rules.guidance import driver_guidance
-from gpuenv_gui.model.errors import Failure
+from gpuenv_gui.model.errors import BadInput, Failure
 from gpuenv_gui.model.finding import Finding
+from gpuenv_gui.model.setup import BasePython
 from gpuenv_gui.model.text import msg, paragraph
+from gpuenv_gui.model.versions import short
 from gpuenv_gui.packages.alternatives import Alternative
 from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK
 from gpuenv_gui.plan.recommendation import Recommendation, choose
-from gpuenv_gui.plan.setup.goal import Goal, Need
-from gpuenv_gui.plan.setup.stacks import SetupConditions, builds_for, releases_for
+from gpuenv_gui.plan.setup.goal import PYTHONS, Goal, Need
+from gpuenv_gui.plan.setup.stacks import SetupConditions, allows_series, builds_for, releases_for
 from gpuenv_gui.plan.wanted import Wanted
 
 _DRIVER_FAULTS = (
@@ -36,7 +39,7 @@ class Blocked(Failure):
         if self.driver_first:
             self.findings = _with_guidance(answer)
             super().__init__(msg("The NVIDIA driver comes first. Nothing was installed."))
-        elif goal.project and any("version" in way.changes for way in answer.alternatives):
+        elif goal.project and not goal.package and any("version" in way.changes for way in answer.alternatives):
             text = msg("{file} asks for a release that does not fit: change that line, and try again.", file=goal.title)
             super().__init__(text)
         else:
@@ -51,6 +54,44 @@ def require_possible(conditions: SetupConditions, goal: Goal, *, scanned: bool) 
         if not (machine.driver.works and (builds or (machine.usable_gpus and not goal.needs))):
             answer = choose(machine, Wanted(need.framework, _nearest_release(need)), python, scanned=scanned)
             raise Blocked(goal, answer, scanned=scanned)
+
+
+def blocked_release(
+    conditions: SetupConditions, goal: Goal, need: Need, version: str, *, scanned: bool
+) -> Blocked | None:
+    """Return the refusal if the release that the other packages require can't run here with any Python."""
+    answer = choose(conditions.machine, Wanted(need.framework, version), None, scanned=scanned)
+    if answer.build:
+        return None
+    blocked = Blocked(goal, answer, scanned=scanned)
+    if not blocked.driver_first:
+        blocked.text = msg(
+            "{wanted} requires {framework}, which does not fit this computer. Nothing was changed.",
+            wanted=goal.title,
+            framework=answer.wanted.title,
+        )
+    return blocked
+
+
+def within_projects_pythons(conditions: SetupConditions, goal: Goal) -> SetupConditions:
+    """Keep to the Pythons that the project allows. Raise if the user insists on another."""
+    limits, python = goal.project.python if goal.project else "", conditions.python_version
+    if not any(allows_series(limits, series) for series in ([python] if python else PYTHONS)):
+        text = msg(
+            "{file} asks for Python {limits}, which rules out {python}.",
+            file=goal.title,
+            limits=limits,
+            python=python or f"{PYTHONS[-1]}-{PYTHONS[0]}",
+        )
+        raise BadInput(text)
+    allowed = SpecifierSet(limits)
+
+    def serves(base: BasePython) -> bool:
+        # conda-forge gives a series' last release, so an installed one that is too early gives way only to that.
+        can_fetch = conditions.has_conda_forge and not conditions.insists_on_base
+        return allowed.contains(base.version) or not (can_fetch and allowed.contains(f"{short(base.version)}.99"))
+
+    return replace(conditions, python_limits=limits, pythons=tuple(filter(serves, conditions.pythons)))
 
 
 def _nearest_release(need: Need) -> str | None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from packaging.requirements import Requirement
+
 from gpuenv_gui.knowledge.mirrors import CONDA_FORGE
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.finding import Finding
@@ -13,8 +15,11 @@ from gpuenv_gui.model.requirement_lines import limit_text
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.text import Text, msg, size_text
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.entries import entry_of
+from gpuenv_gui.packages.frameworks import is_cuda_package
 from gpuenv_gui.plan.reasons import caveats, reasons
-from gpuenv_gui.plan.setup.goal import Goal, Need, titles
+from gpuenv_gui.plan.setup.goal import Difference, Goal, Need, differences, framework_of, name_of, titles
+from gpuenv_gui.plan.setup.own_cuda import cuda_in_name
 from gpuenv_gui.plan.setup.stacks import Stack, limiting_constraints
 from gpuenv_gui.plan.wanted import Wanted
 
@@ -35,15 +40,41 @@ class EnvironmentPlan(Record, frozen=True):
     passed_over: str | None = None  # a Python that would have been preferred, but for which packages are lacking
     archives: tuple[Wheel, ...] = ()  # the source code of `from_source`
     indexes: tuple[str, ...] = ()  # those that will be asked, while it is not resolved
+    private_wheels: tuple[Wheel, ...] = ()  # for one package's hook alone, which gets them after the check
+    library_users: tuple[tuple[str, int], ...] = ()  # packages whose metadata omits CUDA's libraries, and their CUDA
 
     @property
     def folder(self) -> str:
         return self.packages.environment.prefix
 
     @property
+    def versions(self) -> dict[str, str]:
+        return {file.name: file.version for file in (*self.packages.wheels, *self.archives)}
+
+    @property
+    def all_wheels(self) -> tuple[Wheel, ...]:
+        return (*self.packages.wheels, *self.private_wheels)
+
+    @property
+    def requested(self) -> list[str]:
+        """Return the distributions that the user asked for, by name or as a framework."""
+        goal = self.goal
+        names = [name_of(Requirement(line)) for line in goal.others]
+        for build, need in zip(self.stack.builds, goal.needs, strict=True):
+            names += [build.package, *(() if goal.project else need.companions)]
+        planned = self.versions
+        return [name for name in dict.fromkeys(names) if name in planned and not is_cuda_package(name)]
+
+    @property
+    def differences(self) -> list[Difference]:
+        return differences(self.goal, self.versions)
+
+    @property
     def title(self) -> Text:
         builds = [msg("{build} for CUDA {cuda}", build=build.title, cuda=build.cuda) for build in self.stack.builds]
-        named = ", ".join(map(str, builds)) or self.goal.title
+        package, versions = self.goal.package or "", self.versions
+        first = [f"{package} {versions[package]}"] if package in versions and not framework_of(package) else []
+        named = ", ".join([*first, *map(str, builds)]) or self.goal.title
         return msg("{builds}, with Python {python}", builds=named, python=self.stack.python_version)
 
     @property
@@ -62,6 +93,8 @@ class EnvironmentPlan(Record, frozen=True):
             yield SetupStep("install", msg("Add {wanted} and what it needs", wanted=self.goal.title))
         for name in self.from_source:
             yield SetupStep("build", msg("Build {name} from its source code, and add it", name=name))
+        for step in Plan(self.packages.environment, self.private_wheels).steps:
+            yield SetupStep(step.kind, step.title, step.wheel)
         for build, recipe in zip(stack.builds, stack.recipes, strict=True):
             if recipe.needs_hook:
                 title = msg(
@@ -69,12 +102,18 @@ class EnvironmentPlan(Record, frozen=True):
                     framework=FRAMEWORK_TITLES[build.framework],
                 )
                 yield SetupStep("hook", title)
+        for package, _ in self.library_users:
+            title = msg("Add a small start-up hook, so that {framework} uses the right CUDA files", framework=package)
+            yield SetupStep("hook", title)
 
     def reasons(self, machine: Machine) -> Iterator[Text]:
         stack = self.stack
+        yield from self.goal.project.explanations if self.goal.project else ()
+        for package, cuda in self.library_users:
+            yield msg("{package} needs libraries of CUDA {cuda}, so they are added.", package=package, cuda=cuda)
         for build, need in zip(stack.builds, self.goal.needs, strict=True):
             limits = limiting_constraints(machine, need, stack.python_version)
-            limited = need.specifier or need.pypi_only or limits or self.newest_at_hand or len(stack.builds) > 1
+            limited = need.specifier or build.judged_as or limits or self.newest_at_hand or len(stack.builds) > 1
             wanted = Wanted(need.framework, build.version if limited else need.version)
             if len(stack.builds) > 1:
                 yield msg("{build} shares its CUDA libraries with the other framework here.", build=build.title)
@@ -91,11 +130,19 @@ class EnvironmentPlan(Record, frozen=True):
             yield msg("Python {python} comes from conda-forge, into this folder alone.", python=stack.python_version)
 
     def _asked(self, build: Build, need: Need) -> Iterator[Text]:
-        if need.specifier:
+        if need.specifier and not self.goal.package:
             yield msg("The project asks for {name}{limits}.", name=need.framework, limits=need.specifier)
         if need.variant and need.variant != build.variant:
             yield msg("The build that the project names, {variant}, does not fit here.", variant=need.variant)
-        if self.newest_at_hand:
+        if build.judged_as and build.version == need.unlisted:
+            yield msg(
+                "{build} is newer than our tables, and is taken to need what {version} needs.",
+                build=build.title,
+                version=build.judged_as,
+            )
+        if build.version == need.near and self.goal.preferred:
+            yield msg("{build} is kept at the release that it had.", build=build.title)
+        elif self.newest_at_hand and not need.near:
             yield msg("{build} is the newest that is to be had and that the other packages allow.", build=build.title)
 
     @property
@@ -134,7 +181,7 @@ class SetupPlan(Record, frozen=True):
 
     @property
     def wheels(self) -> list[Wheel]:
-        return list(dict.fromkeys(wheel for environment in self.environments for wheel in environment.packages.wheels))
+        return list(dict.fromkeys(wheel for environment in self.environments for wheel in environment.all_wheels))
 
     @property
     def files(self) -> list[Wheel]:
@@ -170,6 +217,14 @@ class SetupPlan(Record, frozen=True):
                 frameworks=titles(environment.goal.needs[0].framework for environment in self.environments),
             )
         yield from {str(note): note for environment in self.environments for note in environment.goal.notes}.values()
+        for plan in self.environments:
+            if changed := [f"{one.name} {one.preferred} → {one.version}" for one in plan.differences]:
+                yield msg("These can't keep their releases here: {packages}.", packages=", ".join(changed))
+            if plan.resolved and not (plan.stack.builds or any(map(_may_use_gpu, plan.versions))):
+                yield msg(
+                    "Nothing in {wanted} is known to use a GPU. Make sure that it is what you meant.",
+                    wanted=plan.goal.title,
+                )
         if unhashed := list(dict.fromkeys(name for plan in self.environments for name in plan.unhashed)):
             yield msg("The project has no hash for {packages}: the index's are used.", packages=some_of(unhashed))
 
@@ -203,3 +258,7 @@ class SetupPlan(Record, frozen=True):
         yield msg("If the check afterwards finds a CUDA file lacking or overlooked, that is fixed too.")
         yield msg("The driver and your other environments are left as they are. To take it back, delete the folder.")
         yield msg("Installing accepts NVIDIA's licences for CUDA and cuDNN: docs.nvidia.com/cuda/eula")
+
+
+def _may_use_gpu(name: str) -> bool:
+    return entry_of(name).is_listed or bool(cuda_in_name(name, "0")) or "cuda" in name or "gpu" in name

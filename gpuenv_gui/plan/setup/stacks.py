@@ -1,12 +1,13 @@
 """The builds and the Python that one new environment could have, best first."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from gpuenv_gui.knowledge.tables import final_version
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import Proposal
@@ -23,9 +24,10 @@ from gpuenv_gui.plan.described import markers_of, target_on
 from gpuenv_gui.plan.setup.goal import PYTHONS, Goal, Need, framework_of, name_of
 
 # An older Python is not worth keeping at the price of an older framework.
-_OLDEST_TO_SETTLE_FOR = (3, 10)
+OLDEST_TO_SETTLE_FOR = (3, 10)
 _USUAL_PYTHON = "3.12"
 _POORER = 10_000
+_MOST_PATCHES = 40
 
 
 class SetupConditions(Record, frozen=True):
@@ -36,6 +38,7 @@ class SetupConditions(Record, frozen=True):
     python_version: str | None = None  # the one that the user insists on
     has_conda_forge: bool = True  # false when offline
     insists_on_base: bool = False  # the only one of `pythons` was named by the user
+    python_limits: str = ""  # the project's, as a specifier
 
 
 class Stack(Record, frozen=True):
@@ -57,15 +60,27 @@ def stacks_for(conditions: SetupConditions, needs: Sequence[Need]) -> list[Stack
     best = [builds_for(machine, need, None) for need in needs]
     ranked = []
     for python in PYTHONS:
-        builds = _together(machine, needs, python) if conditions.python_version in (None, python) else None
-        if builds is None:
-            continue
-        recipes = tuple(recipe_for(b, machine, python, need.companions) for b, need in zip(builds, needs, strict=True))
-        base = None if any(recipe.conda for recipe in recipes) else _base(conditions, python)
-        if base or conditions.has_conda_forge:
-            stack = Stack(python, base, builds, recipes)
+        is_allowed = conditions.python_version in (None, python) and allows_series(conditions.python_limits, python)
+        builds = _together(machine, needs, python) if is_allowed else None
+        if builds is not None and (stack := stack_with(conditions, needs, builds, python)):
             ranked.append((_order(stack, best, machine), stack))
     return [stack for _, stack in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def stack_with(
+    conditions: SetupConditions, needs: Sequence[Need], builds: Sequence[Build], python: str
+) -> Stack | None:
+    """Return the stack of these builds, or None if it needs conda-forge and that is out of reach."""
+    pairs = zip(builds, needs, strict=True)
+    recipes = tuple(recipe_for(build, conditions.machine, python, need.companions) for build, need in pairs)
+    base = None if any(recipe.conda for recipe in recipes) else _base(conditions, python)
+    return Stack(python, base, tuple(builds), recipes) if base or conditions.has_conda_forge else None
+
+
+def allows_series(limits: str, python: str) -> bool:
+    """Tell whether some release of this series of Python meets the specifier."""
+    allowed = SpecifierSet(limits)
+    return any(allowed.contains(f"{python}.{patch}") for patch in range(_MOST_PATCHES))
 
 
 def builds_for(machine: Machine, need: Need, python: str | None) -> list[Build]:
@@ -87,14 +102,25 @@ def builds_for(machine: Machine, need: Need, python: str | None) -> list[Build]:
     ]
     if not builds and need.specifier:
         builds = of_any_release()
+    builds = [*_unlisted_builds(machine, need, python), *builds]
     if need.constraints:
         # If they forbid every build, resolving the best one names the line.
         builds = permitted(builds) or permitted(of_any_release()) or builds
-    if need.pypi_only:
-        builds = [build for build in builds if _is_on_pypi(build, machine)]
+    if need.cuda:  # as when the application requires the packaging for one CUDA
+        builds = [build for build in builds if major(build.cuda) == need.cuda] or builds
     if need.is_hashed and not need.variant:  # hashes beside a version without a label are those of PyPI's files
-        builds = sorted(builds, key=lambda build: not _is_on_pypi(build, machine))
+        builds = sorted(builds, key=lambda build: not is_on_pypi(build, machine))
     return sorted(builds, key=lambda build: bool(need.variant) and build.variant != need.variant)
+
+
+def _unlisted_builds(machine: Machine, need: Need, python: str | None) -> list[Build]:
+    """Return the builds of a release that the tables lack, taken to be like those of the one before it."""
+    if not need.unlisted or need.version not in (None, need.unlisted):
+        return []
+    listed = (build.version for build in reversed(candidates(need.framework, None)))
+    last = next(version for version in listed if final_version(version) < final_version(need.unlisted))
+    like = fitting_builds(machine, python, need.framework, last) if need.unlisted in SpecifierSet(need.specifier) else []
+    return [replace(build, version=need.unlisted, judged_as=last, companions=(), defect=None) for build in like]
 
 
 def constraints_against(build: Build, machine: Machine, need: Need, python: str | None) -> list[RequirementLine]:
@@ -112,7 +138,7 @@ def limiting_constraints(machine: Machine, need: Need, python: str) -> list[Requ
     return [line for build in best for line in constraints_against(build, machine, need, python)]
 
 
-def _is_on_pypi(build: Build, machine: Machine) -> bool:
+def is_on_pypi(build: Build, machine: Machine) -> bool:
     platform = build.on(machine)
     return bool(platform and platform.on_pypi)
 
@@ -145,7 +171,15 @@ def proposal_for(stack: Stack, goal: Goal) -> Proposal:
         find_links=tuple(recipe.find_links for recipe in stack.recipes if recipe.find_links),
         user_constraints=goal.constraints,
         hashed=hashed_lines(stack, goal),
+        overrides=tuple(_overrides(goal, ours)),
     )
+
+
+def _overrides(goal: Goal, ours: Sequence[str]) -> Iterator[str]:
+    """Yield the project's overrides. One of a framework would replace our line too, and so gives way to that."""
+    builds = {name_of(Requirement(line)): line for line in ours if "==" in line}
+    for line in goal.project.overrides if goal.project else ():
+        yield builds.get(name_of(Requirement(line)), line)
 
 
 def hashed_lines(stack: Stack, goal: Goal) -> tuple[RequirementLine, ...]:
@@ -162,12 +196,15 @@ def hashed_lines(stack: Stack, goal: Goal) -> tuple[RequirementLine, ...]:
 
 
 def excluded_packages(stack: Stack, goal: Goal) -> tuple[str, ...]:
-    """Return the frameworks that live elsewhere, and the other packagings of ours, which own the same files."""
-    frameworks = (*goal.elsewhere, *(build.framework for build in stack.builds))
-    packages = {build.package for framework in frameworks for build in builds_of(framework)}
+    return excluded_names(goal, [build.framework for build in stack.builds], [build.package for build in stack.builds])
+
+
+def excluded_names(goal: Goal, frameworks: Collection[str], chosen: Collection[str]) -> tuple[str, ...]:
+    """Return the project's own packages, the frameworks that live elsewhere, and the other packagings of ours."""
+    packages = {build.package for framework in (*goal.elsewhere, *frameworks) for build in builds_of(framework)}
     packages |= {name.removesuffix("-gpu") for name in packages}
     packages |= {name for framework in goal.elsewhere for name in entry_of(framework).companions}
-    return tuple(sorted(packages - {build.package for build in stack.builds}))
+    return tuple(sorted(packages.difference(chosen).union(goal.project.excluded if goal.project else ())))
 
 
 def _together(machine: Machine, needs: Sequence[Need], python: str) -> tuple[Build, ...] | None:
@@ -179,13 +216,13 @@ def _together(machine: Machine, needs: Sequence[Need], python: str) -> tuple[Bui
     for first in chain(whole, choices[0]):
         chosen = [first]
         for builds in choices[1:]:
-            chosen += [build for build in builds if all(_agree(build, other) for other in chosen)][:1]
+            chosen += [build for build in builds if all(agree(build, other) for other in chosen)][:1]
         if len(chosen) == len(needs):
             return tuple(chosen)
     return None
 
 
-def _agree(one: Build, other: Build) -> bool:
+def agree(one: Build, other: Build) -> bool:
     cudnn = {major(build.cudnn) for build in (one, other) if build.cudnn}
     same_cuda = major(one.cuda) == major(other.cuda) if major(one.cuda) >= 11 else one.cuda == other.cuda
     return same_cuda and len(cudnn) < 2
@@ -207,7 +244,7 @@ def _order(stack: Stack, best: list[list[Build]], machine: Machine) -> tuple[obj
     behind = sum(
         builds.index(build) if build in builds else _POORER for build, builds in zip(stack.builds, best, strict=True)
     )
-    recent = python >= _OLDEST_TO_SETTLE_FOR
+    recent = python >= OLDEST_TO_SETTLE_FOR
     worth_keeping = stack.base is not None and ((recent and behind < _POORER) or (bool(stack.builds) and not behind))
     suggested = min(
         (suggested_python(build, machine) or "" for build in stack.builds), key=release, default=_USUAL_PYTHON
