@@ -60,6 +60,9 @@ def add_commands(command: AddCommand) -> None:
     python.add_argument("--python-version", metavar="X.Y", help=tr("use this Python version, installed or not"))
     parser.add_argument("--kernel", action="store_true", help=tr("also add the environment to Jupyter"))
     parser.add_argument("--no-test", action="store_true", help=tr("do not run the GPU test afterwards"))
+    parser.add_argument(
+        "--licence", "--license", action="store_true", help=tr("show the plan and the licence, and stop")
+    )
     add_install_options(parser)
     parser.set_defaults(run=run_setup)
 
@@ -75,7 +78,7 @@ def run_setup(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     if arguments.forget:
         return _forget(host, arguments, terminal)
     request = setup.checked(host, _request(host, arguments))
-    operation = setup.Setup(request, resumable=not arguments.dry_run)
+    operation = setup.Setup(request, resumable=not (arguments.dry_run or arguments.licence))
     runner = Runner(host, arguments, terminal, operation, request.options)
     try:
         plan, diagnosis = runner.run()
@@ -279,7 +282,12 @@ def _environment_document(whole: SetupPlan, plan: EnvironmentPlan, made: Environ
         "reasons": [str(reason) for reason in plan.reasons(whole.machine)],
         "conda": list(stack.conda),
         "requirements": [wheel.requirement for wheel in plan.packages.wheels],
-        "from_source": list(plan.from_source),
+        "from_source": [archive.name for archive in plan.add_ons.archives],
+        "prebuilt": [
+            {"requirement": found.wheel.requirement, "publisher": found.publisher, "third_party": found.is_third_party}
+            for found in filter(None, (add_on.prebuilt for add_on in plan.add_ons.add_ons))
+        ],
+        "third_party_offers": [asdict(offer) for offer in plan.add_ons.offers],
         "requested": [f"{name}=={plan.versions[name]}" for name in plan.requested],
         "differences": [asdict(difference) for difference in plan.differences],
         "imports": [],

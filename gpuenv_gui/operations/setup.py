@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.diagnosis import diagnose
 from gpuenv_gui.download.indexes import connection_for
@@ -27,7 +27,7 @@ from gpuenv_gui.install.setup.conda_install import set_listed, users_conda
 from gpuenv_gui.install.setup.pending import waiting as waiting
 from gpuenv_gui.install.setup.resolving import Resolver
 from gpuenv_gui.model.errors import BadInput, Failure, Unsatisfiable
-from gpuenv_gui.model.finding import Diagnosis, without_notes
+from gpuenv_gui.model.finding import Diagnosis, Finding, without_notes
 from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.imports import Imported
 from gpuenv_gui.model.machine import Machine
@@ -38,6 +38,8 @@ from gpuenv_gui.model.setup import BasePython, Constraints, Project, SetupReques
 from gpuenv_gui.model.snapshot import Environment, Snapshot
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import short
+from gpuenv_gui.operations.add_on_applying import add_add_ons
+from gpuenv_gui.operations.add_on_planning import with_add_ons
 from gpuenv_gui.operations.downloads import rerouted
 from gpuenv_gui.operations.file_errors import file_errors
 from gpuenv_gui.operations.fix_applying import carry_out
@@ -97,6 +99,8 @@ class Setup(Operation[SetupPlan, Diagnosis]):
             findings=tuple(without_notes(plan.findings)),
             warnings=tuple(plan.warnings),
             notes=tuple(plan.notes),
+            offers=tuple(offer for planned in plan.environments for offer in planned.add_ons.offers),
+            licence=next(filter(None, (planned.add_ons.licence for planned in plan.environments)), None),
         )
 
     def apply(self, host: Host, plan: SetupPlan, options: IndexOptions, on_progress: OnProgress) -> SetupResult:
@@ -107,6 +111,7 @@ class Setup(Operation[SetupPlan, Diagnosis]):
             for environment in plan.environments
         ]
         made: list[Environment] = []
+        left_out: list[Finding] = []
         imports = {}
         with file_errors(), contextlib.ExitStack() as claims:
             for planned in plans:
@@ -115,8 +120,9 @@ class Setup(Operation[SetupPlan, Diagnosis]):
             work_folders = [claims.enter_context(folders.claimed(Path(planned.folder))) for planned in plans]
             try:
                 for planned, work in zip(plans, work_folders, strict=True):
-                    environment, requested = _make_environment(host, plan, planned, work, on_progress)
+                    environment, requested, failed = _make_environment(host, plan, planned, work, on_progress)
                     made.append(environment)
+                    left_out += failed
                     outcomes = import_packages(host, environment, requested, on_progress)
                     imports[environment.python] = tuple(outcomes.values())
                 host.cancel.check()
@@ -128,7 +134,7 @@ class Setup(Operation[SetupPlan, Diagnosis]):
                     if planned.stack.conda:
                         set_listed(host, Path(planned.folder), bool(made))
         diagnosis = diagnose(Snapshot(plan.machine, tuple(made)))
-        return SetupResult(**asdict(diagnosis), imports=imports)
+        return SetupResult(diagnosis.snapshot, (*left_out, *diagnosis.findings), diagnosis.stacks, imports)
 
 
 def checked(host: Host, request: SetupRequest) -> SetupRequest:
@@ -193,6 +199,7 @@ def _make_plan(host: Host, request: SetupRequest) -> SetupPlan:
     with file_errors():
         found = Resolver(_with_indexes(host, goal), conditions, options, scanned=scanned).plans(goal)
         plans = [_with_folder(host, plan, request.folder, first=plan is found[0]) for plan in found]
+        plans = [with_add_ons(_with_indexes(host, goal), machine, plan) for plan in plans]
     faults = without_notes(diagnose(Snapshot(machine)).findings) if scanned else []
     return SetupPlan(
         request, machine, tuple(plans), users_conda(terminal), tuple(faults), mirror and without_credentials(mirror)
@@ -272,16 +279,18 @@ def _resumable(host: Host, request: SetupRequest) -> Iterator[None]:
 
 def _make_environment(
     host: Host, whole: SetupPlan, plan: EnvironmentPlan, work: Path, on_progress: OnProgress
-) -> tuple[Environment, list[str]]:
-    """Return the new environment, and the packages in it that the user asked for."""
+) -> tuple[Environment, list[str], list[Finding]]:
+    """Return the new environment, the packages in it that the user asked for, and the add-ons that it lacks."""
     host = create.SetupHost(host, work)
     environment = create.make_python(host, whole, plan, work, on_progress)
     if not plan.resolved:
         plan = _resolve_with_python(host, whole, plan, environment)
-    create.add_packages(host, plan, environment, work, on_progress)
+    create.add_packages(host, plan, environment, on_progress)
+    left_out = list(add_add_ons(host, whole.machine, plan, environment.python, on_progress))
     environment = _fix_new_environment(host, whole.machine, environment.python, plan, on_progress)
     remove_tree(work.with_name(WORK_FOLDERS))
-    return environment, plan.requested
+    lacking = {finding.package for finding in left_out}
+    return environment, [name for name in plan.requested if name not in lacking], left_out
 
 
 def _resolve_with_python(host: Host, whole: SetupPlan, plan: EnvironmentPlan, new: Environment) -> EnvironmentPlan:

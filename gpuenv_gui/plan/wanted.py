@@ -59,7 +59,12 @@ def parse_package(typed: str) -> Wanted | Project:
         requirement = Requirement(re.sub(r"(?<=[\w\]])(?: ?=(?!=) ?| )v?(?=\d)", "==", text, count=1))
     except InvalidRequirement:
         requirement = None
-    if requirement is None or requirement.url or requirement.marker or requirement.name.endswith((".whl", ".gz", ".zip")):
+    if (
+        requirement is None
+        or requirement.url
+        or requirement.marker
+        or requirement.name.endswith((".whl", ".gz", ".zip"))
+    ):
         problem = msg("“{text}” is not a package's name, such as vllm or “faster-whisper>=1.1”.", text=typed)
         raise BadInput(problem)
     requirement.name = canonicalize_name(requirement.name)

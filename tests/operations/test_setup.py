@@ -87,7 +87,8 @@ def test_a_dry_run_and_a_lack_of_consent_change_nothing(computer, torch_index):
         (("torch", " "), "Name a folder"),
         (("torch", "a:b:c"), "can't hold"),
         (("torch",), "Name a framework and a new folder"),
-        (("caffe", "new"), "is not one of these frameworks"),
+        (("caffe?", "new"), "is not a package's name"),
+        (("vllm", "new", "--extra", "audio"), "are for a project"),
         (("missing.txt", "new"), "does not exist"),
         (("full", "new"), "requirements.txt does not exist"),
         (("torch", "new", "--python-version", "three"), "is not a Python version"),
@@ -254,13 +255,14 @@ def test_a_project_gets_the_cuda_build_and_its_source_packages(computer, torch_i
     assert all(words in " ".join(run.json["notes"]) for words in ("whl/cpu", "-e .", "gets the CUDA build"))
 
 
-def test_a_source_package_that_does_not_build_leaves_nothing(computer, torch_index, wheels, miniatures):
+def test_a_source_package_that_does_not_build_leaves_the_rest(computer, torch_index, wheels, miniatures):
     torch_index.add(wheels.wheel("untidy", "1.0", {"untidy-1.0.data/data/README.md": "lands at the top"}))
     torch_index.add(source_archive(miniatures.plain("native", "1.0"), "raise SystemExit('no compiler')"))
     run = set_up(computer, project(computer, "torch==2.7.1", "native", "untidy"))
     assert run.code == 1
-    assert not (computer.home / "envs").exists()
-    assert all(words in run.json["error"] for words in ("native could not be built", "no compiler"))
+    assert (computer.home / "envs/new/README.md").exists()
+    assert run.finding("package-not-installed")["title"] == "native could not be installed"
+    assert "no compiler" in run.finding("package-not-installed")["evidence"][0]
 
 
 def test_a_framework_that_another_package_brings_and_limits(computer, torch_index, wheels, miniatures):
@@ -268,7 +270,7 @@ def test_a_framework_that_another_package_brings_and_limits(computer, torch_inde
     torch_index.add(miniatures.plain("timm", "1.0", "torch<2.8"), miniatures.plain("six", "1.0"))
     run = set_up(computer, project(computer, "timm"), "--dry-run", "--torch-mirror", torch_index.root)
     assert {TORCH, "timm==1.0"} <= set(run.json["requirements"]), run.out
-    assert "leads to none of these frameworks" in set_up(computer, project(computer, "six")).json["error"]
+    assert "is known to use a GPU" in planned(computer, "six")["notes"][0]
 
 
 def test_old_pins_get_the_python_that_has_wheels_of_them(computer, torch_index, miniatures):

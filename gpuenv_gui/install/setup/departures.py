@@ -42,7 +42,9 @@ def departures(asker: Asker, fitted: Fitted) -> Iterator[Text]:
         other = msg("The newer release does not go with the build that fits this computer.")
         yield paragraph([lead, *({str(cause): cause for cause in fitted.causes}.values() or [other])])
     if lead := older(fitted.solution.without_wheel, chosen):
-        yield paragraph([lead, msg("The newer release has no wheel for this system and Python {python}.", python=python)])
+        yield paragraph(
+            [lead, msg("The newer release has no wheel for this system and Python {python}.", python=python)]
+        )
         left -= set(fitted.solution.without_wheel)
     if not (left and asker.is_online):
         return
@@ -70,7 +72,7 @@ def _framework_limits(fitted: Fitted) -> Iterator[Text]:
 def _without_limits(asker: Asker, fitted: Fitted) -> dict[str, str]:
     goal = fitted.goal
     proposal = Proposal(
-        tuple(line for line in goal.others if not _is_frameworks(name_of(Requirement(line)))),
+        tuple(line for line in goal.lines if not _is_frameworks(name_of(Requirement(line)))),
         provided=goal.project.excluded if goal.project else (),
         user_constraints=tuple(line for line in goal.constraints if not _is_frameworks(line.name)),
         preferred=goal.preferred,

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
 from msgspec.structs import replace
+from packaging.requirements import Requirement
 
 from gpuenv_gui.install.pylock import NotOnIndex
 from gpuenv_gui.install.setup.asking import NO_SOLUTION, Asker, Solution
 from gpuenv_gui.install.setup.variants import Fitted, UnfitPackages, pinned, tied_package
+from gpuenv_gui.knowledge.publishers import publishers_of
 from gpuenv_gui.knowledge.tables import final_version
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.errors import Failure, IndexFailure, Unsatisfiable
@@ -16,7 +18,14 @@ from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import major
 from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK
-from gpuenv_gui.plan.setup.goal import Goal, framework_of, with_indirect_frameworks, with_unlisted
+from gpuenv_gui.plan.setup.goal import (
+    Goal,
+    framework_of,
+    name_of,
+    with_add_on_off_index,
+    with_indirect_frameworks,
+    with_unlisted,
+)
 from gpuenv_gui.plan.setup.obstacles import blocked_release
 from gpuenv_gui.plan.setup.own_cuda import stated_majors, why_not
 from gpuenv_gui.plan.setup.releases import Allowed, free_proposal, of_release, pypis_cuda, release_in, why_unfit
@@ -25,8 +34,8 @@ from gpuenv_gui.plan.setup.stacks import SetupConditions, Stack, agree, builds_f
 _MOST_ROUNDS = 30
 
 
-class MoreFrameworks(Exception):
-    """The requirements have brought in a framework that the goal did not name."""
+class WiderGoal(Exception):
+    """The requirements have shown more than the goal knew, such as a framework that it did not name."""
 
     def __init__(self, goal: Goal) -> None:
         self.goal = goal
@@ -49,7 +58,6 @@ class Fitter:
     def fit(self) -> Fitted:
         if self._goal.project:
             self._plain = self._as_plain_uv()
-            self._goal = with_indirect_frameworks(self._goal, self._plain.versions)
             self._allowed = self._all_builds()
         # A folder seldom holds the very newest release, so offline the tables' choice is not tried first.
         solution = self._plain if self._goal.project or self._asker.is_online else None
@@ -74,17 +82,38 @@ class Fitter:
         try:
             solution = self._asker.solve(self._stack, self._proposal(self._allowed, limited=False))
         except NotOnIndex as failure:
+            if (
+                failure.name in self._goal.applications
+                and publishers_of(failure.name)
+                and not self._is_released(failure)
+            ):
+                raise WiderGoal(with_add_on_off_index(self._goal, failure.name)) from None
             framework = framework_of(failure.name)
             if framework not in self._allowed or framework in self._absent:
                 raise
             self._absent.append(framework)  # its maker's index may have it
             return self._as_plain_uv()
         more = with_indirect_frameworks(self._goal, solution.versions)
-        if len(more.needs) > len(self._goal.needs):
-            raise MoreFrameworks(more)
+        if len(more.needs) > len(self._goal.needs) and not self._serves(solution, more):
+            raise WiderGoal(more)
+        self._goal = more
+        self._allowed = self._all_builds()
         needs = (with_unlisted(need, self._release(solution, need.framework)) for need in self._goal.needs)
         self._goal = replace(self._goal, needs=tuple(needs))
         return solution
+
+    def _serves(self, solution: Solution, wider: Goal) -> bool:
+        """Tell whether the solution is already that of the goal with its one framework, which saves solving again."""
+        builds = builds_for(self._machine, wider.needs[0], self._python)
+        is_same = len(wider.needs) == 1 and wider.others == self._goal.others and not wider.needs[0].near
+        return is_same and bool(builds) and builds[0].package in solution.packages
+
+    def _is_released(self, failure: NotOnIndex) -> bool:
+        """Tell whether the index has a release that the user's own line allows."""
+        lines = [line for line in self._goal.lines if name_of(Requirement(line)) == failure.name]
+        with contextlib.suppress(*NO_SOLUTION):
+            return bool(self._asker.alone(self._stack, lines))
+        return False
 
     def _proposal(self, allowed: Allowed, *, limited: bool = True) -> Proposal:
         return free_proposal(self._goal, allowed, limited=limited, absent=self._absent)
@@ -239,6 +268,8 @@ class Fitter:
             if blocked := blocked_release(self._conditions, self._goal, need, version, scanned=self._scanned):
                 return blocked
         if self._causes:
-            lead = msg("No release of {wanted} can run on this computer, so nothing was changed.", wanted=self._goal.title)
+            lead = msg(
+                "No release of {wanted} can run on this computer, so nothing was changed.", wanted=self._goal.title
+            )
             return Unsatisfiable(paragraph([lead, *self._causes]))
         return last or Unsatisfiable(msg("No build fits with Python {python}.", python=self._python))

@@ -19,7 +19,7 @@ from gpuenv_gui.install.pack import packs_among, require_intact
 from gpuenv_gui.install.pylock import NotOnIndex, lines_for
 from gpuenv_gui.install.setup.asking import NO_SOLUTION, Asker
 from gpuenv_gui.install.setup.departures import departures
-from gpuenv_gui.install.setup.fitting import Fitter, MoreFrameworks
+from gpuenv_gui.install.setup.fitting import Fitter, WiderGoal
 from gpuenv_gui.install.setup.pythons import best_of
 from gpuenv_gui.install.setup.variants import Fitted
 from gpuenv_gui.model.errors import Failure, IndexFailure
@@ -70,15 +70,17 @@ class Resolver:
         try:
             if len(goal.needs) < 2 or stacks_for(self._context, goal.needs):
                 return [self._first_that_works(asker, goal)]
-        except MoreFrameworks as more:
+        except WiderGoal as more:
             return self._plans(asker, more.goal)
         except NO_SOLUTION:
             if len(goal.needs) < 2:
                 raise
         try:
             return [self._first_that_works(asker, part) for part in split_by_framework(goal)]
-        except MoreFrameworks as more:
-            return self._plans(asker, replace(goal, needs=(*goal.needs, more.goal.needs[-1])))
+        except WiderGoal as more:
+            known = {need.framework for need in goal.needs}
+            new = (need for need in more.goal.needs if need.framework not in known)
+            return self._plans(asker, replace(goal, needs=(*goal.needs, *new), off_index=more.goal.off_index))
 
     def _first_that_works(self, asker: Asker, goal: Goal) -> EnvironmentPlan:
         stacks = stacks_for(self._context, goal.needs)
@@ -96,7 +98,9 @@ class Resolver:
                 plan = self._with_files(asker, fitted)
                 return replace(plan, passed_over=None if plan.stack.python_version == preferred else preferred)
             except (*NO_SOLUTION, Blocked) as failure:
-                if by_the_tables or (isinstance(failure, NotOnIndex) and failure.name == goal.package and failure.is_unknown):
+                if by_the_tables or (
+                    isinstance(failure, NotOnIndex) and failure.name == goal.package and failure.is_unknown
+                ):
                     raise
                 failures.append(failure)
             except HashMismatch as mismatch:
@@ -145,7 +149,7 @@ class Resolver:
             replace(goal, notes=(*goal.notes, *departures(asker, fitted))),
             stack,
             Plan(Environment(""), wheels, options=self._options),
-            tuple(names),
+            (*names, *goal.off_index),
             newest_at_hand=[build.version for builds in best for build in builds] != [b.version for b in stack.builds],
             archives=with_sizes_and_hosts(self._host, archives, self._sources),
             private_wheels=tuple(wheel for wheel in found.wheels if wheel.private_to),

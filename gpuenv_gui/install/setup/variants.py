@@ -63,7 +63,7 @@ def pinned(asker: Asker, goal: Goal, stack: Stack, free: Solution, barred: Seque
             continue
         if goal.project and (unfit := list(unfit_packages(asker.machine, solution.versions))):
             raise UnfitPackages(unfit)
-        names = list(solution.packages)
+        names = list(filter(is_cuda_package, solution.packages))
         if twins := next(((one, other) for one in names for other in names if are_twins(one, other)), None):
             raise Unsatisfiable(msg("{one} and {other} would overwrite each other.", one=twins[0], other=twins[1]))
         solution = replace(solution, without_wheel={**free.without_wheel, **solution.without_wheel})
@@ -112,8 +112,14 @@ def _attempts(
     recipes = tuple(recipe_for(build, asker.machine, stack.python_version, need.companions) for build, need in pairs)
     stacks = [stack]
     if goal.project and recipes != stack.recipes:
-        pins = {f"{name}=={version}" for build in builds for name, version in ((build.package, build.version), *build.companions)}
-        comes_first = pins <= set(goal.preferred) or any(build.judged_as and not build.companions for build in stack.builds)
+        pins = {
+            f"{name}=={version}"
+            for build in builds
+            for name, version in ((build.package, build.version), *build.companions)
+        }
+        comes_first = pins <= set(goal.preferred) or any(
+            build.judged_as and not build.companions for build in stack.builds
+        )
         stacks.insert(0 if comes_first else 1, replace(stack, builds=builds, recipes=recipes))
     yield from ((chosen, held) for chosen in stacks)
     # The tables' own limits, such as numpy<2, may take a package back that the application left open.
@@ -143,7 +149,9 @@ def _with_makers_add_ons(
     }
     for _ in range(_MOST_PASSED_OVER):
         solution = asker.solve(stack, proposal, ready_made)
-        wrong = [name for name in add_ons if name in solution.packages and _is_pypis(name, add_ons[name], solution, free)]
+        wrong = [
+            name for name in add_ons if name in solution.packages and _is_pypis(name, add_ons[name], solution, free)
+        ]
         if not wrong:
             return proposal, solution
         limits = (f"{name}!={solution.versions[name]}" for name in wrong)

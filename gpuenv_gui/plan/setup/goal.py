@@ -19,7 +19,7 @@ from gpuenv_gui.model.setup import Constraints, Project
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import release
 from gpuenv_gui.packages.builds import builds_of
-from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
+from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK, FRAMEWORK_TITLES
 from gpuenv_gui.packages.entries import entries, entry_of
 from gpuenv_gui.packages.frameworks import is_cuda_package
 from gpuenv_gui.packages.recipes import has_local_variants
@@ -52,6 +52,12 @@ class Goal(Record, frozen=True):
     elsewhere: tuple[str, ...] = ()  # frameworks that get another environment
     notes: tuple[Text, ...] = ()
     project: Project | None = None
+    off_index: tuple[str, ...] = ()  # add-ons among `others` that the index lacks, and that a publisher may have
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        """Return the other requirements that the index is asked for."""
+        return tuple(line for line in self.others if name_of(Requirement(line)) not in self.off_index)
 
     @property
     def title(self) -> str:
@@ -67,7 +73,7 @@ class Goal(Record, frozen=True):
     @property
     def applications(self) -> frozenset[str]:
         """Return the packages that the user asked for, without those that follow a framework."""
-        return _applications(self.others)
+        return _applications(self.others).difference(self.off_index)
 
     @property
     def preferred(self) -> tuple[str, ...]:
@@ -134,14 +140,20 @@ def with_indirect_frameworks(goal: Goal, versions: Versions) -> Goal:
         counted = list(brought)
     counted += [name for name, package in brought.items() if re.search("-gpu|-cuda", package) and name not in counted]
     more = [_indirect(goal, name, brought[name], versions) for name in counted if name not in known]
+    companions = {*versions, *(name for need in goal.needs for name in need.companions)}
     needs = [
-        replace(need, companions=tuple(name for name in entry_of(need.framework).companions if name in versions))
+        replace(need, companions=tuple(name for name in entry_of(need.framework).companions if name in companions))
         for need in (*goal.needs, *more)
     ]
     lines = list(map(Requirement, goal.others))
     ours = [line for line in lines if more and _is_ours_to_choose(line, [need.framework for need in more])]
     others = tuple(text for text, line in zip(goal.others, lines, strict=True) if line not in ours)
     return replace(goal, needs=tuple(needs), others=others, notes=(*goal.notes, *_notes([], ours)))
+
+
+def with_add_on_off_index(goal: Goal, name: str) -> Goal:
+    goal = replace(goal, off_index=(*goal.off_index, name))
+    return goal if computes_by_itself(name) else with_indirect_frameworks(goal, {EXTENDED_FRAMEWORK: ""})
 
 
 def _indirect(goal: Goal, framework: str, package: str, versions: Versions) -> Need:

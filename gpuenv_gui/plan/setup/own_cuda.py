@@ -131,7 +131,9 @@ def _first_release(built_for: int) -> str:
 def _rows(versions: Versions) -> Iterator[tuple[str, Mapping[str, str]]]:
     for name, version in versions.items():
         for row in _releases(name):
-            if within(version, f">={row['first'] or 0}") and not (row["below"] and within(version, f">={row['below']}")):
+            if within(version, f">={row['first'] or 0}") and not (
+                row["below"] and within(version, f">={row['below']}")
+            ):
                 yield name, row
 
 

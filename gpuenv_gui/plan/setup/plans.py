@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from packaging.requirements import Requirement
 
 from gpuenv_gui.knowledge.mirrors import CONDA_FORGE
+from gpuenv_gui.model.add_ons import AddOnPlan
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.hosts import FileSource, host_of, places_of, some_of, source_notes, sources_of
@@ -42,6 +43,7 @@ class EnvironmentPlan(Record, frozen=True):
     indexes: tuple[str, ...] = ()  # those that will be asked, while it is not resolved
     private_wheels: tuple[Wheel, ...] = ()  # for one package's hook alone, which gets them after the check
     library_users: tuple[tuple[str, int], ...] = ()  # packages whose metadata omits CUDA's libraries, and their CUDA
+    add_ons: AddOnPlan = AddOnPlan()  # how `from_source` and editable projects are had
 
     @property
     def folder(self) -> str:
@@ -49,11 +51,11 @@ class EnvironmentPlan(Record, frozen=True):
 
     @property
     def versions(self) -> dict[str, str]:
-        return {file.name: file.version for file in (*self.packages.wheels, *self.archives)}
+        return {file.name: file.version for file in (*self.packages.wheels, *self.archives, *self.add_ons.wheels)}
 
     @property
     def all_wheels(self) -> tuple[Wheel, ...]:
-        return (*self.packages.wheels, *self.private_wheels)
+        return (*self.packages.wheels, *self.add_ons.wheels, *self.private_wheels)
 
     @property
     def requested(self) -> list[str]:
@@ -91,8 +93,8 @@ class EnvironmentPlan(Record, frozen=True):
             yield SetupStep(step.kind, step.title, step.wheel)
         if not self.resolved:
             yield SetupStep("install", msg("Add {wanted} and what it needs", wanted=self.goal.title))
-        for name in self.from_source:
-            yield SetupStep("build", msg("Build {name} from its source code, and add it", name=name))
+        for step in self.add_ons.steps:
+            yield SetupStep(step.kind, step.title, step.wheel)
         for step in Plan(self.packages.environment, self.private_wheels).steps:
             yield SetupStep(step.kind, step.title, step.wheel)
         for build, recipe in zip(stack.builds, stack.recipes, strict=True):
@@ -185,7 +187,9 @@ class SetupPlan(Record, frozen=True):
 
     @property
     def files(self) -> list[Wheel]:
-        return list(dict.fromkeys([*self.wheels, *(file for plan in self.environments for file in plan.archives)]))
+        return list(
+            dict.fromkeys([*self.wheels, *(file for plan in self.environments for file in plan.add_ons.archives)])
+        )
 
     @property
     def sources(self) -> list[FileSource]:
@@ -217,6 +221,7 @@ class SetupPlan(Record, frozen=True):
                 frameworks=titles(environment.goal.needs[0].framework for environment in self.environments),
             )
         yield from {str(note): note for environment in self.environments for note in environment.goal.notes}.values()
+        yield from {str(text): text for plan in self.environments for text in plan.add_ons.warnings}.values()
         for plan in self.environments:
             if changed := [f"{one.name} {one.preferred} → {one.version}" for one in plan.differences]:
                 yield msg("These can't keep their releases here: {packages}.", packages=", ".join(changed))
@@ -253,7 +258,8 @@ class SetupPlan(Record, frozen=True):
             yield msg("{program} installs that, from conda-forge alone.", program=self.conda)
         elif self.uses_conda:
             yield msg("micromamba, a small installer from conda-forge, is fetched for that and is not kept installed.")
-        if any(environment.from_source for environment in self.environments):
+        yield from {str(text): text for plan in self.environments for text in plan.add_ons.notes}.values()
+        if any(environment.add_ons.archives for environment in self.environments):
             yield msg("Building a package runs its own code, as pip would, and adds what it requires.")
         yield msg("If the check afterwards finds a CUDA file lacking or overlooked, that is fixed too.")
         yield msg("The driver and your other environments are left as they are. To take it back, delete the folder.")

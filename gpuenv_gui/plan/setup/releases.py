@@ -57,7 +57,7 @@ def free_proposal(goal: Goal, allowed: Allowed, *, limited: bool, absent: Collec
             limits.append(build.package + _only(builds))
         if need.near:
             preferred.append(f"{build.package}=={build.version}")
-    others = sorted(goal.others, key=lambda line: has_local_variants(name_of(Requirement(line))))
+    others = sorted(goal.lines, key=lambda line: has_local_variants(name_of(Requirement(line))))
     return Proposal(
         (*first, *others, *last),
         provided=excluded_names(goal, [need.framework for need in goal.needs], packages),

@@ -119,7 +119,9 @@ def _unlisted_builds(machine: Machine, need: Need, python: str | None) -> list[B
         return []
     listed = (build.version for build in reversed(candidates(need.framework, None)))
     last = next(version for version in listed if final_version(version) < final_version(need.unlisted))
-    like = fitting_builds(machine, python, need.framework, last) if need.unlisted in SpecifierSet(need.specifier) else []
+    like = (
+        fitting_builds(machine, python, need.framework, last) if need.unlisted in SpecifierSet(need.specifier) else []
+    )
     return [replace(build, version=need.unlisted, judged_as=last, companions=(), defect=None) for build in like]
 
 
@@ -165,7 +167,7 @@ def proposal_for(stack: Stack, goal: Goal) -> Proposal:
         if not yields_to_project(line, build)
     ]
     return Proposal(
-        (*ours, *goal.others),
+        (*ours, *goal.lines),
         provided=excluded_packages(stack, goal),
         index_urls=tuple(recipe.index_url for recipe in stack.recipes if recipe.index_url),
         find_links=tuple(recipe.find_links for recipe in stack.recipes if recipe.find_links),
@@ -204,7 +206,9 @@ def excluded_names(goal: Goal, frameworks: Collection[str], chosen: Collection[s
     packages = {build.package for framework in (*goal.elsewhere, *frameworks) for build in builds_of(framework)}
     packages |= {name.removesuffix("-gpu") for name in packages}
     packages |= {name for framework in goal.elsewhere for name in entry_of(framework).companions}
-    return tuple(sorted(packages.difference(chosen).union(goal.project.excluded if goal.project else ())))
+    return tuple(
+        sorted(packages.difference(chosen).union(goal.off_index, goal.project.excluded if goal.project else ()))
+    )
 
 
 def _together(machine: Machine, needs: Sequence[Need], python: str) -> tuple[Build, ...] | None:
