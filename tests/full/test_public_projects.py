@@ -63,7 +63,11 @@ def test_a_project_gives_a_sound_plan_or_a_reason(only_pypi, folder):
     if run.code != 0:
         assert run.json["error"]
         is_the_machines = run.json["findings"] or "could not be reached" in run.json["error"]
-        pythons = [python for python in ("3.12", "3.11", "3.10", "3.9", "3.8") if f"{python}.99" in SpecifierSet(project.python)]
+        pythons = [
+            python
+            for python in ("3.12", "3.11", "3.10", "3.9", "3.8")
+            if f"{python}.99" in SpecifierSet(project.python)
+        ]
         assert is_the_machines or not any(plain_uv_solves(only_pypi, project, python) for python in pythons)
         return
 

@@ -44,6 +44,7 @@ def read_manifest(path: Path, lock_name: str = "") -> Manifest:
     if project["dependencies"]:
         manifest.dependencies = _listed(project["dependencies"])
     _add_listings(manifest, tool)
+    groups: dict[str, list[Dependency | Node]]
     groups = {canonicalize_name(name): _group(node) for name, node in document["dependency-groups"].items()}
     if tool["uv"]["dev-dependencies"]:
         groups.setdefault("dev", []).extend(_listed(tool["uv"]["dev-dependencies"]))

@@ -79,7 +79,9 @@ class _Sources:
 
     def __init__(self, tables: list[Node], settings: Node, members: dict[str, Path]) -> None:
         self._members = members
-        self._sources = {canonicalize_name(name): node for table in tables for name, node in table["sources"].items()}
+        self._sources: dict[str, Node] = {
+            canonicalize_name(name): node for table in tables for name, node in table["sources"].items()
+        }
         indexes = (index for table in (settings, *tables) for index in table["index"].elements())
         self.indexes = {index["name"].text(): _address(index["url"]) for index in indexes}
 
