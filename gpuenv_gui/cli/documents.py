@@ -64,6 +64,7 @@ def fix_document(plan: Plan | None, findings: Iterable[Finding]) -> Document:
         "choices": _choices(plan) if plan else [],
         "project_files": _project_files(plan) if plan else [],
         "project_lines": list(plan.project_lines) if plan else [],
+        "clone": None,
         "third_party_offers": [asdict(offer) for offer in plan.offers] if plan else [],
         "not_mended": findings_document(plan.obstacles if plan else ())["findings"],
     }

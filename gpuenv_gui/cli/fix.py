@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from msgspec.structs import replace
 
-from gpuenv_gui.cli import documents, support, views
+from gpuenv_gui.cli import conda_clone, documents, support, views
 from gpuenv_gui.cli.options import (
     AddCommand,
     add_install_options,
@@ -34,6 +34,8 @@ def add_commands(command: AddCommand) -> None:
     about_use = tr("repair with this release of a package; may be repeated")
     parser.add_argument("--use", metavar="NAME==VERSION", action="append", default=[], help=about_use)
     parser.add_argument("--env-only", action="store_true", help=tr("leave the project's own files alone"))
+    about_clone = tr("the name or folder for the clone, if conda's packages have to change")
+    parser.add_argument("--clone", metavar="NAME", help=about_clone)
     parser.add_argument("--remove-hook", action="store_true", help=tr("only remove the start-up hooks"))
     support.add_to_fix(parser)
     parser.set_defaults(run=run)
@@ -46,7 +48,12 @@ def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
         raise BadInput(msg("--shell is for the steps that --from writes."))
     diagnosis = check(host, arguments.python, gpu=arguments.gpu, driver=arguments.driver)
     fix = Fix(
-        diagnosis, first_environment(diagnosis).python, arguments.remove_hook, tuple(arguments.use), arguments.env_only
+        diagnosis,
+        first_environment(diagnosis).python,
+        remove_hooks=arguments.remove_hook,
+        use=tuple(arguments.use),
+        env_only=arguments.env_only,
+        clone_to=arguments.clone,
     )
     options = index_options(arguments)
     runner = Runner(host, arguments, terminal, fix, options)
@@ -60,6 +67,8 @@ def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
             terminal.after_failure = [line for choice in choices for line in _choice_lines(choice, tried.environment)]
         known = documents.fix_document(tried, fix.diagnosis.findings)
         return runner.fail(failure, documents.refusal_document(failure) | known)
+    if plan.clone:
+        return conda_clone.finish(host, terminal, fix.diagnosis, plan, made=result is not None)
     diagnosis, environment = fix.diagnosis, first_environment(fix.diagnosis)
     if plan.project_lines:
         terminal.say(tr("Lines for the project's file"), style="bold")

@@ -31,6 +31,7 @@ _FOR_THIS_COMPUTER = (
     "gpu",
     "driver",
     "use",
+    "clone",
     "env_only",
 )
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from difflib import unified_diff
 
 from gpuenv_gui.model.actions import Action, Subcommand
+from gpuenv_gui.model.conda import CondaClone
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.hook import Hook
 from gpuenv_gui.model.record import Record
@@ -135,6 +136,7 @@ class Plan(Record, frozen=True):
     offers: tuple[ThirdPartyOffer, ...] = ()
     python_files: Wheel | None = None  # NuGet's package, whose headers and import libraries an embedded Python gets
     imports: tuple[str, ...] = ()  # the packages that are imported before and after, with the user's consent
+    clone: CondaClone | None = None  # then nothing else: conda's packages are changed in a copy of the environment
 
     @property
     def installed_wheels(self) -> list[Wheel]:
@@ -153,6 +155,8 @@ class Plan(Record, frozen=True):
     def steps(self) -> tuple[Step, ...]:
         if self.recover:
             return (Step("recover", msg("Reverse the repair that was interrupted, then plan again")),)
+        if self.clone:
+            return tuple(Step(kind, title) for kind, title in self.clone.steps)
         steps = [_wheel_step(wheel, self.environment) for wheel in self.wheels]
         steps += [
             Step("remove", msg("Remove {name} {version}", name=removal.name, version=removal.version))

@@ -12,6 +12,7 @@ from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.snapshot import Environment, Snapshot
 from gpuenv_gui.packages.python_files import nuget_package
+from gpuenv_gui.plan.conda_builds import lacks_conda_build
 from gpuenv_gui.plan.described import describe
 from gpuenv_gui.plan.proposal import propose
 from gpuenv_gui.probe.scan import examined, named_environment, scan
@@ -61,7 +62,7 @@ def _with_history(host: Host, environment: Environment) -> Environment:
 def can_repair(diagnosis: Diagnosis, environment: Environment) -> bool:
     """Return whether planning has anything to show, if only a clash between packages."""
     machine = diagnosis.snapshot.machine
-    if environment.unfinished_repair or nuget_package(environment):
+    if environment.unfinished_repair or nuget_package(environment) or lacks_conda_build(environment, diagnosis.findings):
         return True
     proposal = propose(machine, environment, diagnosis.findings)
     clash = any(obstacle not in diagnosis.findings for obstacle in proposal.obstacles)

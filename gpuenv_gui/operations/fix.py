@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,6 +17,9 @@ from gpuenv_gui.model.imports import PlanRejected
 from gpuenv_gui.model.plan import Choice, IndexOptions, Plan
 from gpuenv_gui.model.progress import OnProgress
 from gpuenv_gui.model.text import msg
+from gpuenv_gui.operations.conda_applying import carry_out_in_clone
+from gpuenv_gui.operations.conda_planning import plan_with_conda
+from gpuenv_gui.operations.conda_view import clone_view
 from gpuenv_gui.operations.downloads import rerouted
 from gpuenv_gui.operations.fix_applying import carry_out
 from gpuenv_gui.operations.fix_planning import make_plan
@@ -33,6 +37,7 @@ class Fix(Operation[Plan, Diagnosis]):
     use: tuple[str, ...] = ()  # the releases that the user has decided on, as NAME==VERSION
     env_only: bool = False  # leave the project's own files alone
     rejected: tuple[Rejection, ...] = ()  # plans that were tried, which makes the next one another
+    clone_to: str | None = None  # the name or folder for a clone, if conda's packages have to change
 
     @property
     def prefix(self) -> str:
@@ -43,7 +48,10 @@ class Fix(Operation[Plan, Diagnosis]):
         if self.remove_hooks and not environment.unfinished_repair:
             names = (hook.framework for hooks in (environment.hooks, environment.idle_hooks) for hook in hooks)
             return view_of(Plan(environment, removed_hooks=tuple(names)))
-        plan = make_plan(host, self.diagnosis, environment, options, self.use, self.rejected)
+        ordinary = partial(make_plan, host, self.diagnosis, environment, options, self.use, self.rejected)
+        plan = plan_with_conda(host, self.diagnosis, environment, options, ordinary, self.use, self.clone_to)
+        if plan.clone:
+            return clone_view(plan, plan.clone)
         machine = self.diagnosis.snapshot.machine
         plan = replace(plan, obstacles=tuple(with_offer(machine, environment, found) for found in plan.obstacles))
         plan = with_python_files(host, plan, options)
@@ -51,6 +59,9 @@ class Fix(Operation[Plan, Diagnosis]):
         return view_of(with_imports(plan))
 
     def apply(self, host: Host, plan: Plan, options: IndexOptions, on_progress: OnProgress) -> Diagnosis:
+        if plan.clone:
+            self.diagnosis = carry_out_in_clone(host, self.diagnosis, plan, options, on_progress)
+            return self.diagnosis
         try:
             self.diagnosis = carry_out(host, self.diagnosis, rerouted(host, plan, options), on_progress)
         except PlanRejected as rejection:

@@ -14,6 +14,7 @@ from gpuenv_gui.gputest.runner import run_test
 from gpuenv_gui.gputest.steps import planned_steps
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import report_wording
+from gpuenv_gui.model.conda import CondaClone
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.plan import IndexOptions, Plan
@@ -74,6 +75,7 @@ class Session(ComputerState):
         self._recovered: Text | None = None  # kept until a scan gets far enough to show it
         self._started: Activity | None = None  # the latest, also once it has ended
         self._fix: Fix | None = None
+        self.clones: dict[str, CondaClone] = {}  # those that were made here, by their interpreters
         self.repair: Flow[Plan, Diagnosis] = Flow(
             partial(self.start, "plan", "plan"),
             lambda: self.options,
@@ -229,6 +231,10 @@ class Session(ComputerState):
         self.diagnosis = after
         if plan.recover:
             self.make_plan(recovered_notice())
+        elif clone := plan.clone:
+            self.clones[clone.python] = clone
+            self.adopt(after, clone.python)
+            self.test(msg("The clone {path} is made, and is selected. The original is as it was.", path=clone.folder))
         else:
             self.test(msg("The repair is installed."))
 

@@ -7,9 +7,10 @@ from PySide6.QtWidgets import QWidget
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.setup.kernels import registered
 from gpuenv_gui.model import wording
+from gpuenv_gui.model.conda import CondaClone
 from gpuenv_gui.model.finding import Diagnosis, unexamined_packages
 from gpuenv_gui.model.snapshot import Environment
-from gpuenv_gui.model.text import tr
+from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.operations.kernel import AddKernel, kernel_added, kernel_offer
 from gpuenv_gui.ui.download_view import MirrorBox
 from gpuenv_gui.ui.jobs import Report
@@ -48,7 +49,8 @@ class DonePage(Page):
             words = label(tr("To use it from Python, you need a framework such as PyTorch."))
             yield offer(words, tr("Set up a framework"), session.set_up)
         if session.environment:
-            yield _usage(session.environment, repaired=session.last_repair is not None)
+            clone = session.clones.get(session.environment.python)
+            yield _usage(session.environment, clone, repaired=session.last_repair is not None)
             yield from self._jupyter(session.environment)
 
     def primary(self) -> Action:
@@ -81,13 +83,16 @@ class DonePage(Page):
         session.start("setup", "done", work, session.adopt)
 
 
-def _usage(environment: Environment, *, repaired: bool) -> QWidget:
+def _usage(environment: Environment, clone: CondaClone | None, *, repaired: bool) -> QWidget:
     parts: list[QWidget] = [label(tr("How to use this environment"), "heading")]
-    for lead, command in wording.activation(environment):
+    ways = [(msg("In a terminal, run this first:"), clone.activate)] if clone else wording.activation(environment)
+    for lead, command in ways:
         parts += [label(lead), copyable(command, tr("Activation command"))]
     parts.append(label(tr("In VS Code or PyCharm, choose this interpreter:")))
     parts.append(copyable(environment.python, tr("Interpreter")))
     parts += [label(line, "muted") for line in wording.editor_steps()]
+    if clone:
+        parts += [label(tr("To take the repair back, remove this clone:")), copyable(clone.remove, tr("Commands"))]
     if repaired:
         parts.append(label(tr("After a repair, restart any program or notebook that was already running."), "muted"))
     return card(*parts, spacing=8)
