@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 T = TypeVar("T")
 
 _MOST_LINKS = 40
 _ON_LINKS = (os.readlink, os.path.islink, os.path.lexists)  # calls that don't follow one
-_NOWHERE = os.path.join(__file__, "gone")  # nothing can lie inside a file
 
 
 class Overlay:
@@ -19,7 +18,8 @@ class Overlay:
 
     def __init__(self, arriving: Mapping[Path, Path], leaving: Iterable[Path]) -> None:
         self._real_folder = cache(os.path.realpath)
-        self._places = {os.path.normcase(path): _NOWHERE for path in leaving}
+        # What leaves is looked for under a name that nothing has.
+        self._places = {os.path.normcase(path): f"{path} (removed)" for path in leaving}
         self._added: dict[str, set[str]] = defaultdict(set)
         for path, now in arriving.items():
             self._places[os.path.normcase(path)] = str(now)
@@ -28,9 +28,9 @@ class Overlay:
     def call(self, call: Callable[..., T], path: str | os.PathLike[str], *arguments: object) -> T:
         """Make a file call that only reads, and return what it would once the files have moved."""
         name = os.fspath(path)
-        own: dict[object, Callable[[str], Any]] = {os.listdir: self._listdir, os.path.realpath: self._realpath}
-        if call in own:
-            return cast(T, own[call](name))
+        for replaced, own in ((os.listdir, self._listdir), (os.path.realpath, self._realpath)):
+            if call is replaced:
+                return cast(T, own(name))
         now = self._entry(name) if call in _ON_LINKS else self._content(name)
         return call(Path(now) if isinstance(path, Path) else now, *arguments)
 
