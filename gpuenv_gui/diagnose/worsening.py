@@ -27,18 +27,21 @@ def subject_of(finding: Finding) -> str | None:
     return finding.companion or finding.framework
 
 
-def new_faults(before: Diagnosis, after: Diagnosis, python: str, repaired: Collection[str] = ()) -> list[Finding]:
+def new_faults(
+    before: Diagnosis, after: Diagnosis, python: str, repaired: Collection[str] = (), *, clone: str | None = None
+) -> list[Finding]:
     """Return the findings by which anything in the environment is worse off.
 
-    `repaired` names what the change is for. In such a framework one error may have hidden any other.
+    `repaired` names what the change is for. In such a framework one error may have hidden any other. `clone` is the
+    interpreter of a copy, if that was changed in the environment's place.
     """
-    old, new = before.environment(python), after.environment(python)
+    old, new = before.environment(python), after.environment(clone or python)
     known = [finding for finding in before.findings if finding.python == python]
     # A package's fault is not reported while its framework has one like it.
     known += check_gpu_packages(before.snapshot.machine, old, ())
     was, now = ({user.name: user for user in environment.gpu_users} for environment in (old, new))
     faults = []
-    for finding in (finding for finding in after.findings if finding.python == python):
+    for finding in (finding for finding in after.findings if finding.python == new.python):
         name = subject_of(finding)
         earlier = [other for other in known if subject_of(other) == name]
         if name is None:
@@ -57,9 +60,11 @@ def new_faults(before: Diagnosis, after: Diagnosis, python: str, repaired: Colle
     return faults
 
 
-def unfit_builds(before: Diagnosis, after: Diagnosis, python: str, repaired: Collection[str]) -> list[Finding]:
+def unfit_builds(
+    before: Diagnosis, after: Diagnosis, python: str, repaired: Collection[str], *, clone: str | None = None
+) -> list[Finding]:
     """Return the errors by which a new build of what is repaired still has no code for the GPU."""
-    old, new = before.environment(python), after.environment(python)
+    old, new = before.environment(python), after.environment(clone or python)
     builds = {(user.distribution, user.version, user.cuda) for user in old.gpu_users}
     replaced = [user for user in new.gpu_users if (user.distribution, user.version, user.cuda) not in builds]
     # An add-on that only moves along with its framework may have no build for this GPU at all.
@@ -68,7 +73,7 @@ def unfit_builds(before: Diagnosis, after: Diagnosis, python: str, repaired: Col
     return [
         finding
         for finding in after.findings
-        if finding.python == python and subject_of(finding) in names and finding.severity == "error"
+        if finding.python == new.python and subject_of(finding) in names and finding.severity == "error"
         if finding.code in _OF_THE_BUILD and not finding.components
     ]
 
