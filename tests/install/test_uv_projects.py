@@ -136,7 +136,7 @@ def torch(wheels, version, cuda, architectures):
         "torch/lib/libtorch_cuda.so": wheels.library("libtorch_cuda.so"),
         "torch/lib/libtorch_python.so": wheels.library("libtorch_python.so", f'char list[] = "\\0{architectures}";'),
     }
-    return wheels.wheel("torch", version, files)
+    return wheels.wheel("torch", version, files, ["nvidia-cuda-runtime-cu12; sys_platform == 'linux'"])
 
 
 def test_a_makers_build_gets_an_explicit_index_and_the_mirror_stays_private(computer, served, wheels):

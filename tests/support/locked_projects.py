@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-from functools import cache
 
 import uv
 
@@ -31,10 +30,11 @@ def tagged(wheel, *tags):
     return [shutil.copyfile(wheel, wheel.with_name(wheel.name.replace("py3-none-any", tag))) for tag in tags]
 
 
-@cache
 def tool_from_pypi(tmp_path_factory, name, release):
     """Install uv or Poetry in an environment of its own, and return the program. An empty release is the newest."""
-    folder = tmp_path_factory.mktemp(name)
+    folder = tmp_path_factory.getbasetemp() / f"{name}-{release}"
+    if folder.exists():
+        return folder / "bin" / name
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     install_from_pypi(folder / "bin/python", f"{name}=={release}" if release else name)
     return folder / "bin" / name

@@ -22,10 +22,11 @@ class LockedProject(Manager):
         owner = plan.environment.owner
         assert owner
         is_moving = bool(plan.removals) or any(wheel.replaces != wheel.version for wheel in plan.installed_wheels)
-        if not (is_moving or request.at_risk or (owner.sync_changes and (plan.wheels or plan.hooks))):
-            return plan
+        is_exposed = is_moving or bool(request.at_risk or (owner.sync_changes and (plan.wheels or plan.hooks)))
         if request.env_only:
-            return replace(plan, notes=(*plan.notes, _cost_of_env_only(owner)))
+            return replace(plan, notes=(*plan.notes, _cost_of_env_only(owner))) if is_exposed else plan
+        if not (is_exposed or plan.installed_wheels):
+            return plan
         try:
             with tempfile.TemporaryDirectory(prefix="gpuenv-", ignore_cleanup_errors=True) as scratch:
                 return _with_files(host, plan, owner, request, Path(scratch).resolve())

@@ -28,8 +28,8 @@ def notes_on(repaired: Repaired, owner: Owner, lines: Sequence[str]) -> Iterator
     scope = scopes(repaired.before.markers)[0]
     if lines:
         yield msg(
-            "{path} stays as it is, so installing from it again can undo this repair. To keep the repair, add the lines "
-            "below to it, in place of any for the same packages.",
+            "{path} stays as it is, so installing from it again can undo this repair. To keep the repair, add the "
+            "lines below to it, in place of any for the same packages.",
             path=owner.manifest,
         )
     for removal in repaired.plan.removals:

@@ -90,6 +90,7 @@ class Locker:
     def put(self, path: Path, text: str) -> None:
         copy = self.copy_of(path)
         copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.unlink(missing_ok=True)  # never write through a link to the real project
         copy.write_bytes(text.encode())
 
     def bring(self, path: Path) -> None:

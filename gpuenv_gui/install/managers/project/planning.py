@@ -34,6 +34,8 @@ class ProjectChange:
         self._before = self._old.versions(self._markers, self._selection)
         at_risk = (change.name for change in changes_by(self._old.lock, repaired.environment, self._selection))
         self._kept = repaired.plan.changed_packages | set(filter(repaired.must_stay, at_risk))
+        rebuilt = (wheel.name for wheel in repaired.wheels.values() if self._old.has_other_file(wheel))
+        self._wrong = sorted({*self._disagreeing(self._before), *filter(repaired.index_for, rebuilt)})
 
     def other_selection(self) -> Selection | None:
         """Return other extras or groups with which the project installs the repair as it is."""
@@ -42,7 +44,7 @@ class ProjectChange:
         return selection if is_better and not self._disagreeing(self._old.versions(self._markers, selection)) else None
 
     def files(self) -> tuple[ProjectFile, ...]:
-        if not self._disagreeing(self._before):
+        if not self._wrong:
             return ()
         attempts: list[tuple[Scope, list[Edit]]] = []
         # A project's own index, such as a company's, may have the maker's builds too.
@@ -97,12 +99,12 @@ class ProjectChange:
         files = [ProjectFile(str(manifest.path), manifest.before, manifest.after) for manifest in manifests]
         if path := self._locker.owner.lock:
             before = self._locker.lock_bytes
-            files.append(ProjectFile(str(Path(path)), before, saved_like(before, locked.text), is_lock=True))
+            files.append(ProjectFile(str(Path(path)), before, saved_like(before, locked.with_paths_of(self._old)), is_lock=True))
         return tuple(file for file in files if file.after != file.before)
 
     def _first_edits(self, scope: Scope, with_makers: bool) -> Iterator[Edit]:
         """Yield what is plain before any lock is made. Most dependencies follow by themselves."""
-        repaired, wrong = self._repaired, self._disagreeing(self._before)
+        repaired, wrong = self._repaired, self._wrong
         added = [name for name in wrong if name not in self._before]
         is_replacing = not repaired.gpu_packages.isdisjoint(wrong)
         for name in sorted({*wrong, *repaired.gpu_packages}):

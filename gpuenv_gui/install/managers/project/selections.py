@@ -7,9 +7,12 @@ from gpuenv_gui.install.managers.project.edits import Index
 from gpuenv_gui.install.managers.project.locking import CannotLock, Locker, Release
 from gpuenv_gui.install.managers.project.manifests import Manifest, parsed
 from gpuenv_gui.install.managers.project.scopes import Markers, computers, has_wheel
+from gpuenv_gui.model.plan import Wheel
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.packages.makers import is_makers_index
 from gpuenv_gui.probe.locks.lock import Selection
+
+_LOCAL = ("editable", "directory", "virtual", "path", "file")
 
 
 class Locked:
@@ -29,6 +32,20 @@ class Locked:
         selected = self.lock.select(markers, selection.extras, groups, selection.members)
         fetched = (package for package in selected.values() if package.source_kind not in ("editable", "directory"))
         return {package.name: package.version for package in fetched if package.version}
+
+    def with_paths_of(self, old: "Locked") -> str:
+        """Return the text with the old paths of local packages, which a tool may spell from the copy's folder."""
+        text, paths = self.text, {found.name: found.source for found in old.lock.packages if found.source_kind in _LOCAL}
+        for package in self.lock.packages:
+            if package.source_kind in _LOCAL and package.name in paths and package.source != paths[package.name]:
+                text = text.replace(f'"{package.source}"', f'"{paths[package.name]}"')
+        return text
+
+    def has_other_file(self, wheel: Wheel) -> bool:
+        """Tell whether it has another build under the very name of this wheel."""
+        release = self.release(wheel.name, wheel.version)
+        locked = release.hashes.get(wheel.filename, "") if release else ""
+        return bool(wheel.sha256) and locked.startswith("sha256:") and locked != f"sha256:{wheel.sha256}"
 
     def release(self, name: str, version: str | None) -> Release | None:
         return self._releases.get((name, version or ""))

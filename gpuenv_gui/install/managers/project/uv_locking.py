@@ -4,16 +4,14 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
 
 from packaging.specifiers import SpecifierSet
 
-from gpuenv_gui.download.indexes import PYPI
 from gpuenv_gui.host.process import Outcome
 from gpuenv_gui.install.managers.project import uv_metadata, uv_tables
 from gpuenv_gui.install.managers.project.edits import Edit, Usage
@@ -29,6 +27,7 @@ from gpuenv_gui.install.managers.project.locking import (
 )
 from gpuenv_gui.install.managers.project.manifests import Manifest, parsed, plain_text
 from gpuenv_gui.install.managers.project.scopes import Scope
+from gpuenv_gui.install.managers.project.uv_indexes import UvIndexes, filename_of, index_urls, with_mirrors
 from gpuenv_gui.install.uv import is_network_failure, root_cause, run_uv, uv_program
 from gpuenv_gui.knowledge.mirrors import is_flat
 from gpuenv_gui.model.hosts import without_credentials
@@ -43,7 +42,6 @@ _NOT_FOR_THE_COPY = re.compile(
     r"UV_(FROZEN|LOCKED|PROJECT.*|WORKING_DIR.*|PYTHON.*|(NO_)?MANAGED_PYTHON|UPGRADE.*|(NO_)?CACHE.*|ENV_FILE)"
 )
 _NAMING_INDEXES = ("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_CONFIG_FILE")
-_PACKAGE = re.compile(r"(?m)^(?=\[\[package\]\]$)")
 
 
 class UvLocker(Locker):
@@ -70,25 +68,22 @@ class UvLocker(Locker):
         found = {}
         for package in lock.get("package", ()):
             files = [*package.get("wheels", ()), *filter(None, [package.get("sdist")])]
-            hashes = {_filename(file): file.get("hash", "") for file in files}
+            hashes = {filename_of(file): file.get("hash", "") for file in files}
             registry = package["source"].get("registry")
             found[package["name"], package.get("version", "")] = Release(registry, hashes, registry is None)
         return found
 
     def lock(self, manifests: Sequence[Manifest], preferred: str) -> str:
-        mirrors = self.mirrors(_index_urls(manifests))
-        for real, mirror in mirrors.items():
-            preferred = preferred.replace(f'registry = "{real}"', f'registry = "{without_credentials(mirror)}"')
+        mirrors = self.mirrors(index_urls(manifests))
         self._copy(manifests, mirrors)
-        self.put(self.root / "uv.lock", preferred)
+        self.put(self.root / "uv.lock", with_mirrors(preferred, mirrors))
         if not (outcome := self._run()).ok:
             raise _failure(outcome)
-        text = plain_text(self.copy_of(self.root / "uv.lock").read_bytes())
-        text = uv_metadata.without_stand_ins(self._unmirrored(text, mirrors), self._old, self.old_lock)
-        known = {url.rstrip("/") for url in (*_registries(self._old), *_index_urls(manifests), *self._own_indexes)}
-        if foreign := [url for url in _registries(parsed(text)) if url.rstrip("/") not in {*known, self._usual_index}]:
+        text = self._indexes.without_mirrors(plain_text(self.copy_of(self.root / "uv.lock").read_bytes()), mirrors)
+        text = uv_metadata.without_stand_ins(text, self._old, self.old_lock)
+        if foreign := self._indexes.foreign_in(parsed(text), manifests):
             if self._ignores_settings:
-                raise CannotLock(msg("uv's settings would put {index} into the lock", index=foreign[0]))
+                raise CannotLock(msg("uv's settings would put {index} into the lock", index=foreign))
             self._ignores_settings = True
             return self.lock(manifests, preferred)
         return text
@@ -109,34 +104,15 @@ class UvLocker(Locker):
         return {Path(os.path.normpath(path)) for paths in found for path in paths}
 
     @cached_property
-    def _settings(self) -> dict[str, Any]:
-        if (self.root / "uv.toml").is_file():
-            return parsed(read_checked(self.root / "uv.toml"))
-        settings: dict[str, Any] = parsed(self.originals[Path(self.owner.manifest)]).get("tool", {}).get("uv", {})
-        return settings
-
-    @cached_property
-    def _own_indexes(self) -> list[str]:
-        """The indexes and folders of wheels that the project's settings name."""
-        settings = self._settings
-        urls = [entry.get("url") for entry in settings.get("index", ())]
-        urls += [settings.get("index-url"), *settings.get("extra-index-url", ()), *settings.get("find-links", ())]
-        return [without_credentials(url) for url in urls if url]
-
-    @cached_property
-    def _usual_index(self) -> str | None:
-        """The index with which the lock was made, unless the project's own settings decide that."""
-        if "index-url" in self._settings or any(entry.get("default") for entry in self._settings.get("index", ())):
-            return None
-        named = {url.rstrip("/") for url in (*self._own_indexes, *_index_urls(self.manifests()))}
-        others = [url for url in _registries(self._old) if "://" in url and url.rstrip("/") not in named]
-        return None if others[1:] else next(iter(others), PYPI)
+    def _indexes(self) -> UvIndexes:
+        settings = self.root / "uv.toml"
+        return UvIndexes(self._old, self.manifests(), parsed(read_checked(settings)) if settings.is_file() else None)
 
     def _copy(self, manifests: Sequence[Manifest], mirrors: Mapping[str, str]) -> None:
         sources = [package["source"] for package in self._old.get("package", ())]
         local = self.relative(source.get(kind) for source in sources for kind in uv_metadata.FOLDER_SOURCES)
         folders = dict.fromkeys((self.root, *self._members, *local))
-        files = [*self.relative([*(source.get("path") for source in sources), *self._own_indexes])]
+        files = [*self.relative([*(source.get("path") for source in sources), *self._indexes.own])]
         self.plan_copy([*folders, *files])
         edited = {manifest.path: manifest.text.encode() for manifest in manifests}
         for folder in folders:
@@ -198,37 +174,13 @@ class UvLocker(Locker):
         if self._ignores_settings:
             environ = {name: value for name, value in environ.items() if name not in _NAMING_INDEXES}
             environ |= dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "APPDATA"), str(self.scratch / "none"))
-        named = [environ.pop(name, "") for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL")]
-        known = {url.rstrip("/") for url in _registries(self._old)}
-        # The variable may hold the password for the lock's index.
-        same = (url for url in named if without_credentials(url).rstrip("/") in known)
-        if default := next(same, self._usual_index):
-            environ["UV_DEFAULT_INDEX"] = default
+        environ = self._indexes.with_default(environ)
         words = [self._users_uv or uv_program(), "lock", "--directory", str(self.copy_of(self.root))]
         words += ["--python", self._guarded_python, "--no-build-isolation", "--cache-dir", str(self._cache / "lock")]
         words += ["--no-python-downloads", "--color", "never", "--no-progress"]
         words += [f"--allow-insecure-host={name}" for name in self.sources.trusted_hosts]
         words += ["--offline"] if self.is_offline else []
         return self.host.run(words, SECONDS_TO_LOCK, environ=environ)
-
-    def _unmirrored(self, text: str, mirrors: Mapping[str, str]) -> str:
-        """Put the maker's own addresses in the place of the mirror's."""
-        files = (file for package in self._old.get("package", ()) for file in package.get("wheels", ()))
-        urls = {_filename(file): file["url"] for file in files if "url" in file}
-        blocks = _PACKAGE.split(text)
-        for real, mirror in mirrors.items():
-
-            def own(found: re.Match[str], real: str = real) -> str:
-                name = _filename({"url": found[1]})
-                return 'url = "{}"'.format(urls.get(name) or f"{real.rstrip('/')}/{quote(name)}")
-
-            registry = re.compile(f'registry = "{re.escape(without_credentials(mirror).rstrip("/"))}/?"')
-            for position, block in enumerate(blocks):
-                if re.search(rf"(?m)^source = {{ {registry.pattern}", block):
-                    block = re.sub(r'url = "([^"]+)"', own, block)
-                block = registry.sub(f'registry = "{real}"', block)
-                blocks[position] = re.sub(registry.pattern.replace("registry", "index", 1), f'index = "{real}"', block)
-        return "".join(blocks)
 
 
 def _failure(outcome: Outcome) -> CannotLock | NoSolution:
@@ -237,18 +189,8 @@ def _failure(outcome: Outcome) -> CannotLock | NoSolution:
         return NoSolution(needs_build(named[1] if named else "?"))
     if "No solution found" in outcome.stderr and not is_network_failure(outcome):
         return NoSolution(verbatim(root_cause(outcome)))
+    if asked := re.search(r"Failed to fetch:? `(\w+://[^`/]+)", without_credentials(outcome.stderr)):
+        return CannotLock(msg("{index} could not be reached ({cause})", index=asked[1], cause=root_cause(outcome)))
     return CannotLock(verbatim(root_cause(outcome)))
 
 
-def _index_urls(manifests: Sequence[Manifest]) -> Iterator[str]:
-    for manifest in manifests:
-        yield from (str(entry["url"]) for entry in manifest.get("tool", "uv", "index") or () if "url" in entry)
-
-
-def _registries(lock: Mapping[str, Any]) -> list[str]:
-    sources = (package["source"] for package in lock.get("package", ()))
-    return list(dict.fromkeys(source["registry"] for source in sources if "registry" in source))
-
-
-def _filename(file: Mapping[str, str]) -> str:
-    return unquote(os.path.basename(file.get("filename") or file.get("path") or urlsplit(file.get("url", "")).path))
