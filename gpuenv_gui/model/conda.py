@@ -76,7 +76,10 @@ class CondaClone(Record, frozen=True):
     caches: tuple[str, ...] = ()  # the program's folders of packages
     copied_bytes: int = 0  # what the clone can't share with conda's cache
     records: tuple[str, ...] = ()  # the original's, when this was planned
-    removed_distributions: tuple[str, ...] = ()  # pip's names for the packages that go
+
+    @property
+    def removed(self) -> list[str]:
+        return sorted(change.name for change in self.changes if change.after is None)
 
     @property
     def new_packages(self) -> list[CondaPackage]:

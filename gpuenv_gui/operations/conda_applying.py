@@ -48,6 +48,10 @@ def _require_better(plan: Plan, before: Diagnosis, after: Diagnosis, draft: Envi
     """Raise if the build is still unfit, or something else has a new error. Another repair may fix what is left."""
     known = {(error.framework, error.code) for error in _errors(before, plan.environment)}
     built_on = {package.name for package in draft.packages if set(package.loads_after) & set(plan.frameworks)}
+    left = [error for error in _errors(after, draft) if error.framework in plan.frameworks]
+    targeted = {(framework, code) for framework, code in known if framework in plan.frameworks}
+    if targeted and targeted <= {(error.framework, error.code) for error in left}:
+        raise _discarded(msg("it has this problem: {problem}", problem=left[0].title))
     for error in _errors(after, draft):
         if error.framework in plan.frameworks:
             if needs_another_build(error):
@@ -57,12 +61,9 @@ def _require_better(plan: Plan, before: Diagnosis, after: Diagnosis, draft: Envi
 
 
 def _require_imports(host: Host, diagnosis: Diagnosis, plan: Plan, draft: Environment, on_progress: OnProgress) -> None:
-    assert plan.clone is not None
     driver = diagnosis.snapshot.machine.driver
     has_driver = driver.works and driver.source != "described"
-    # What conda's plan removes is not expected to load.
-    names = [name for name in plan.imports if draft.distribution(name) or name not in plan.clone.removed_distributions]
-    after = import_packages(host, draft, names, on_progress)
+    after = import_packages(host, draft, plan.imports, on_progress)
     broken = [item for item in after.values() if item.status == "failed" or (item.is_broken and has_driver)]
     # The original runs only what is needed to tell whether the change is to blame.
     before = import_packages(host, plan.environment, [item.name for item in broken], on_progress)

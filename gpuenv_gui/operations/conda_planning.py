@@ -17,6 +17,7 @@ from gpuenv_gui.install.conda.records import META, Records, name_in, record_file
 from gpuenv_gui.install.conda.solver import NoSolution, Solver
 from gpuenv_gui.install.managers.base import suggest_new_environment
 from gpuenv_gui.install.managers.conda import BelongsToConda
+from gpuenv_gui.install.proof import packages_to_import
 from gpuenv_gui.model.conda import CondaChange, CondaClone
 from gpuenv_gui.model.errors import BadInput, Cancelled, Failure
 from gpuenv_gui.model.finding import Diagnosis, without_notes
@@ -119,8 +120,10 @@ class _Planner:
         clone = self._clone(folder, solver, request, changes)
         frameworks = tuple(dict.fromkeys(name for need in met for name in need.frameworks))
         plan = Plan(self._environment, options=self._options, notes=tuple(notes), frameworks=frameworks, clone=clone)
-        imports = self._records.affected_by([change.name for change in changes if change.old_version])
-        return with_machine_faults(replace(plan, imports=tuple(sorted(imports))), self._diagnosis.findings)
+        touched = self._records.affected_by([change.name for change in changes if change.old_version])
+        imports = packages_to_import(self._environment, touched, frameworks)
+        imports = tuple(name for name in imports if self._records.distributions.get(name) not in clone.removed)
+        return with_machine_faults(replace(plan, imports=imports), self._diagnosis.findings)
 
     def _meet(
         self, need: Need, earlier: Request, solver: Solver, least: LeastChange
@@ -143,7 +146,6 @@ class _Planner:
         reinstalls = any(item.before and item.after and item.before.record == item.after.record for item in changes)
         if reinstalls:
             changes = [replace(change, is_cached=False) for change in changes]
-        removed = {change.name for change in changes if change.after is None}
         program = as_typed(self._host, solver.program)
         clone = CondaClone(
             str(folder),
@@ -157,7 +159,6 @@ class _Planner:
             () if reinstalls else solver.caches,
             unshared_bytes(prefix),
             tuple(path.stem for path in record_files(prefix)),
-            tuple(name for name, package in self._records.distributions.items() if package in removed),
         )
         missing = [item for item in clone.to_download if not cached_path(self._host, as_download(item)).exists()]
         if self._options.offline and missing:

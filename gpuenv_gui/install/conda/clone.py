@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from itertools import count
@@ -20,7 +21,7 @@ from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.conda.copying import Relocation, entries, link_or_copy
 from gpuenv_gui.install.conda.program import SECONDS_TO_LINK, link_packages, run_conda
-from gpuenv_gui.install.conda.records import META, Records, record_files
+from gpuenv_gui.install.conda.records import META, Records, name_in, record_files
 from gpuenv_gui.install.preflight import require_space, require_writable
 from gpuenv_gui.install.setup.conda_install import set_listed
 from gpuenv_gui.install.setup.folder import folder_named
@@ -46,7 +47,7 @@ def clone_folder(host: Host, prefix: Path, named: str | None) -> Path:
     except Failure:
         parent = host.home / ".conda/envs"
     if named is None:
-        stem = "base" if is_base else prefix.name
+        stem = "base" if is_base else re.sub(r"-gpu(-\d+)?$", "", prefix.name)
         folders = (parent / (f"{stem}-gpu" if number == 1 else f"{stem}-gpu-{number}") for number in count(1))
         return next(folder for folder in folders if not os.path.lexists(folder))
     is_bare = named.strip(". ") and not named.startswith("~") and Path(named).name == named
@@ -214,11 +215,11 @@ def _link(
 def _write_history(draft: Path, records: Records, clone: CondaClone) -> None:
     """Record the change as the request that it was: conda would hold later solves to the exact files, or to the CPU."""
     changed = {change.name for change in clone.changes} & records.requested
-    removed = sorted(change.name for change in clone.changes if change.after is None)
+    removed = clone.removed
     lines = [records.history.rstrip("\n"), time.strftime("==> %Y-%m-%d %H:%M:%S <==")]
     lines += [f"-{change.before.record}" for change in clone.changes if change.before]
     lines += [f"+{package.record}" for package in clone.new_packages]
-    lines += [f"# update specs: {json.dumps([*sorted(changed - set(removed)), *clone.specs])}"]
+    lines += [f"# update specs: {json.dumps([*sorted(changed - {*removed, *map(name_in, clone.specs)}), *clone.specs])}"]
     if removed:
         lines += [lines[1], f"# remove specs: {json.dumps(removed)}"]
     (draft / META / "history").write_text("\n".join([*filter(None, lines), ""]), encoding="utf-8")

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from gpuenv_gui.install.conda.records import Records, name_in
 from gpuenv_gui.install.conda.solver import NoSolution, Solver
-from gpuenv_gui.model.conda import CondaChange
+from gpuenv_gui.model.conda import CondaChange, CondaPackage
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.requirements import allows, is_met, requirements_of
@@ -66,8 +66,8 @@ class LeastChange:
             for requirement in requirements_of(item, environment)
             if requirement.name in records.distributions and is_met(requirement, environment)
         ]
-        needed = {name for package in records.packages.values() for name in package.dependencies}
-        self._kept = records.requested | (records.infos.keys() - needed)
+        self._needed = {name for package in records.packages.values() for name in package.dependencies}
+        self._kept = records.requested | (records.infos.keys() - self._needed)
         self._kept |= {records.distributions[requirement.name] for _, requirement in self._demands}
 
     def solve(self, request: Request) -> list[CondaChange]:
@@ -91,10 +91,29 @@ class LeastChange:
     def _solve(self, request: Request, pins: Sequence[str]) -> list[CondaChange]:
         specs = request.specs or (self._records.packages["python"].spec,)
         changes = self._solver.solve(specs, pins=pins, kept=self._kept, dropped=request.dropped)
-        for change in changes:
-            if change.after is None and change.name in self._kept and change.name not in request.dropped:
-                raise NoSolution(msg("the change would remove {package}", package=change.name))
+        changes = self._without_orphans(request, changes)
+        removed = {change.name for change in changes if change.after is None}
+        if lost := (removed & self._kept) - set(request.dropped):
+            raise NoSolution(msg("the change would remove {package}", package=min(lost)))
+        # mamba overlooks what an installed package lacks.
+        for package in self._after(changes).values():
+            if lacking := removed.intersection(package.dependencies):
+                raise NoSolution(msg("{package} requires {requirement}", package=package.name, requirement=min(lacking)))
         return [self._with_pips_copy(change) for change in changes]
+
+    def _after(self, changes: Collection[CondaChange]) -> dict[str, CondaPackage]:
+        packages = {**self._records.packages, **{change.name: change.after for change in changes}}
+        return {name: package for name, package in packages.items() if package}
+
+    def _without_orphans(self, request: Request, changes: list[CondaChange]) -> list[CondaChange]:
+        """Remove a library that only the old build needed, where the solver would download another release of it."""
+        while True:
+            needed = {name for package in self._after(changes).values() for name in package.dependencies}
+            needed |= {*self._kept, *request.names, *self._records.infos}
+            replaced = (change.name for change in changes if change.before and change.after)
+            if not (orphans := self._needed.intersection(replaced) - needed):
+                return changes
+            changes = [CondaChange(change.before, None) if change.name in orphans else change for change in changes]
 
     def _with_pips_copy(self, change: CondaChange) -> CondaChange:
         """Note a package of pip's whose files conda's would overwrite."""

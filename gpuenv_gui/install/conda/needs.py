@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from gpuenv_gui.install.conda.least_change import Request, conda_spec, cpu_markers
-from gpuenv_gui.install.conda.records import Records
+from gpuenv_gui.install.conda.records import Records, name_in
 from gpuenv_gui.install.conda.solver import NoSolution, Solver
 from gpuenv_gui.knowledge.tables import table
 from gpuenv_gui.model.conda import CondaChange, CondaPackage
@@ -85,9 +85,10 @@ class Needs:
             faulty -= {library.component for library in user.libraries if library.set_by_user}
             if faulty and user.cuda and user.distribution in self._records.distributions:
                 specs = dict.fromkeys(_library_spec(user, name) for name in sorted(faulty))
-                request = Request((*specs, f"cuda-version={major(user.cuda)}"))
                 lost = {library.component for library in user.libraries if library.state != "found"} & faulty
-                request = Request(request.specs, tuple(self._owners_of_files(user, lost)))
+                owners = self._owners_of_files(user, lost)
+                again = (self._records.packages[name].spec for name in owners if name not in map(name_in, specs))
+                request = Request((*specs, *again, f"cuda-version={major(user.cuda)}"), tuple(owners))
                 needs.append(self.of_request(request, [user.name])._replace(title=user.title))
         return needs
 

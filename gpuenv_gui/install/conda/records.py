@@ -17,7 +17,6 @@ from packaging.utils import canonicalize_name
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.safe_reads import children, read_text
 from gpuenv_gui.model.conda import CondaPackage
-from gpuenv_gui.model.dependents import Dependencies
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import msg
@@ -57,15 +56,13 @@ class Records:
         return {item.name: owners[item.info] for item in own if item.info in owners}
 
     def affected_by(self, changed: Collection[str]) -> set[str]:
-        """Return the distributions in these packages, and all that depend on them by conda's records or pip's."""
+        """Return the distributions in these packages, and in all that depend on them by conda's records."""
         names = set(changed)
         while more := {name for name, item in self.packages.items() if names.intersection(item.dependencies)} - names:
             names |= more
         found = {distribution for name in names for distribution in self.infos.get(name, {}).values()}
         found |= set(map(canonicalize_name, changed))
-        found = set(filter(self.environment.distribution, found))
-        dependencies = Dependencies(self.environment)
-        return found.union(*map(dependencies.dependents, found))
+        return set(filter(self.environment.distribution, found))
 
     def owner_of(self, path: str) -> str | None:
         with contextlib.suppress(ValueError):
