@@ -14,6 +14,8 @@ from gpuenv_gui.model.setup import Project
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import short
+from gpuenv_gui.packages.builds import builds_of
+from gpuenv_gui.plan.wanted import Wanted
 from gpuenv_gui.plan.setup.goal import framework_of, name_of
 from gpuenv_gui.plan.setup.obstacles import Blocked
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan
@@ -25,8 +27,9 @@ _DOES_NOT_FIT = (Unsatisfiable, Forbidden, Blocked, CpuBuildFailure)
 class Carrier:
     """What is wanted always holds. The old packages keep their versions where they can, or move, or stay behind."""
 
-    def __init__(self, wanted: Project, old: Environment, packages: Sequence[Carried], solve: Solve) -> None:
+    def __init__(self, wanted: Wanted | Project, old: Environment, packages: Sequence[Carried], solve: Solve) -> None:
         self._old, self._solve, self._needs = old, solve, Dependencies(old)
+        wanted = _as_project(wanted) if isinstance(wanted, Wanted) else wanted
         asked = {framework_of(name) or name for name in map(name_of, map(Requirement, wanted.requirements))}
         self._packages = [package for package in packages if (framework_of(package.name) or package.name) not in asked]
         local = {package.name for package in self._packages if package.is_local}
@@ -46,7 +49,14 @@ class Carrier:
                 self._plans = self._solve(any_python)  # if even this fails, its failure is the answer
             self._add_around_clashes(possible)
         notes = tuple(self._notes())
-        return [replace(plan, goal=replace(plan.goal, notes=(*plan.goal.notes, *notes))) for plan in self._plans]
+        on_the_gpu = {user.distribution for user in self._old.gpu_users}
+        unproven = tuple(
+            package.name for package in self._kept if on_the_gpu.isdisjoint({package.name, *self._needs.of(package.name)})
+        )
+        return [
+            replace(plan, goal=replace(plan.goal, notes=(*plan.goal.notes, *notes), unproven=unproven))
+            for plan in self._plans
+        ]
 
     def _add_around_clashes(self, packages: list[Carried]) -> None:
         """Try the frameworks first, since one that clashes takes all that needs it along."""
@@ -98,6 +108,13 @@ class Carrier:
         for folder in (package.origin.folder for package in behind if package.origin.folder):
             words = ["python", "-m", "pip", "install", "--no-deps", "-e", folder]
             yield msg("To add your own code afterwards: {command}", command=command_line(words, self._old.on_windows))
+
+
+def _as_project(wanted: Wanted) -> Project:
+    line, version = builds_of(wanted.framework)[-1].package, (wanted.version or "").removesuffix(".*")
+    if version:
+        line += f"=={version}.*" if version.count(".") < 2 and "+" not in version else f"=={version}"
+    return Project("", (line,))
 
 
 def _has_no_wheel(package: Carried) -> bool:
