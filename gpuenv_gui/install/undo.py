@@ -12,7 +12,7 @@ from gpuenv_gui.install import project_files
 from gpuenv_gui.install.journals import WORK_FOLDERS, Journals, work_folder
 from gpuenv_gui.install.ownership import Ownership
 from gpuenv_gui.install.preflight import require_unused, require_writable
-from gpuenv_gui.install.reverted import with_reinstalled_files
+from gpuenv_gui.install.reverted import lost_changes, with_reinstalled_files
 from gpuenv_gui.install.transaction import (
     aside_folder,
     awaiting_removal,
@@ -82,7 +82,9 @@ def _require_undoable(host: Host, environment: Environment, journal: Journal, en
     """Raise if it can't be undone, or return the files that must stay because later packages share them."""
     shared = _shared_since(journal, environment)
     if objection := _objection(journal, environment, shared):
-        raise Failure(paragraph([objection, *_hook_removal_hint(journal, environment)]))
+        raise Failure(
+            paragraph([objection, *_fix_hint(journal, environment), *_hook_removal_hint(journal, environment)])
+        )
     # An interrupted repair has to be cleared up in any case, and leaves an edited file as it is.
     if not (env_only or journal.unfinished) and (objection := project_files.objection(journal)):
         words = ["gpuenv", "undo", "--env-only", "--python", environment.python]
@@ -173,6 +175,18 @@ def _can_be_finished(journal: Journal, shared: set[Path]) -> bool:
 
 def _objection(journal: Journal, environment: Environment, shared: set[Path]) -> Text | None:
     return backup_lost(journal) or _changed_since(journal, shared) or _needed_since(journal, environment)
+
+
+def _fix_hint(journal: Journal, environment: Environment) -> list[Text]:
+    if not lost_changes(journal, environment, {item.name: item.version for item in environment.distributions}):
+        return []
+    command = command_line(["gpuenv", "fix", "--python", environment.python], environment.on_windows)
+    return [
+        msg(
+            "Another tool has changed the repair's packages. To repair the environment as it is now: {command}",
+            command=command,
+        )
+    ]
 
 
 def _hook_removal_hint(journal: Journal, environment: Environment) -> list[Text]:

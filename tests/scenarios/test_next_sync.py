@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from tests.support.locked_projects import UvProject, pyproject
 from tests.support.platforms import linux_only
 from tests.support.setups import cpu_torch, torch_wheels
 from tests.support.stack import CUDNN, CUDNN_VERSION, OLD_CUDNN, PINS
-from tests.support.synced import UvProject
 
 pytestmark = linux_only("these miniatures are ELF files")
 WHEELS = [f"{name}=={version}" for name, version in PINS.items()]
@@ -18,7 +18,24 @@ def served(computer, index, wheels, miniatures):
     computer.play(driver="560.94", cuda=12060)
     index.add(wheels.tensorflow(), miniatures.onnxruntime(), miniatures.onnxruntime(gpu=False), *miniatures.cuda_12())
     index.add(miniatures.plain("rich", "1"), miniatures.plain("rich", "2"))
+    computer.environ.update(UV_DEFAULT_INDEX=index.url, UV_LINK_MODE="copy")
     return index
+
+
+@pytest.fixture
+def synced(computer, served):
+    def make(*dependencies, more="", options=()):
+        return UvProject(computer, pyproject(*dependencies, more=more)).sync(*options)
+
+    return make
+
+
+def uv_run(project):
+    project.tool("run", "python", "-B", "-c", "pass")
+
+
+def pip(project, command, *arguments):
+    project.tool("pip", command, "--python", project.environment.python, *arguments)
 
 
 def warning(computer, project):
@@ -40,8 +57,8 @@ def undo(computer, project):
     assert run.code == 0, run.err
 
 
-def test_a_sync_removes_the_wheels_that_the_lock_lacks(computer, served):
-    project = UvProject(computer, served, "tensorflow")
+def test_a_sync_removes_the_wheels_that_the_lock_lacks(computer, synced):
+    project = synced("tensorflow")
     before = project.environment.contents()
     assert "sync-reverts" not in computer.on(project.environment, "check").codes()
     repair(computer, project)
@@ -49,12 +66,12 @@ def test_a_sync_removes_the_wheels_that_the_lock_lacks(computer, served):
     assert found["title"] == "The next “uv sync” would stop TensorFlow 2.19.1 from using the GPU"
     assert f"{CUDNN} {CUDNN_VERSION} would be removed." in found["evidence"]
 
-    project.run()
+    uv_run(project)
     assert latest(computer, project)["state"] == "done"
-    project.pip("uninstall", CUDNN)
+    pip(project, "uninstall", CUDNN)
     assert latest(computer, project)["state"] == "partly-reverted"
     assert latest(computer, project)["since"] == [f"{CUDNN} has been removed since."]
-    project.uv("sync")
+    project.sync()
     assert not computer.ask_tensorflow(project.environment, "tf.usable")
     assert latest(computer, project)["state"] == "reverted"
     assert "Undone since by another tool" in computer.gpuenv("history").out
@@ -63,16 +80,16 @@ def test_a_sync_removes_the_wheels_that_the_lock_lacks(computer, served):
 
 
 @pytest.mark.parametrize("commands", [["run"], ["sync"], ["run", "sync"]], ids=" ".join)
-def test_undo_works_after_the_cpu_variant_has_come_back(computer, served, commands):
-    project = UvProject(computer, served, "onnxruntime")
-    project.run()
+def test_undo_works_after_the_cpu_variant_has_come_back(computer, synced, commands):
+    project = synced("onnxruntime")
+    uv_run(project)
     before = project.environment.contents()
     repair(computer, project)
     found = warning(computer, project)
     assert "“uv run”" in found["title"]
     assert found["evidence"][0] == "onnxruntime 1.22.0 would be installed over the files of onnxruntime-gpu."
     for command in commands:
-        project.run() if command == "run" else project.uv("sync")
+        uv_run(project) if command == "run" else project.sync()
     assert computer.on(project.environment, "check").code == 1
     listed = latest(computer, project)
     assert listed["state"] == ("reverted" if "sync" in commands else "partly-reverted")
@@ -82,13 +99,13 @@ def test_undo_works_after_the_cpu_variant_has_come_back(computer, served, comman
     assert project.environment.contents() == before
 
 
-def test_fix_repairs_the_wreckage_of_a_run_and_a_sync(computer, served):
-    project = UvProject(computer, served, "onnxruntime")
-    project.run()
+def test_fix_repairs_the_wreckage_of_a_run_and_a_sync(computer, synced):
+    project = synced("onnxruntime")
+    uv_run(project)
     before = project.environment.contents()
     repair(computer, project)
-    project.run()
-    project.uv("sync")
+    uv_run(project)
+    project.sync()
     assert not (project.environment.site / "onnxruntime/__init__.py").exists()
     repair(computer, project)
     assert computer.on(project.environment, "check").code == 0
@@ -99,52 +116,62 @@ def test_fix_repairs_the_wreckage_of_a_run_and_a_sync(computer, served):
     assert project.environment.contents() == before
 
 
-def test_an_edit_in_a_package_that_came_back_is_not_lost(computer, served):
-    project = UvProject(computer, served, "onnxruntime")
+def test_an_edit_in_a_package_that_came_back_is_not_lost(computer, synced):
+    project = synced("onnxruntime")
     repair(computer, project)
-    project.uv("sync")
+    project.sync()
     (project.environment.site / "onnxruntime/__init__.py").write_text("mine = 1")
     assert "has changed since" in computer.on(project.environment, "undo", "--yes").json["error"]
 
 
-def test_a_run_puts_an_unfit_wheel_back(computer, served, wheels):
+def test_another_release_since_is_kept_and_fix_is_named(computer, served, synced, miniatures):
+    project = synced("onnxruntime")
+    repair(computer, project)
+    served.add(miniatures.onnxruntime("1.23.0", gpu=False))
+    project.sync("--upgrade")
+    assert "onnxruntime has been changed to 1.23.0 since." in latest(computer, project)["since"]
+    refused = computer.on(project.environment, "undo", "--yes")
+    assert "To repair the environment as it is now: gpuenv fix" in refused.json["error"]
+
+
+def test_a_run_puts_an_unfit_wheel_back(computer, served, synced, wheels):
     served.add(wheels.cuda(CUDNN, OLD_CUDNN))
     old = [f"{name}=={version}" for name, version in {**PINS, CUDNN: OLD_CUDNN}.items()]
-    project = UvProject(computer, served, "tensorflow", *old)
-    project.run()
+    project = synced("tensorflow", *old)
+    uv_run(project)
     before = project.environment.contents()
     repair(computer, project)
     assert f"would be replaced with {OLD_CUDNN}, which does not fit" in warning(computer, project)["evidence"][0]
-    project.run()
+    uv_run(project)
     assert latest(computer, project)["state"] == "reverted"
     undo(computer, project)
     assert project.environment.contents() == before
 
 
-def test_a_run_puts_the_cpu_build_back(computer, served, wheels, miniatures):
+def test_a_run_puts_the_cpu_build_back(computer, served, synced, wheels, miniatures):
     served.add(cpu_torch(wheels, "2.7.1"))
-    project = UvProject(computer, served, "torch")
+    project = synced("torch")
     served.add(*torch_wheels(wheels, miniatures)[:-2])
-    project.pip("install", "torch===2.7.1")
+    pip(project, "install", "torch===2.7.1")
     assert warning(computer, project)["evidence"] == [
         "torch 2.7.1 would be replaced with 2.7.1+cpu, which has no CUDA."
     ]
 
 
 @pytest.mark.parametrize(("locked", "harmful"), [("2.7.0", False), ("2.7.1", False), ("2.14.1", True)])
-def test_another_release_is_a_loss_only_if_it_does_not_fit(computer, served, wheels, locked, harmful):
+def test_another_release_is_a_loss_only_if_it_does_not_fit(computer, served, synced, wheels, locked, harmful):
     served.add(wheels.torch(locked, "12.6", tuple(PINS.items())))
-    project = UvProject(computer, served, "torch")
+    project = synced("torch")
     served.add(wheels.torch("2.7.1+cu126", "12.6", tuple(PINS.items())))
-    project.pip("install", "torch==2.7.1+cu126")
+    pip(project, "install", "torch==2.7.1+cu126")
     found = warning(computer, project)
     assert bool(found) == harmful
     assert not found or found["evidence"][0].endswith("which this GPU or driver can't run.")
 
 
-def test_differences_in_other_packages_draw_no_warning(computer, served):
-    project = UvProject(computer, served, "tensorflow", "rich==1", *WHEELS)
-    project.pip("install", "rich==2", "nvidia-curand-cu12")
+def test_differences_in_other_packages_draw_no_warning(computer, synced):
+    project = synced("tensorflow", "rich==1", *WHEELS)
+    pip(project, "install", "rich==2", "nvidia-curand-cu12")
     assert not warning(computer, project)
 
 
@@ -163,23 +190,23 @@ def test_differences_in_other_packages_draw_no_warning(computer, served):
     ],
     ids=["extra", "group", "default group", "conflicting groups", "member"],
 )
-def test_what_the_project_was_synced_with_draws_no_warning(computer, served, wheels, more, options):
+def test_what_the_project_was_synced_with_draws_no_warning(computer, served, synced, wheels, more, options):
     served.add(wheels.cuda(CUDNN, OLD_CUDNN))
     member = f'[project]\nname = "gpu"\nversion = "1"\ndependencies = {json.dumps(WHEELS)}\n'
-    computer.write(computer.home / "project/gpu/pyproject.toml", member)
-    assert not warning(computer, UvProject(computer, served, "tensorflow", more=more, sync=options))
+    computer.write(computer.home / "thesis/gpu/pyproject.toml", member)
+    assert not warning(computer, synced("tensorflow", more=more, options=options))
 
 
 @pytest.mark.parametrize(("platform", "is_kept"), [("linux", True), ("win32", False)])
-def test_markers_decide(computer, served, platform, is_kept):
-    project = UvProject(computer, served, "tensorflow", *(f"{line}; sys_platform == '{platform}'" for line in WHEELS))
-    project.pip("install", *WHEELS)
+def test_markers_decide(computer, synced, platform, is_kept):
+    project = synced("tensorflow", *(f"{line}; sys_platform == '{platform}'" for line in WHEELS))
+    pip(project, "install", *WHEELS)
     assert bool(warning(computer, project)) != is_kept
 
 
-def test_the_systems_own_copies_make_the_wheels_needless(computer, served, wheels):
-    project = UvProject(computer, served, "tensorflow", *(line for line in WHEELS if "cufft" not in line))
-    project.pip("install", *WHEELS)
+def test_the_systems_own_copies_make_the_wheels_needless(computer, synced, wheels):
+    project = synced("tensorflow", *(line for line in WHEELS if "cufft" not in line))
+    pip(project, "install", *WHEELS)
     assert warning(computer, project)["evidence"] == ["nvidia-cufft-cu12 11.2.3.61 would be removed."]
     copy = computer.write(computer.root / "usr/lib/libcufft.so.11", wheels.library("libcufft.so.11"))
     computer.cache_libraries(copy.parent)
@@ -200,18 +227,18 @@ def test_a_lock_that_cannot_be_read_is_a_note(computer, healthy, text):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_lock_saved_on_windows_gives_the_same_warning(computer, served, encoding):
-    project = UvProject(computer, served, "tensorflow")
-    project.pip("install", *WHEELS)
+def test_a_lock_saved_on_windows_gives_the_same_warning(computer, synced, encoding):
+    project = synced("tensorflow")
+    pip(project, "install", *WHEELS)
     expected, lock = warning(computer, project), project.folder / "uv.lock"
     lock.write_bytes(lock.read_text().replace("\n", "\r\n").encode(encoding))
     assert expected
     assert warning(computer, project) == expected
 
 
-def test_a_report_keeps_the_warning_and_hides_the_projects_place(computer, served):
-    project = UvProject(computer, served, "tensorflow")
-    project.pip("install", *WHEELS)
+def test_a_report_keeps_the_warning_and_hides_the_projects_place(computer, served, synced):
+    project = synced("tensorflow")
+    pip(project, "install", *WHEELS)
     saved = computer.folder / "report.json"
     assert computer.gpuenv("report", "--python", project.environment.python, "--output", saved).code == 0
     text = saved.read_text()
