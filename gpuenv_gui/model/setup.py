@@ -50,6 +50,7 @@ class Project(Record, frozen=True):
     requires_hashes: bool = False
     missing: tuple[RequirementLine, ...] = ()  # paths that are not here, and that count only if their markers hold
     preferred: tuple[str, ...] = ()  # NAME==VERSION, kept wherever it fits, as from a lock. It brings in no package
+    forks: tuple[tuple[str, str], ...] = ()  # one of `preferred` that is for some Pythons alone, with each of those
     overrides: tuple[str, ...] = ()  # requirements that replace what packages declare, as uv's do
     python: str = ""  # the Pythons that it allows, as a specifier
     python_version: str | None = None  # the one that its tool would take, unless the user names another
@@ -61,6 +62,11 @@ class Project(Record, frozen=True):
     first_index: bool = False  # as in uv, a package comes from the first index that has it, `extra_urls` first
     conda: tuple[str, ...] = ()  # programs from conda-forge, such as ffmpeg
     from_conda: tuple[str, ...] = ()  # names of `requirements` that are conda's, and that the index may lack
+
+    def preferred_for(self, python: str | None) -> tuple[str, ...]:
+        forked = {pin for pin, _ in self.forks} if python else set()
+        others = forked - {pin for pin, its_python in self.forks if its_python == python}
+        return tuple(pin for pin in self.preferred if pin not in others)
 
     @property
     def name(self) -> str:

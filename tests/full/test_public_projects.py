@@ -4,6 +4,7 @@ A plan is held against the project's own file and lock, and against what plain u
 """
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,6 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.packages.frameworks import is_cuda_package
 from gpuenv_gui.plan.setup.goal import framework_of
 from tests.support.computer import closed_port_url
@@ -22,7 +22,8 @@ from tests.support.project_files import machine, read, wanted
 
 FOLDER = os.environ.get("GPUENV_TEST_PROJECTS")
 PROJECTS = sorted(path for path in Path(FOLDER).iterdir() if path.is_dir()) if FOLDER else []
-GPU, DRIVER = "RTX 3060", "595.58.03"
+# PyPI's builds of every age have code for this GPU, so no maker's server is needed.
+GPU, DRIVER = "RTX 2080 Ti", "595.58.03"
 
 pytestmark = pytest.mark.skipif(not FOLDER, reason="GPUENV_TEST_PROJECTS names no folder of projects")
 
@@ -55,14 +56,13 @@ def test_a_project_gives_a_sound_plan_or_a_reason(only_pypi, folder):
     run = only_pypi.gpuenv("setup", folder, only_pypi.home / "env", *options)
     print(run.out)
     assert listing(folder) == before
-    try:
-        project = read(folder, {}, on=machine(GPU, DRIVER))
-    except BadInput as refusal:
-        assert run.json["error"] == str(refusal.text)
+    if run.code == 2:
+        assert str(folder) in run.json["error"]
         return
+    project = read(folder, {}, on=machine(GPU, DRIVER))
     if run.code != 0:
         assert run.json["error"]
-        is_the_machines = run.json["findings"] or "could not be reached" in run.json["error"]
+        is_the_machines = run.json["findings"] or re.search(r"at https://(?!pypi)\S+ could not be", run.json["error"])
         pythons = [
             python
             for python in ("3.12", "3.11", "3.10", "3.9", "3.8")
@@ -87,7 +87,7 @@ def test_a_project_gives_a_sound_plan_or_a_reason(only_pypi, folder):
         elif name not in planned:
             assert name in built or name in notes or framework_of(name) or is_cuda_package(name), line
     locked = {}
-    for line in map(Requirement, project.preferred):
+    for line in map(Requirement, project.preferred_for(environments[0]["python_version"])):
         locked.setdefault(line.name, set()).update(Version(Version(pin.version).public) for pin in line.specifier)
     moved = [name for name in locked.keys() & planned.keys() if planned[name] not in locked[name]]
     assert all(is_cuda_package(name) or name == "pip" for name in moved) or "→" in notes, moved

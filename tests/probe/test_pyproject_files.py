@@ -338,7 +338,8 @@ def test_a_negated_marker_holds_just_where_the_marker_does_not(python, system):
 def test_uvs_lock_gives_versions_and_what_a_git_package_needs(tmp_path, named):
     project = read(tmp_path, {"pyproject.toml": LOCKED, "uv.lock": UV_LOCK, ".python-version": "3.10\n"}, named)
     assert wanted(project) == ["ftfy", "numpy"]
-    assert {"ftfy==6.1.0", 'numpy==2.2.6; python_version == "3.10"'} < set(project.preferred)
+    assert set(project.preferred_for("3.10")) == {"ftfy==6.1.0", "gradio==4.0.0", "numpy==2.2.6"}
+    assert set(project.preferred_for("3.12")) == {"ftfy==6.1.0", "gradio==4.0.0", "numpy==2.3.1"}
     assert "clip @ git+https://git.example/clip.git@0123abcd" in said(project.notes)
     assert "s3cret" not in str(project)
     assert project.excluded == ("app", "clip")

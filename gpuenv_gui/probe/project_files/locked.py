@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import parse_qs
 
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from gpuenv_gui.host import disk
 from gpuenv_gui.model.errors import BadInput
@@ -45,10 +45,12 @@ class Locked:
     def choose(self, project: str, parts: Sequence[tuple[str, str]]) -> None:
         self.choices = {f"{kind}-{len(project)}-{project}-{name}" for kind, name in parts}
 
-    def versions(self, project: str, parts: Sequence[tuple[str, str]], python: str, platform: Platform) -> list[str]:
-        """Return the lock's versions, newest Python's first. One that holds for some Pythons alone has a marker."""
+    def versions(
+        self, project: str, parts: Sequence[tuple[str, str]], python: str, platform: Platform
+    ) -> dict[str, list[str]]:
+        """Return the lock's pins. Where a package has several, each comes with the Pythons that it is for."""
         if not (self.document and self.lock):
-            return []
+            return {}
         extras, groups = ([part for kind, part in parts if kind == wanted] for wanted in ("extra", "group"))
         pythons: dict[tuple[str, str], list[str]] = defaultdict(list)
         with _misshapen(self.document):
@@ -63,10 +65,10 @@ class Locked:
                 if len(self.entries[package.name]) == 1:
                     pythons.setdefault((package.name, str(package.version)), [])
             counts = Counter(name for name, _ in pythons)
-            return [
-                str(Requirement(f"{name}=={version}" + (_only_for(served) if counts[name] > 1 else "")))
+            return {
+                f"{name}=={Version(version)}": served if counts[name] > 1 else []
                 for (name, version), served in pythons.items()
-            ]
+            }
 
     def pinned(self, dependency: Dependency) -> Dependency:
         """Return a dependency on a repository with the commit that is locked."""
@@ -175,10 +177,6 @@ def _misshapen(document: Node) -> Iterator[None]:
 
 def _is_from_index(package: LockedPackage) -> bool:
     return package.source_kind == "registry" and bool(package.version)
-
-
-def _only_for(pythons: list[str]) -> str:
-    return " ; " + " or ".join(f'python_version == "{python}"' for python in pythons)
 
 
 def _named(edge: Node) -> Dependency:

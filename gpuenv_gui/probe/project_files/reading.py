@@ -146,8 +146,12 @@ def _read_package(
     for group in groups:
         gathering.add(manifest.groups[group], manifest, extras, frozenset())
     project = gathering.project()
-    preferred = tuple(locked.versions(manifest.name, selection.parts, project.python, gathering.platform))
-    return replace(project, preferred=preferred, python_version=_pinned_python(manifest, project.python))
+    pins = locked.versions(manifest.name, selection.parts, project.python, gathering.platform)
+    forks = tuple((pin, python) for pin, pythons in pins.items() for python in pythons)
+    if python := _pinned_python(manifest, project.python):
+        text = msg("Python {python} is tried first, since .python-version names it.", python=python)
+        project = replace(project, explanations=(*project.explanations, text))
+    return replace(project, preferred=tuple(pins), forks=forks, python_version=python)
 
 
 def _explanations(manifest: Manifest, locked: Locked, selection: Selection) -> Iterator[Text]:
