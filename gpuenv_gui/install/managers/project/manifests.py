@@ -20,13 +20,24 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+_INTRODUCED_TABLE = re.compile(r"""(?m)^((?:[ \t]*(?:#.*)?\n){1,200})([ \t]*\[\[?[\w."' -]+\]\]?[ \t]*(?:#.*)?)$""")
 _NAME_AND_EXTRAS = re.compile(r"\s*[\w.-]+\s*(\[[^]]*\])?")
 
 
 class Manifest:
     def __init__(self, path: Path, before: bytes) -> None:
         self.path, self.before = path, before
-        self.document: Any = tomlkit.parse(plain_text(before))
+        self.load(plain_text(before))
+
+    def load(self, text: str) -> None:
+        """Parse the text, with the comments above each table set aside: tomlkit would put new keys below them."""
+        self._introductions: list[str] = []
+
+        def set_aside(found: re.Match[str]) -> str:
+            self._introductions.append(found[1])
+            return f"{found[2]}#gpuenv-{len(self._introductions) - 1}"
+
+        self.document: Any = tomlkit.parse(_INTRODUCED_TABLE.sub(set_aside, text))
 
     def get(self, *keys: str) -> Any:
         found = self.document
@@ -54,7 +65,11 @@ class Manifest:
 
     @property
     def text(self) -> str:
-        return tomlkit.dumps(self.document)
+        left = dict(enumerate(self._introductions))
+        text = re.sub(
+            r"(?m)^\n*(.*)#gpuenv-(\d+)$", lambda found: left.pop(int(found[2]), "") + found[1], self.document.as_string()
+        )
+        return text + "".join(comment for comment in left.values() if comment.strip())  # of tables that are gone
 
     @property
     def after(self) -> bytes:
@@ -203,4 +218,4 @@ def append_table(manifest: Manifest, keys: Sequence[str], values: Mapping[str, o
         return
     # As text at the end of the file, where it can't come between a table and the comment above it.
     lines = "".join(f"{key} = {tomlkit.item(value).as_string()}\n" for key, value in values.items())
-    manifest.document = tomlkit.parse(f"{manifest.text.rstrip()}\n\n[[{'.'.join(keys)}]]\n{lines}")
+    manifest.load(f"{manifest.text.rstrip()}\n\n[[{'.'.join(keys)}]]\n{lines}")
