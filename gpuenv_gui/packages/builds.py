@@ -73,6 +73,15 @@ def pins(framework: str, version: str, system: System, *, proven: bool = False) 
     return found
 
 
+def add_on_releases(framework: str, version: str, cuda: str) -> dict[str, str]:
+    """Return specifiers by package, for the add-ons whose metadata does not say which builds they go with."""
+    found: dict[str, str] = {}
+    for row in entry_of(framework).table("add_ons"):
+        if within(version, row["versions"]) and within(cuda, row["cuda"]):
+            found.setdefault(row["package"], specifier(row["specifier"]))
+    return found
+
+
 def _build(entry: Package, version: str, row: dict[str, str]) -> Build:
     variant = f"cu{row['cuda'].replace('.', '')}"
     defect = next((defect for defect in entry.table("defects") if within(version, defect["versions"])), {})

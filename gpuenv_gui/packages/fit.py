@@ -37,6 +37,28 @@ def fitting_builds(
     return sorted(builds, key=lambda build: _merit(build, machine), reverse=True)
 
 
+def nearest_builds(
+    machine: Machine, python_version: str | None, framework: str, installed: str, version: str | None = None
+) -> list[Build]:
+    """Return the builds that serve the most GPUs: first those that serve them best, then the nearest to `installed`.
+
+    Of another series the last patch release comes first, and of two series that are equally near, the later.
+    """
+    own = candidates(framework, installed.partition("+")[0]) if version is None else []
+    known = dict.fromkeys((*candidates(framework, version), *own))
+    builds = [build for build in known if not obstacles(build, machine, python_version)]
+    most = max((tuple(map(bool, _coverage(build, machine))) for build in builds), default=None)
+    builds = [build for build in builds if tuple(map(bool, _coverage(build, machine))) == most]
+    series = sorted({release(installed), *(release(build.version) for build in builds_of(framework))})
+
+    def nearness(build: Build) -> tuple[object, ...]:
+        is_same = parts(build.version)[:3] == parts(installed)[:3]
+        distance = abs(series.index(release(build.version)) - series.index(release(installed)))
+        return _coverage(build, machine), is_same, build.defect != "search", -distance, _merit(build, machine)
+
+    return sorted(builds, key=nearness, reverse=True)
+
+
 def candidates(framework: str, version: str | None) -> list[Build]:
     """Return the builds of a release (2.10.1), a series (2.10 or 2.10.*), or a variant (2.7.1+cu128)."""
     builds = [build for build in builds_of(framework) if build.confirmed]

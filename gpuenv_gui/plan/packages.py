@@ -1,6 +1,6 @@
 """Repairs the packages around a framework that stays: NumPy, its companions, or a damaged copy of itself."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from packaging.requirements import Requirement
 
@@ -8,7 +8,7 @@ from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.requirements import Demand, can_agree, demands, dependencies_of
-from gpuenv_gui.model.text import msg
+from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.packages.builds import index_of_variant, known_build
 from gpuenv_gui.packages.frameworks import is_cuda_package
 from gpuenv_gui.packages.recipes import only_variant
@@ -51,7 +51,6 @@ def clash_with_others(
     ]
     if not clashes:
         return None
-    names = {"framework": subject.framework.title, "others": ", ".join(sorted({demand.by for demand, _ in clashes}))}
     seen = [
         msg(
             "{other} requires {theirs}, but the repair needs {ours}.",
@@ -61,6 +60,11 @@ def clash_with_others(
         )
         for demand, ours in clashes
     ]
+    return would_break(subject, {demand.by for demand, _ in clashes}, seen)
+
+
+def would_break(subject: Subject, others: Iterable[str], seen: Iterable[Text]) -> Finding:
+    names = {"framework": subject.framework.title, "others": ", ".join(sorted(others))}
     title = msg("Repairing {framework} would break {others}", **names)
     advice = msg(
         "Uninstall {others}, repair again, and then install a release that fits. Or give {framework} an environment "

@@ -1,25 +1,31 @@
 """Puts a build that fits in the place of one that can't use this machine's GPU."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
+from packaging.requirements import Requirement
 
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.components import are_twins, components, default_wheel, wheel_libraries
+from gpuenv_gui.knowledge.cuda import cudnn_satisfies
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.hook import Hook
 from gpuenv_gui.model.plan import Proposal
-from gpuenv_gui.model.requirements import Demand, demands, dependencies_of
+from gpuenv_gui.model.requirements import Demand, allows, can_agree, demands, dependencies_of
+from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major, parts, release, short
 from gpuenv_gui.packages.alternatives import needed_driver
 from gpuenv_gui.packages.builds import builds_of
 from gpuenv_gui.packages.entries import entry_of
-from gpuenv_gui.packages.fit import fitting_builds
+from gpuenv_gui.packages.fit import nearest_builds
 from gpuenv_gui.packages.frameworks import cuda_packages_of, is_cuda_package, new_hook
 from gpuenv_gui.packages.recipes import Recipe, only_variant, recipe_for
-from gpuenv_gui.plan.packages import clash_with_others
+from gpuenv_gui.plan.candidates import Candidate, Decided, Problem, can_move, moves_for_pins
+from gpuenv_gui.plan.followers import followers, lacks_add_ons, majors_in_use
+from gpuenv_gui.plan.packages import clash_with_others, would_break
 from gpuenv_gui.plan.wheels import different_files
 
 _OF_THE_BUILD = (
@@ -36,76 +42,142 @@ def needs_another_build(finding: Finding) -> bool:
     return finding.code in _OF_THE_BUILD and finding.severity == "error" and not finding.components
 
 
-def replace_build(subject: Subject, findings: Sequence[Finding]) -> Proposal:
-    """Propose the best build that breaks no other package."""
+def replace_build(subject: Subject, findings: Sequence[Finding], decided: Decided) -> Problem:
+    """Return the builds that could take the place of one that can't use the GPU."""
     causes = tuple(filter(needs_another_build, findings))
     if _is_beyond_the_tables(subject) and all(cause.code == "cpu-only-build" for cause in causes):
         title = msg("{framework} is newer than our tables", framework=subject.framework.title)
         advice = msg(
             "Which of its GPU builds fits is not known here. Install one as its maker describes, and check again."
         )
-        return Proposal(obstacles=(subject.finding("not-checked", "framework", title, advice, severity="warning"),))
-    loosened, demanded = _loosened(subject), demands(subject.environment)
-    python = short(subject.environment.python_version or "")
-    clashes = []
-    for build in _choices(subject, python):
-        recipe = recipe_for(
-            build, subject.machine, python, [companion.name for companion in subject.framework.companions]
-        )
+        return Problem(subject, (), (subject.finding("not-checked", "framework", title, advice, severity="warning"),))
+    problem = with_builds(subject, builds_near(subject), decided)
+    return replace(problem, obstacles=problem.obstacles or (() if problem.candidates else causes), causes=causes)
+
+
+def builds_near(subject: Subject, version: str | None = None) -> list[Build]:
+    """Return the builds that fit the machine, nearest first."""
+    framework, python = subject.framework, short(subject.environment.python_version or "")
+    return nearest_builds(subject.machine, python, framework.name, framework.version, version)
+
+
+def is_installed(build: Build, framework: Framework) -> bool:
+    if not (framework.cuda and parts(build.version)[:3] == parts(framework.version)[:3]):
+        return False
+    compared = 2 if entry_of(framework.name).one_build_per_cuda_minor else 1
+    return parts(build.cuda)[:compared] == parts(framework.cuda)[:compared]
+
+
+def with_builds(subject: Subject, builds: Sequence[Build], decided: Decided) -> Problem:
+    """Return a candidate for each of these builds that the other packages allow, with the least change first."""
+    environment, framework = subject.environment, subject.framework
+    own, (demanded, unmet) = _with_dependencies(subject), _demands(environment)
+    python = short(environment.python_version or "")
+    companions = [companion.name for companion in framework.companions]
+    candidates, clashes = [], []
+    for build in builds:
+        recipe = recipe_for(build, subject.machine, python, companions)
+        proposal = _proposal(subject, build, recipe, own, demanded)
         cudnn = [f"nvidia-cudnn-cu{major(build.cuda)}{build.cudnn_range or f'>={build.cudnn}'}"] if build.cudnn else []
-        wanted = [only_variant(line, build) for line in recipe.requirements]
-        clash = clash_with_others(subject, [*wanted, *cudnn], loosened, demanded)
-        if clash := clash or _clash_with_neighbour(subject, build):
+        wanted = [*proposal.requirements, *cudnn]
+        pinning = moves_for_pins(environment, wanted, own, demanded, decided)
+        moves = {move.name: move for move in pinning} | followers(subject, build, own, pinning)
+        clash = clash_with_others(subject, wanted, {*own, *moves}, demanded) or _clash_with_neighbour(subject, build)
+        if not clash and (stuck := [move for move in moves.values() if not can_move(environment, move.name, decided)]):
+            clash = would_break(subject, [move.name for move in stuck], [move.why for move in stuck])
+        if clash:
             clashes.append(clash)
         else:
-            return _proposal(subject, build, recipe, loosened, demanded)
-    return Proposal(obstacles=tuple(clashes[:1]) or causes)
+            candidate = Candidate(proposal, tuple(moves.values()), build)
+            still_unmet = sum(not can_agree(demand.specifier, f"=={build.version}") for demand in unmet[build.package])
+            candidates.append((_cost(subject, build, recipe, candidate, still_unmet), candidate))
+    candidates.sort(key=lambda pair: pair[0])
+    return Problem(subject, tuple(candidate for _, candidate in candidates), tuple(clashes[:1]))
+
+
+def _cost(subject: Subject, build: Build, recipe: Recipe, candidate: Candidate, unmet: int) -> tuple[int, ...]:
+    """Return what speaks against a build, the weightiest first. Among equals, the nearest stays ahead."""
+    framework = subject.framework
+    majors = majors_in_use(subject)
+    is_other_release = parts(build.version)[:3] != parts(framework.version)[:3]
+    lenders = (other.cuda for other in _lending_neighbours(subject) if other.cuda)
+    # Where the libraries are another framework's, a release that was made for them is the safer choice.
+    is_ahead = not build.brings_libraries and any(release(build.cuda) > release(cuda) for cuda in lenders)
+    return (
+        major(framework.cuda or "") in majors and major(build.cuda) != major(framework.cuda or ""),
+        lacks_add_ons(subject, build, candidate.moves),
+        unmet + sum(not entry_of(move.name.replace("-", "_")).is_listed for move in candidate.moves),
+        is_other_release,
+        is_other_release and bool(recipe.conda or recipe.needs_toolkit),
+        is_other_release and is_ahead,
+        bool(majors) and major(build.cuda) not in majors,
+    )
+
+
+def _demands(environment: Environment) -> tuple[dict[str, list[Demand]], dict[str, list[Demand]]]:
+    """Return the demands that bind a repair, and apart from them those that are broken already."""
+    binding: dict[str, list[Demand]] = defaultdict(list)
+    broken: dict[str, list[Demand]] = defaultdict(list)
+    for name, demanded in demands(environment).items():
+        installed = environment.distribution(name)
+        for demand in demanded:
+            is_broken = installed and not allows(Requirement(name + demand.specifier), installed.version)
+            (broken if is_broken else binding)[name].append(demand)
+    return binding, broken
 
 
 def _is_beyond_the_tables(subject: Subject) -> bool:
     return release(subject.framework.version) > release(builds_of(subject.framework.name)[-1].version)
 
 
-def _clash_with_neighbour(subject: Subject, build: Build) -> Finding | None:
-    """Return a finding if another framework here uses another major release of CUDA.
+def _lending_neighbours(subject: Subject) -> list[Framework]:
+    """Return the other frameworks that load NVIDIA's wheels."""
+    others = (other for other in subject.environment.frameworks if other.name != subject.framework.name)
+    return [other for other in others if any(library.owner for library in other.libraries)]
+
+
+def can_share(build: Build, other: Framework) -> bool:
+    """Tell whether the build and this other framework can have their libraries in one environment.
 
     Wheels for two of CUDA's majors overwrite or displace each other.
     """
-    for other in subject.environment.frameworks:
-        uses_wheels = other is not subject.framework and any(library.owner for library in other.libraries)
-        shares_cudnn = build.cudnn and other.cudnn_library
+    shares_cudnn = build.cudnn and other.cudnn_library
+    if major(other.cuda or "") != major(build.cuda):
         pairs = ((other.name, other.cuda or ""), (build.framework, build.cuda))
-        displaces = any(entry_of(name).prefers_older_wheels(cuda) for name, cuda in pairs)
-        if uses_wheels and major(other.cuda or "") != major(build.cuda) and (shares_cudnn or displaces):
-            seen = msg(
-                "{other} uses CUDA {theirs}, and {build} needs CUDA {ours}.",
-                other=other.title,
-                theirs=other.cuda,
-                build=build.title,
-                ours=build.cuda,
-            )
+        return not (shares_cudnn or any(entry_of(name).prefers_older_wheels(cuda) for name, cuda in pairs))
+    if not (build.cudnn and shares_cudnn and other.cudnn_wanted):
+        return True
+    is_pinned = build.brings_libraries or "==" in build.cudnn_range
+    same_major = major(build.cudnn) == major(other.cudnn_wanted)
+    return same_major and (not is_pinned or cudnn_satisfies(build.cudnn, other.cudnn_wanted))
+
+
+def _clash_with_neighbour(subject: Subject, build: Build) -> Finding | None:
+    for other in _lending_neighbours(subject):
+        if not can_share(build, other):
+            names = {"other": other.title, "build": build.title}
+            if major(other.cuda or "") == major(build.cuda):
+                names |= {"theirs": other.cudnn_wanted or "", "ours": build.cudnn or ""}
+                seen = msg("{other} needs cuDNN {theirs}, and {build} needs cuDNN {ours}.", **names)
+            else:
+                names |= {"theirs": other.cuda or "", "ours": build.cuda}
+                seen = msg("{other} uses CUDA {theirs}, and {build} needs CUDA {ours}.", **names)
             return different_files(subject, other.title, [seen])
     return None
 
 
-def _loosened(subject: Subject) -> set[str]:
+def _with_dependencies(subject: Subject) -> set[str]:
     """Return the framework and all that is there for its sake."""
     environment, framework = subject.environment, subject.framework
     own = {framework.distribution, *framework.overwritten, *(companion.name for companion in framework.companions)}
     own |= cuda_packages_of(framework, environment)
-    # Another framework may load a wheel without requiring it.
-    others = [other for other in environment.frameworks if other is not framework]
-    lent = {library.owner for other in others for library in other.libraries}
-    lent |= {other.distribution for other in others}
-    return {name for name in dependencies_of(own, environment) if name not in lent}
+    others = {other.distribution for other in environment.frameworks if other.name != framework.name}
+    return dependencies_of(own, environment) - others
 
 
-def _choices(subject: Subject, python: str) -> list[Build]:
-    """Return the builds to try: only the installed version's if it fits, as extensions are compiled against it."""
-    fitting = fitting_builds(subject.machine, python, subject.framework.name)
-    installed = parts(subject.framework.version)[:3]
-    same = [build for build in fitting if parts(build.version)[:3] == installed]
-    return same or sorted(fitting, key=lambda build: release(build.version) != installed[:2])
+def _lent(subject: Subject) -> set[str]:
+    """Return the wheels that another framework loads, which it may do without requiring them."""
+    return {library.owner for other in _lending_neighbours(subject) for library in other.libraries if library.owner}
 
 
 def _proposal(
@@ -115,15 +187,15 @@ def _proposal(
     variants = {framework.distribution, *framework.overwritten} - {build.package}
     # One with separate parts is the same for every CUDA. The others' variants can share a version number.
     own = (build.package, *(companion.name for companion in framework.companions))
+    lent = _lent(subject)
+    unneeded = set(filter(is_cuda_package, loosened)) - lent - _kept_for_packages(subject, build)
     return Proposal(
         tuple(only_variant(line, build) for line in recipe.requirements),
         hooks=_hooks(subject, build, recipe),
         reinstall=() if entry_of(framework.name).parts else own,
-        retired=(
-            *sorted(variants),
-            *sorted(set(filter(is_cuda_package, loosened)) - _kept_for_packages(subject, build)),
-        ),
-        loosened=tuple(sorted(loosened - variants)),
+        retired=(*sorted(variants), *sorted(unneeded)),
+        # A build that pins its libraries takes the other frameworks along, which `can_share` has allowed.
+        loosened=tuple(sorted(loosened - variants - (set() if build.brings_libraries else lent))),
         index_urls=(recipe.index_url,) if recipe.index_url else (),
         find_links=(recipe.find_links,) if recipe.find_links else (),
         notes=(*_notes(subject, build, recipe), *_left_wanting(build, variants, demanded, loosened)),
@@ -162,11 +234,7 @@ def _notes(subject: Subject, build: Build, recipe: Recipe) -> Iterator[Text]:
     if parts(build.version)[:3] == parts(framework.version)[:3]:
         yield msg("{old} keeps its version, and becomes the build for CUDA {cuda}.", **names)
     else:
-        yield msg(
-            "We know of no build of {old} that fits this computer, so it is replaced with {new} for CUDA {cuda}. "
-            "Packages that were compiled for the old version will have to be reinstalled.",
-            **names,
-        )
+        yield msg("{old} is replaced with {new} for CUDA {cuda}.", **names)
     if not subject.machine.driver.works:
         yield msg("That build needs {driver}.", driver=needed_driver(build, subject.machine))
     yield from entry_of(framework.name).porting_notes(framework.version, build.version)

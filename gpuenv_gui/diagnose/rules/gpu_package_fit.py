@@ -39,7 +39,8 @@ def check_gpu(subject: Subject, package: GpuPackage) -> Iterator[Finding]:
             holds = msg("The build was made with CUDA {cuda}, which has no code for it.", cuda=package.cuda)
         seen = [msg("The GPU has compute capability {capability}.", capability=gpus[gpu]), holds]
         code = "gpu-too-old" if fit == "gpu-too-old" else "gpu-too-new"
-        yield subject.finding(code, "framework", title, advice, seen, severity=severity)
+        another = [package.distribution]
+        yield subject.finding(code, "framework", title, advice, seen, severity=severity, requirements=another)
 
 
 def check_driver(subject: Subject, package: GpuPackage) -> Iterator[Finding]:
@@ -65,7 +66,9 @@ def check_driver(subject: Subject, package: GpuPackage) -> Iterator[Finding]:
         cuda=driver.cuda,
     )
     advice = paragraph([guidance.advice, instead])
-    yield subject.finding("driver-too-old", "driver", title, advice, seen, actions=guidance.actions)
+    yield subject.finding(
+        "driver-too-old", "driver", title, advice, seen, actions=guidance.actions, requirements=[package.distribution]
+    )
 
 
 def _fit(package: GpuPackage, capability: str) -> cuda.CodeFit | None:

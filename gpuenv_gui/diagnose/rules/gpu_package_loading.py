@@ -16,11 +16,11 @@ from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK, title_of
 
 
 def check_build(subject: Subject, package: GpuPackage) -> Iterator[Finding]:
-    name = package.title
+    name, again = package.title, [package.distribution]
     if package.damage:
         advice = msg("Uninstall {package}, and install it again.", package=package.distribution)
         title = msg("{framework} is damaged", framework=name)
-        yield subject.finding("install-damaged", "framework", title, advice, [package.damage])
+        yield subject.finding("install-damaged", "framework", title, advice, [package.damage], requirements=again)
     elif package.built_for_python:
         python = short(subject.environment.python_version or "")
         title = msg(
@@ -104,9 +104,8 @@ def _mismatch(subject: Subject, package: GpuPackage, framework: Framework, seen:
     is_lazy = not package.missing_from_framework and all(missing.are_lazy for missing in package.missing_symbols)
     if is_lazy:
         seen.append(msg("It loads, and stops the program when one of them is called."))
-    return subject.finding(
-        "package-conflict", "framework", title, advice, seen, severity="warning" if is_lazy else "error"
-    )
+    finding = subject.finding("package-conflict", "framework", title, advice, seen, requirements=[package.distribution])
+    return replace(finding, severity="warning") if is_lazy else finding
 
 
 def _declared(subject: Subject, package: GpuPackage) -> list[Text]:
@@ -167,4 +166,5 @@ def _too_old(subject: Subject, package: GpuPackage, library: Library) -> Finding
         "what brought this copy.",
         package=package.distribution,
     )
-    return subject.finding("cuda-library-conflict", link_of(library.component), title, advice, seen)
+    link = link_of(library.component)
+    return subject.finding("cuda-library-conflict", link, title, advice, seen, requirements=[package.distribution])

@@ -7,10 +7,12 @@ from msgspec.structs import replace
 from gpuenv_gui.diagnose.package_rules import rules_of
 from gpuenv_gui.diagnose.rules import gpu_package_fit, gpu_package_loading, gpu_package_requirements
 from gpuenv_gui.diagnose.subject import Subject
+from gpuenv_gui.knowledge.publishers import publishers_of
+from gpuenv_gui.model.dependents import name_in
 from gpuenv_gui.model.finding import Finding, Severity, severity_rank
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.snapshot import Environment, GpuPackage
-from gpuenv_gui.model.text import msg
+from gpuenv_gui.model.text import msg, paragraph
 
 # In order of cause.
 _RULES = (
@@ -37,7 +39,7 @@ def check_gpu_packages(machine: Machine, environment: Environment, earlier: Sequ
     for package in environment.packages:
         subject = Subject(machine, environment, package)
         own = list(rules_of(package.name).check_add_on(subject, package))
-        yield from own
+        yield from (_offering_repair(environment, package, finding) for finding in own)
         if package.distribution in judged:
             continue
         of_framework = [finding for finding in errors if finding.framework in package.loads_after]
@@ -47,12 +49,27 @@ def check_gpu_packages(machine: Machine, environment: Environment, earlier: Sequ
             for finding in rule(subject, package)
             if not _is_said(finding, own) and not _repeats(package, finding, of_framework, earlier)
         ]
-        yield from general
+        yield from (_offering_repair(environment, package, finding) for finding in general)
         if not any(
             finding.code == "package-conflict" or finding.severity == "error"
             for finding in (*own, *general, *of_framework)
         ):
             yield from gpu_package_requirements.check_requirements(subject, package)
+
+
+def _offering_repair(environment: Environment, package: GpuPackage, finding: Finding) -> Finding:
+    """Keep the package among the finding's requirements only if a repair would look for another release of it."""
+    if finding.code == "cpu-only-build" and publishers_of(package.distribution):
+        finding = replace(finding, requirements=(package.distribution,))
+    if not finding.requirements:
+        return finding
+    matters = finding.severity == "error" or (finding.severity == "warning" and not package.is_auxiliary)
+    frameworks = filter(None, (environment.distribution(found.distribution) for found in environment.frameworks))
+    comes_with_framework = any(package.distribution in map(name_in, found.requires) for found in frameworks)
+    if not matters or comes_with_framework or package.site != environment.site:
+        return replace(finding, requirements=())
+    offer = msg("A repair looks for the nearest release of {package} that fits.", package=package.distribution)
+    return replace(finding, advice=paragraph([finding.advice, offer]))
 
 
 def _is_said(finding: Finding, own: Sequence[Finding]) -> bool:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from gpuenv_gui.diagnose.add_on_findings import cuda_torch, without_cuda
 from gpuenv_gui.diagnose.package_rules import PackageRules
 from gpuenv_gui.diagnose.subject import Subject
@@ -22,7 +24,8 @@ class Rules(PackageRules):
         upgrade = msg("Install its newest release, and check again.")
         if package.cuda_build is False:
             # Releases before 0.43 hold Linux's libraries alone, and pip installs them on Windows too.
-            yield without_cuda(subject, msg("It has no CUDA library for this operating system."), upgrade, [_UPGRADE])
+            lacking = msg("It has no CUDA library for this operating system.")
+            yield replace(without_cuda(subject, lacking, upgrade, [_UPGRADE]), requirements=(package.distribution,))
             return
         if "lacks" not in package.facts or not package.cuda_build:
             return
@@ -43,4 +46,7 @@ class Rules(PackageRules):
             nearest = min(same_major, key=lambda cuda: abs(release(cuda)[1] - release(wanted)[1]))
             instead = msg("Or set BNB_CUDA_VERSION to {value}.", value=nearest.replace(".", ""))
             advice = paragraph([advice, instead])
-        yield subject.finding("package-conflict", "framework", title, advice, seen, actions=[_UPGRADE] * is_outdated)
+        finding = subject.finding(
+            "package-conflict", "framework", title, advice, seen, actions=[_UPGRADE] * is_outdated
+        )
+        yield replace(finding, requirements=(package.distribution,))

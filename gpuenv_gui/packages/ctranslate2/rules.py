@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from gpuenv_gui.diagnose.add_on_findings import without_cuda
 from gpuenv_gui.diagnose.package_rules import PackageRules
 from gpuenv_gui.diagnose.subject import Subject
@@ -18,9 +20,8 @@ class Rules(PackageRules):
         seen = msg("Its library holds no GPU code.")
         if subject.machine.processor == "x86_64":
             advice = msg("Install PyPI's wheel of it, which has CUDA, and check again.")
-            yield without_cuda(
-                subject, seen, advice, [RunPython("-m pip install --force-reinstall --no-deps ctranslate2")]
-            )
+            again = RunPython("-m pip install --force-reinstall --no-deps ctranslate2")
+            yield replace(without_cuda(subject, seen, advice, [again]), requirements=(package.distribution,))
         else:
             yield without_cuda(
                 subject, seen, msg("Its wheels for this processor lack CUDA. Compile it with WITH_CUDA=ON.")

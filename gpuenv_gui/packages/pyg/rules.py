@@ -33,7 +33,8 @@ class Rules(PackageRules):
             title = msg("{package} {version} does not match {framework}", **names)
             cudas = {"theirs": package.cuda, "ours": torch.cuda}
             seen = msg("It was built for CUDA {theirs}, and PyTorch for CUDA {ours}.", **cudas)
-            yield subject.finding("package-conflict", "framework", title, advice, [seen], actions=actions)
+            finding = subject.finding("package-conflict", "framework", title, advice, [seen], actions=actions)
+            yield replace(finding, requirements=(package.distribution,))
 
     def reviewed(self, subject: Subject, package: GpuPackage, finding: Finding) -> Finding:
         return replace(finding, actions=_reinstall(subject, package)) if finding.code == "package-conflict" else finding
