@@ -19,6 +19,8 @@ from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import msg
 
 PYPI = "https://pypi.org/simple"
+# A set-up passes on in these variables what a project says of its indexes and pip has no setting for.
+PACKAGE_INDEXES, FIRST_INDEX = "_GPUENV_PACKAGE_INDEXES", "_GPUENV_FIRST_INDEX"
 _LARGEST_NUMBER = 86_400
 
 
@@ -38,6 +40,8 @@ class Sources(Record, frozen=True):
     torch_mirror: str | None = None
     conda_mirror: str | None = None
     cache: str | None = None  # a folder in which several runs of the resolver share what they have fetched
+    package_indexes: tuple[tuple[str, str], ...] = ()  # these two as in Project
+    first_index: bool = False
 
     @property
     def name(self) -> str:
@@ -47,7 +51,7 @@ class Sources(Record, frozen=True):
         """Return the name and password that were given for this very server."""
         server = attrgetter("scheme", "hostname", "port")
         places = (self.index_url, *self.extra_urls, *self.find_links, self.torch_mirror, self.conda_mirror)
-        for source in map(urlsplit, filter(None, places)):
+        for source in map(urlsplit, filter(None, (*places, *dict(self.package_indexes).values()))):
             if source.username and server(source) == server(urlsplit(url)):
                 return unquote(source.username), unquote(source.password or "")
         return None
@@ -71,11 +75,14 @@ def sources_for(host: Host, prefix: str, options: IndexOptions) -> Sources:
         index, links = None, list(filter(local_path, links))
     if index is None and not links:
         raise BadInput(msg("With no package index to ask, a folder of wheels is needed: give one with --find-links."))
+    tied = (pair.partition("=") for pair in host.environ.get(PACKAGE_INDEXES, "").split())
     return replace(
         _connection(settings, options),
         index_url=index,
         extra_urls=tuple(extras) if index else (),
         find_links=tuple(links),
+        package_indexes=tuple((name, checked_index(url)) for name, _, url in tied) if index else (),
+        first_index=FIRST_INDEX in host.environ,
     )
 
 

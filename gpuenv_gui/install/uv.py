@@ -52,7 +52,8 @@ def uv_compile(host: Host, sources: Sources, python: str | None, folder: Path, o
     """Resolve the input files in `folder` to its pylock.toml, from these sources."""
     words = ["pip", "compile", "--directory", str(folder), REQUIREMENTS, "-c", CONSTRAINTS, "--excludes", EXCLUDES]
     words += ["--format", "pylock.toml", "-o", LOCK, "--no-header", *options]
-    if sources.extra_urls:  # as pip chooses; with a single index it would only hide that the index refused access
+    # As pip chooses; with a single index it would only hide that the index refused access.
+    if sources.extra_urls and not sources.first_index:
         words += ["--index-strategy", "unsafe-best-match"]
     if cert := ca_bundle(host, sources):
         words.append(f"--cert={cert}")
