@@ -57,7 +57,7 @@ def _other_variants(subject: Subject, changes: Changes) -> Iterator[Loss]:
     user = subject.framework
     for change in changes.values():
         is_variant = change.name != user.distribution and re.fullmatch(entry_of(user.name).distributions, change.name)
-        if is_variant and (change.locked or change.name in user.overwritten):
+        if is_variant and (change.installed is None or change.name in user.overwritten):
             yield _over(change, user.distribution)
 
 

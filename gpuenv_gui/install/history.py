@@ -10,12 +10,13 @@ from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install import project_files
 from gpuenv_gui.install.journals import Journals, journal_folders, lock_within
-from gpuenv_gui.install.reverted import lost_changes
+from gpuenv_gui.install.reverted import idle_hooks, installed_versions, lost_changes
 from gpuenv_gui.install.transaction import aside_folder, discard_backup
-from gpuenv_gui.install.undo import backup_lost, is_in_place, require_undoable
+from gpuenv_gui.install.undo import backup_lost, is_in_place, probed_again, require_undoable
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.history import Repair, Standing
 from gpuenv_gui.model.journal import Journal
+from gpuenv_gui.model.plan import hook_title
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg
 
@@ -25,8 +26,12 @@ def repairs_of(host: Host, environment: Environment) -> Iterator[Repair]:
     journals = Journals(host, environment)
     running = journals.is_running()
     blocker = msg("Another repair of this environment is running.") if running else None
-    versions: dict[str, str | None] = {package.name: package.version for package in environment.distributions}
-    for journal in reversed(journals.all()):
+    found = journals.all()
+    versions: dict[str, str | None] = {}
+    if found and not environment.not_checked:
+        environment = probed_again(host, environment)
+        versions = installed_versions(environment)
+    for journal in reversed(found):
         standing, refusal, env_only = _standing(journal, running), None, False
         if standing in ("done", "interrupted"):
             lost = backup_lost(journal)
@@ -56,10 +61,12 @@ def _since(
     lines = [_what_became_of(name, versions.get(name), journal.installed_before.get(name)) for name in lost]
     lines += (msg("{path} is as it was before the repair.", path=file.path) for file in files)
     versions |= {name: journal.installed_before.get(name) for name in changed.keys() - lost}
+    is_whole = len(lines) == len(changed) + len(journal.project_files) and not journal.private_packages
+    for name in idle_hooks(journal, environment):
+        title = msg("The start-up hook for {framework} has stepped aside", framework=hook_title(environment, name))
+        lines.append(title)
     if not lines:
         return "done", ()
-    # A hook outlasts a sync, but does nothing without the packages that came with it.
-    is_whole = len(lines) == len(changed) + len(journal.project_files) and not journal.private_packages
     return "reverted" if is_whole else "partly-reverted", tuple(lines)
 
 

@@ -12,12 +12,25 @@ from packaging.utils import canonicalize_version
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.host.files import files_under, is_file_or_link, sha256_of
 from gpuenv_gui.host.safe_reads import read_text
-from gpuenv_gui.install.transaction import aside_folder, is_as_added
+from gpuenv_gui.install.transaction import aside_folder, is_as_added, is_untouched
 from gpuenv_gui.model.journal import AddedFile, Journal
 from gpuenv_gui.model.snapshot import Distribution, Environment
-from gpuenv_gui.probe.packages import has_size
+from gpuenv_gui.probe.hook import hook_package
+from gpuenv_gui.probe.packages import has_size, read_distributions
 
 _LARGE = 1 << 20
+
+
+def installed_versions(environment: Environment) -> dict[str, str | None]:
+    """Return the versions in the environment's own folder, even where a copy on PYTHONPATH hides one."""
+    return {package.name: package.version for package in read_distributions([environment.site])[0]}
+
+
+def idle_hooks(journal: Journal, environment: Environment) -> list[str]:
+    """Return the packages whose hook the repair wrote, and for which it has stepped aside since."""
+    names = (hook.framework for hook in environment.idle_hooks if hook.cause == "changed")
+    files = {Path(added.path).name: added for added in journal.added}
+    return [name for name in names if (own := files.get(f"{hook_package(name)}.pth")) and is_untouched(journal, own)]
 
 
 def lost_changes(journal: Journal, environment: Environment, versions: Mapping[str, str | None]) -> list[str]:

@@ -12,7 +12,7 @@ from gpuenv_gui.install import project_files
 from gpuenv_gui.install.journals import WORK_FOLDERS, Journals, work_folder
 from gpuenv_gui.install.ownership import Ownership
 from gpuenv_gui.install.preflight import require_unused, require_writable
-from gpuenv_gui.install.reverted import lost_changes, with_reinstalled_files
+from gpuenv_gui.install.reverted import installed_versions, lost_changes, with_reinstalled_files
 from gpuenv_gui.install.transaction import (
     aside_folder,
     awaiting_removal,
@@ -64,7 +64,7 @@ def undo(host: Host, environment: Environment, only: str | None = None, *, env_o
         if journal is not None:
             if only not in (None, journal.id):
                 raise Failure(msg("The latest repair is now another one, so nothing was changed: look again."))
-            environment = _probed_again(host, environment)
+            environment = probed_again(host, environment)
             revised = with_reinstalled_files(journal, environment)
             if env_only and journal.project_files:
                 revised = replace(revised, project_folder=None)
@@ -109,7 +109,7 @@ def recover(host: Host, environment: Environment) -> list[State]:
     journals = Journals(host, environment)
     ends: list[State] = []
     with journals.locked():
-        environment = _probed_again(host, environment)
+        environment = probed_again(host, environment)
         for journal in journals.unfinished():
             revised = with_reinstalled_files(journal, environment)
             shared = _shared_since(revised, environment)
@@ -135,7 +135,7 @@ def is_in_place(journal: Journal) -> bool:
     )
 
 
-def _probed_again(host: Host, environment: Environment) -> Environment:
+def probed_again(host: Host, environment: Environment) -> Environment:
     """Probe again, as a window may have been open for days. A Python that no longer starts is no obstacle."""
     now = probe_packages(host, environment.python)
     return environment if now.not_checked else now
@@ -178,7 +178,7 @@ def _objection(journal: Journal, environment: Environment, shared: set[Path]) ->
 
 
 def _fix_hint(journal: Journal, environment: Environment) -> list[Text]:
-    if not lost_changes(journal, environment, {item.name: item.version for item in environment.distributions}):
+    if not lost_changes(journal, environment, installed_versions(environment)):
         return []
     command = command_line(["gpuenv", "fix", "--python", environment.python], environment.on_windows)
     return [

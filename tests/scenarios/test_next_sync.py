@@ -134,6 +134,16 @@ def test_another_release_since_is_kept_and_fix_is_named(computer, served, synced
     assert "To repair the environment as it is now: gpuenv fix" in refused.json["error"]
 
 
+def test_a_hook_alone_is_not_in_place_once_a_sync_has_taken_its_files(computer, synced):
+    project = synced("onnxruntime-gpu")
+    pip(project, "install", *WHEELS, "nvidia-curand-cu12", "nvidia-cuda-nvrtc-cu12")
+    repair(computer, project)
+    assert latest(computer, project)["changes"] == ["Added a start-up hook"]
+    project.sync()
+    assert latest(computer, project)["state"] == "reverted"
+    assert latest(computer, project)["since"] == ["The start-up hook for ONNX Runtime has stepped aside"]
+
+
 def test_a_run_puts_an_unfit_wheel_back(computer, served, synced, wheels):
     served.add(wheels.cuda(CUDNN, OLD_CUDNN))
     old = [f"{name}=={version}" for name, version in {**PINS, CUDNN: OLD_CUDNN}.items()]
@@ -167,6 +177,8 @@ def test_another_release_is_a_loss_only_if_it_does_not_fit(computer, served, syn
     found = warning(computer, project)
     assert bool(found) == harmful
     assert not found or found["evidence"][0].endswith("which this GPU or driver can't run.")
+    uv_run(project)
+    assert (project.environment.site / f"torch-{locked}.dist-info").exists()
 
 
 def test_differences_in_other_packages_draw_no_warning(computer, synced):
@@ -245,4 +257,4 @@ def test_a_report_keeps_the_warning_and_hides_the_projects_place(computer, serve
     assert str(computer.home) not in text
     assert served.root not in text
     assert json.loads(text)["snapshot"]["environments"][0]["owner"]["tool"] == "uv"
-    assert "sync-reverts" in computer.gpuenv("report", "--from", saved, "--json").codes()
+    assert "sync-reverts" in computer.gpuenv("check", "--from", saved, "--json").codes()
