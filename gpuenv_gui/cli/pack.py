@@ -17,7 +17,7 @@ from gpuenv_gui.cli.options import (
     first_environment,
     index_options,
 )
-from gpuenv_gui.cli.recommend import recommendation
+from gpuenv_gui.cli.recommend import given_in
 from gpuenv_gui.cli.runner import Runner, say_dry_run
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
@@ -25,14 +25,18 @@ from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.hosts import sources_of
 from gpuenv_gui.model.pack import PackPlan, PackRequest
 from gpuenv_gui.model.quoting import command_line
+from gpuenv_gui.model.setup import Project
 from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.operations import pack
 from gpuenv_gui.operations.check import check
+from gpuenv_gui.plan.wanted import parse_package
 
 
 def add_commands(command: AddCommand) -> None:
     parser = command("pack", tr("download a set-up's or a repair's files for a computer that is offline"))
-    parser.add_argument("name", metavar="NAME[==VERSION]", nargs="?", help=tr("the framework to set up there"))
+    parser.add_argument(
+        "name", metavar="NAME[==VERSION]", nargs="?", help=tr("the framework or other package to set up there")
+    )
     parser.add_argument("folder", metavar="DIR", help=tr("the pack's folder"))
     about = tr("only save in DIR what this computer needs, for “gpuenv pack DIR” on one that is online")
     parser.add_argument("--request", action="store_true", help=about)
@@ -51,6 +55,7 @@ def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     if arguments.request:
         return _save(host, terminal, request, folder, dry_run=arguments.dry_run)
     plan, filled = Runner(host, arguments, terminal, pack.MakePack(request, folder), index_options(arguments)).run()
+    request = plan.request
     if filled:
         terminal.say(tr("The pack is ready in {path}", path=folder), style="green")
         terminal.say(tr("On the other computer, in the folder that you copy it into:"))
@@ -63,7 +68,10 @@ def _request(host: Host, arguments: Namespace, folder: Path) -> PackRequest:
     gpu, driver = arguments.gpu, arguments.driver
     options = replace(index_options(arguments), offline=arguments.request)
     if arguments.name is not None:
-        return pack.setup_request(host, recommendation(host, arguments, gpu), options)
+        wanted, given = parse_package(arguments.name), given_in(host, arguments, gpu)
+        if isinstance(wanted, Project):
+            return pack.package_request(host, wanted, given, options)
+        return pack.setup_request(host, given.choose(wanted), options)
     of_this_computer = arguments.request or arguments.python is not None
     if arguments.os or arguments.python_version or ((gpu or driver) and not of_this_computer):
         raise BadInput(msg("To describe another computer, also name a framework, as in “gpuenv pack torch DIR”."))

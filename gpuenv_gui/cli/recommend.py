@@ -3,47 +3,54 @@
 import sys
 from argparse import Namespace
 
-from gpuenv_gui.cli import documents, views
+from gpuenv_gui.cli import documents, recommend_package, views
 from gpuenv_gui.cli.documents import Document
-from gpuenv_gui.cli.options import AddCommand, add_python_choice, add_system
+from gpuenv_gui.cli.options import AddCommand, add_python_choice, add_source_options, add_system, index_options
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.errors import AmbiguousGpu
 from gpuenv_gui.model.machine import Machine
+from gpuenv_gui.model.setup import Project
 from gpuenv_gui.model.text import tr
-from gpuenv_gui.operations.recommend import recommend
+from gpuenv_gui.operations.recommend import Circumstances, circumstances
 from gpuenv_gui.packages.alternatives import Alternative, driver_range
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.recipes import Recipe, recipe_for
 from gpuenv_gui.plan.recommendation import Recommendation, install_commands
+from gpuenv_gui.plan.wanted import parse_package
 
 
 def add_commands(command: AddCommand) -> None:
-    parser = command("recommend", tr("choose a framework's newest build that fits; changes nothing"))
-    parser.add_argument("name", metavar="NAME[==VERSION]", help=", ".join(FRAMEWORK_TITLES))
+    parser = command("recommend", tr("choose a package's newest release and build that fit; changes nothing"))
+    about = tr("{names}, or any other package, for which the index is asked", names=", ".join(FRAMEWORK_TITLES))
+    parser.add_argument("name", metavar="NAME[==VERSION]", help=about)
     parser.add_argument("--gpu", metavar="NAME", help=tr("choose for this GPU model or compute capability"))
     parser.add_argument("--driver", metavar="V", help=tr("choose for this driver version"))
     add_system(parser)
     parser.set_defaults(run=run)
     add_python_choice(parser, tr("choose for this interpreter's or environment's Python"))
+    add_source_options(parser)
 
 
 def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
+    wanted = parse_package(arguments.name, framework_ranges=False)
     try:
-        result = recommendation(host, arguments, arguments.gpu)
+        given = given_in(host, arguments, arguments.gpu)
     except AmbiguousGpu as question:
-        result = recommendation(host, arguments, _ask(host, terminal, question))
+        given = given_in(host, arguments, _ask(host, terminal, question))
+    if isinstance(wanted, Project):
+        return recommend_package.run(host, arguments, terminal, wanted, given, index_options(arguments))
+    result = given.choose(wanted)
     terminal.document(_document(result))
     _show(terminal, result)
     return int(result.build is None or any(finding.severity == "error" for finding in result.findings))
 
 
-def recommendation(host: Host, arguments: Namespace, gpu: str | None) -> Recommendation:
-    return recommend(
+def given_in(host: Host, arguments: Namespace, gpu: str | None) -> Circumstances:
+    return circumstances(
         host,
-        arguments.name,
         gpu=gpu,
         driver=arguments.driver,
         system=arguments.os,

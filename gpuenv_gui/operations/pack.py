@@ -15,17 +15,31 @@ from gpuenv_gui.install.resolve import resolve
 from gpuenv_gui.model.errors import BadInput, Failure, Unsatisfiable
 from gpuenv_gui.model.finding import Diagnosis
 from gpuenv_gui.model.hosts import places_of, source_notes
+from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.pack import REQUEST, PackPlan, PackRequest
 from gpuenv_gui.model.plan import IndexOptions, Step
 from gpuenv_gui.model.progress import OnProgress, Progress
-from gpuenv_gui.model.setup import Constraints
+from gpuenv_gui.model.setup import Constraints, Project
 from gpuenv_gui.model.snapshot import Environment
-from gpuenv_gui.model.text import msg, nmsg, size_text, verbatim
+from gpuenv_gui.model.text import msg, nmsg, paragraph, size_text, verbatim
+from gpuenv_gui.model.versions import short
+from gpuenv_gui.operations.applications import files_to_pack, solve
 from gpuenv_gui.operations.downloads import rerouted
 from gpuenv_gui.operations.file_errors import file_errors
 from gpuenv_gui.operations.operation import Operation, PlanSection, PlanView
-from gpuenv_gui.plan.packs import environment_of, for_repair, for_setup, is_safe_request
+from gpuenv_gui.operations.recommend import Circumstances
+from gpuenv_gui.plan.packs import (
+    environment_of,
+    for_package,
+    for_repair,
+    for_setup,
+    is_safe_request,
+    require_only_wheels,
+)
 from gpuenv_gui.plan.recommendation import Recommendation
+from gpuenv_gui.plan.setup.obstacles import Blocked
+from gpuenv_gui.plan.setup.plans import EnvironmentPlan
+from gpuenv_gui.plan.setup.stacks import SetupConditions
 
 
 @dataclass
@@ -44,6 +58,8 @@ class MakePack(Operation[PackPlan, Path]):
             if (line.requirement, line.marker, line.hashes) not in known
         )
         proposal = replace(request.proposal, user_constraints=(*here, *there))
+        if request.machine:
+            return _plan_package(host, request, request.machine, Constraints(proposal.user_constraints), options)
         try:
             with file_errors():
                 found = resolve(host, environment_of(request), proposal, sources, request.target)
@@ -68,9 +84,12 @@ class MakePack(Operation[PackPlan, Path]):
             save_request(request, folder)
             on_progress(Progress("verify"))
             try:
-                resolve(
-                    host, environment_of(request), request.proposal, Sources(None, (), (str(folder),)), request.target
-                )
+                if request.machine:
+                    offline = IndexOptions(find_links=(str(folder),), offline=True)
+                    _solve(host, request, request.machine, Constraints(request.proposal.user_constraints), offline)
+                else:
+                    sources = Sources(None, (), (str(folder),))
+                    resolve(host, environment_of(request), request.proposal, sources, request.target)
             except Unsatisfiable as failure:
                 raise Failure(msg("The pack is not complete. {cause}", cause=failure.text)) from None
         return folder
@@ -93,6 +112,10 @@ def repair_request(host: Host, diagnosis: Diagnosis, environment: Environment, o
 
 def setup_request(host: Host, chosen: Recommendation, options: IndexOptions) -> PackRequest:
     return for_setup(chosen, _constraints(host, "", options))
+
+
+def package_request(host: Host, package: Project, given: Circumstances, options: IndexOptions) -> PackRequest:
+    return for_package(package, given.machine, given.python_version, _constraints(host, "", options))
 
 
 def save_request(request: PackRequest, folder: Path) -> None:
@@ -123,6 +146,40 @@ def request_to_install(folder: Path) -> PackRequest | None:
 
 def _constraints(host: Host, prefix: str, options: IndexOptions) -> Constraints:
     return configured_constraints(host, prefix, options, ("install", "download"))
+
+
+def _solve(
+    host: Host, request: PackRequest, machine: Machine, constraints: Constraints, options: IndexOptions
+) -> list[EnvironmentPlan]:
+    python = short(request.target.python_version) if request.target.python_version else None
+    package = Project("", request.proposal.requirements[:1])
+    return solve(host, package, SetupConditions(machine, (), python), constraints, options)
+
+
+def _plan_package(
+    host: Host, request: PackRequest, machine: Machine, constraints: Constraints, options: IndexOptions
+) -> PlanView[PackPlan]:
+    try:
+        plans = _solve(host, request, machine, constraints, options)
+    except Blocked as blocked:
+        causes = (msg("{title}. {advice}", title=one.title, advice=one.advice) for one in blocked.findings[:1])
+        lead = msg("No build of {wanted} fits that computer.", wanted=request.title)
+        raise Failure(paragraph([lead, *causes])) from None
+    for plan in plans:
+        for build, recipe in zip(plan.stack.builds, plan.stack.recipes, strict=True):
+            require_only_wheels(build, recipe)
+    with file_errors():
+        files = {file.filename: file for plan in plans for file in files_to_pack(host, machine, plan)}
+    target = replace(request.target, python_version=request.target.python_version or plans[0].stack.python_version)
+    view = _view_of(PackPlan(replace(request, target=target), tuple(files.values()), options))
+    warnings = [text for plan in plans for text in (*plan.goal.notes, *plan.add_ons.warnings)]
+    warnings += [
+        msg("The other computer has to compile {name}, for which the pack holds no compiler or toolkit.", name=one.name)
+        for plan in plans
+        for one in plan.add_ons.add_ons
+        if one.facts.compiles
+    ]
+    return replace(view, warnings=tuple(warnings))
 
 
 def _view_of(plan: PackPlan) -> PlanView[PackPlan]:

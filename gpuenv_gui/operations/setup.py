@@ -40,6 +40,7 @@ from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import short
 from gpuenv_gui.operations.add_on_applying import add_add_ons
 from gpuenv_gui.operations.add_on_planning import with_add_ons
+from gpuenv_gui.operations.applications import require_package_found, with_add_on_libraries
 from gpuenv_gui.operations.downloads import rerouted
 from gpuenv_gui.operations.file_errors import file_errors
 from gpuenv_gui.operations.fix_applying import carry_out
@@ -200,6 +201,8 @@ def _make_plan(host: Host, request: SetupRequest) -> SetupPlan:
         found = Resolver(_with_indexes(host, goal), conditions, options, scanned=scanned).plans(goal)
         plans = [_with_folder(host, plan, request.folder, first=plan is found[0]) for plan in found]
         plans = [with_add_ons(_with_indexes(host, goal), machine, plan) for plan in plans]
+        plans = [with_add_on_libraries(_with_indexes(host, goal), machine, plan) for plan in plans]
+    require_package_found(plans[0])
     faults = without_notes(diagnose(Snapshot(machine)).findings) if scanned else []
     return SetupPlan(
         request, machine, tuple(plans), users_conda(terminal), tuple(faults), mirror and without_credentials(mirror)

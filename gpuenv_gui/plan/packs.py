@@ -8,20 +8,22 @@ from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import parse_wheel_filename
 
+from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.download import Target
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis, without_notes
-from gpuenv_gui.model.machine import Machine
+from gpuenv_gui.model.machine import ApiStatus, Driver, Gpu, Machine
 from gpuenv_gui.model.pack import PackRequest
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.requirement_lines import RequirementLine
-from gpuenv_gui.model.setup import Constraints
+from gpuenv_gui.model.setup import Constraints, Project
 from gpuenv_gui.model.snapshot import Distribution, Environment
 from gpuenv_gui.model.text import msg, paragraph
 from gpuenv_gui.model.versions import short
 from gpuenv_gui.packages.builds import builds_of
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
-from gpuenv_gui.packages.recipes import only_variant, recipe_for
+from gpuenv_gui.packages.fit import driver_cuda
+from gpuenv_gui.packages.recipes import Recipe, only_variant, recipe_for
 from gpuenv_gui.plan.described import markers_of, target_on
 from gpuenv_gui.plan.proposal import propose_within
 from gpuenv_gui.plan.recommendation import Recommendation
@@ -57,9 +59,7 @@ def for_setup(chosen: Recommendation, constraints: Constraints) -> PackRequest:
         (need,) = goal_for(chosen.wanted, constraints).needs
         build = next(iter(builds_for(chosen.machine, need, chosen.python_version)), build)
         recipe = recipe_for(build, chosen.machine, chosen.python_version, need.companions)
-    if recipe.conda or recipe.needs_toolkit:
-        text = msg("A pack holds only wheels, and there are none of the CUDA that {build} needs.", build=build.title)
-        raise Failure(text)
+    require_only_wheels(build, recipe)
     proposal = Proposal(
         tuple(only_variant(line, build) for line in recipe.requirements),
         index_urls=(recipe.index_url,) if recipe.index_url else (),
@@ -68,6 +68,26 @@ def for_setup(chosen: Recommendation, constraints: Constraints) -> PackRequest:
     )
     target = _target(chosen.machine, chosen.python_version)
     return PackRequest(build.title, target, proposal, setup=f"{build.framework}=={build.version}")
+
+
+def require_only_wheels(build: Build, recipe: Recipe) -> None:
+    if recipe.conda or recipe.needs_toolkit:
+        text = msg("A pack holds only wheels, and there are none of the CUDA that {build} needs.", build=build.title)
+        raise Failure(text)
+
+
+def for_package(package: Project, machine: Machine, python: str | None, constraints: Constraints) -> PackRequest:
+    """Return a request that is solved where the pack is filled. Without a Python, the best is chosen there too."""
+    gpus = tuple(Gpu(gpu.name, "described", gpu.capability) for gpu in machine.usable_gpus if gpu.capability)
+    if not gpus:
+        raise Failure(msg("No build of {wanted} fits that computer.", wanted=package.requirements[0]))
+    driver = Driver(machine.driver.version, driver_cuda(machine), "described", cuda_api=ApiStatus("ok"))
+    described = Machine(
+        machine.os, gpus, driver if machine.driver.works else Driver(), processor=machine.processor, glibc=machine.glibc
+    )
+    [line] = package.requirements
+    proposal = Proposal((line,), user_constraints=_portable(constraints))
+    return PackRequest(line, _target(machine, python or ""), proposal, setup=line, machine=described)
 
 
 def environment_for(request: PackRequest | None, diagnosis: Diagnosis, preferred: str | None) -> Environment | None:
@@ -92,6 +112,7 @@ def is_safe_request(request: PackRequest) -> bool:
     """Tell whether the request is safe: it comes from another computer, and must name no server or program."""
     proposal, target = request.proposal, request.target
     lines = (*proposal.requirements, *proposal.constraints, *proposal.provided, *filter(None, [request.setup]))
+    lines += (*proposal.preferred, *proposal.overrides)
     lines += tuple(private.requirement for private in proposal.private)
     platforms = (
         platform
@@ -100,13 +121,14 @@ def is_safe_request(request: PackRequest) -> bool:
         for platform in (build.linux, build.windows, build.aarch64)
         if platform
     )
+    is_open = request.machine is not None and not target.python_version
     makers = {url for platform in platforms for url in (platform.index_url, platform.find_links)}
     return bool(
         proposal.needs_wheels
         and all(map(_is_plain, lines))
         and all(map(_is_plain_line, (*proposal.user_constraints, *proposal.hashed)))
         and makers.issuperset((*proposal.index_urls, *proposal.find_links))
-        and re.fullmatch(r"3\.\d+(\.\d+)?", target.python_version, re.ASCII)
+        and (re.fullmatch(r"3\.\d+(\.\d+)?", target.python_version, re.ASCII) or is_open)
         and target.processor in ("x86_64", "aarch64")
     )
 

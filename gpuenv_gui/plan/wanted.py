@@ -45,12 +45,12 @@ def parse_wanted(typed: str) -> Wanted:
     return Wanted(framework, version)
 
 
-def parse_package(typed: str) -> Wanted | Project:
+def parse_package(typed: str, *, framework_ranges: bool = True) -> Wanted | Project:
     """Parse a framework as `parse_wanted` does, or any other requirement as a project of one line and no file."""
     text = " ".join(unicodedata.normalize("NFKC", typed).split())
     name = re.split(r"[\[<>~!=]|\s(?=v?\d)", text)[0]
     framework = _framework_named(name.lower())
-    if framework and not re.search(r"[<>~!]", text):
+    if framework and not (framework_ranges and re.search(r"[<>~!]", text)):
         return parse_wanted(typed)
     if framework:
         text = framework + re.sub(r"\[.*\]", "", text.removeprefix(name))

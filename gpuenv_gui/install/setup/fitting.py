@@ -20,6 +20,7 @@ from gpuenv_gui.model.versions import major
 from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK
 from gpuenv_gui.plan.setup.goal import (
     Goal,
+    Need,
     framework_of,
     name_of,
     with_add_on_off_index,
@@ -89,6 +90,9 @@ class Fitter:
             ):
                 raise WiderGoal(with_add_on_off_index(self._goal, failure.name)) from None
             framework = framework_of(failure.name)
+            if framework and framework not in self._allowed and failure.is_unknown:  # another packaging may be there
+                need = Need(framework, constraints=self._goal.constraints)
+                raise WiderGoal(replace(self._goal, needs=(*self._goal.needs, need))) from None
             if framework not in self._allowed or framework in self._absent:
                 raise
             self._absent.append(framework)  # its maker's index may have it

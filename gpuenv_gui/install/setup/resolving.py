@@ -183,7 +183,7 @@ def _pip(asker: Asker, stack: Stack, goal: Goal) -> tuple[Wheel, ...]:
 
 
 def _has_no_python(context: SetupConditions) -> bool:
-    return getattr(sys, "frozen", False) and not context.pythons
+    return getattr(sys, "frozen", False) and not (context.pythons or context.is_planned_only)
 
 
 def _without_hashes(proposal: Proposal, names: Sequence[str]) -> Proposal:

@@ -51,7 +51,8 @@ def require_possible(conditions: SetupConditions, goal: Goal, *, scanned: bool) 
     # Until a project's framework is known, any one shows whether there is a GPU and a driver to choose for.
     for need in goal.needs or (Need(DEFAULT_FRAMEWORK),):
         builds = builds_for(machine, need, python)
-        if not (machine.driver.works and (builds or (machine.usable_gpus and not goal.needs))):
+        has_driver = machine.driver.works or (conditions.is_planned_only and not scanned)
+        if not (has_driver and (builds or (machine.usable_gpus and not goal.needs))):
             answer = choose(machine, Wanted(need.framework, _nearest_release(need)), python, scanned=scanned)
             raise Blocked(goal, answer, scanned=scanned)
 

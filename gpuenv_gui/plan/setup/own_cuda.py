@@ -53,7 +53,7 @@ def computes_by_itself(name: str) -> bool:
 
 def stated_majors(versions: Versions) -> set[int]:
     """Return the major releases of CUDA whose libraries these packages load, by their tables."""
-    return {int(row["cuda"]) for _, row in _rows(versions) if row["components"]}
+    return {int(row["cuda"]) for _, row in _rows(versions) if row["components"] and row["cuda"]}
 
 
 def why_not(machine: Machine, what: object, built_for: int) -> Text | None:
@@ -81,14 +81,21 @@ def unfit_packages(machine: Machine, versions: Versions) -> Iterator[Unfit]:
             yield Unfit(f"{name}<{built_for if name in _NUMBERED_AS_CUDA else 0}", cause)
 
 
-def libraries_for(machine: Machine, versions: Versions, builds: Sequence[Build]) -> Libraries:
-    """Return what the packages lack. Beside another CUDA, a wheel goes into a folder of the package's own."""
+def libraries_for(
+    machine: Machine, versions: Versions, builds: Sequence[Build], built_for: Mapping[str, int] | None = None
+) -> Libraries:
+    """Return what the packages lack. Beside another CUDA, a wheel goes into a folder of the package's own.
+
+    With `built_for`, only those packages count, each with that CUDA.
+    """
     majors = {major(build.cuda) for build in builds}
     majors |= {cuda_in_name(name, version) or 0 for name, version in versions.items() if component_of_package(name)}
     shared, private, users = [], [], []
     for name, row in _rows(versions):
         entry = entry_of(name)
-        for component in row["components"].split():
+        if built_for is not None:
+            row = {**row, "cuda": str(built_for.get(name, ""))}
+        for component in row["components"].split() if row["cuda"] else ():
             wheel = default_wheel(component, f"{row['cuda']}.9", row["cudnn"] or None)
             if wheel is None or any(_has(build, component, row) for build in builds if build.brings_libraries):
                 continue

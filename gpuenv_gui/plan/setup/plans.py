@@ -58,6 +58,23 @@ class EnvironmentPlan(Record, frozen=True):
         return (*self.packages.wheels, *self.add_ons.wheels, *self.private_wheels)
 
     @property
+    def library_wheels(self) -> list[Wheel]:
+        """Return NVIDIA's wheels that no framework brings."""
+        is_ours = self.library_users and not self.stack.builds
+        return [wheel for wheel in self.packages.wheels if is_ours and is_cuda_package(wheel.name)]
+
+    @property
+    def warnings(self) -> Iterator[Text]:
+        if changed := [f"{one.name} {one.preferred} → {one.version}" for one in self.differences]:
+            yield msg("These can't keep their releases here: {packages}.", packages=", ".join(changed))
+        if self.resolved and not (self.stack.builds or any(map(_may_use_gpu, self.versions))):
+            text = msg(
+                "Nothing in {wanted} is known to use a GPU. Make sure that it is what you meant.",
+                wanted=self.goal.title,
+            )
+            yield text
+
+    @property
     def requested(self) -> list[str]:
         """Return the distributions that the user asked for, by name or as a framework."""
         goal = self.goal
@@ -108,7 +125,8 @@ class EnvironmentPlan(Record, frozen=True):
             title = msg("Add a small start-up hook, so that {framework} uses the right CUDA files", framework=package)
             yield SetupStep("hook", title)
 
-    def reasons(self, machine: Machine) -> Iterator[Text]:
+    def reasons(self, machine: Machine, *, of_python: bool = True) -> Iterator[Text]:
+        """Yield why these builds were chosen, and with `of_python` where the Python comes from."""
         stack = self.stack
         yield from self.goal.project.explanations if self.goal.project else ()
         for package, cuda in self.library_users:
@@ -124,6 +142,8 @@ class EnvironmentPlan(Record, frozen=True):
             yield from reasons(build, machine, stack.python_version, wanted)
         if self.passed_over:
             yield msg("Not all of the packages are to be had for Python {python}.", python=self.passed_over)
+        if not of_python:
+            return
         if stack.base:
             yield msg("Python {python} is installed already, and stays as it is.", python=stack.base.version)
         elif stack.conda[1:]:
@@ -223,13 +243,7 @@ class SetupPlan(Record, frozen=True):
         yield from {str(note): note for environment in self.environments for note in environment.goal.notes}.values()
         yield from {str(text): text for plan in self.environments for text in plan.add_ons.warnings}.values()
         for plan in self.environments:
-            if changed := [f"{one.name} {one.preferred} → {one.version}" for one in plan.differences]:
-                yield msg("These can't keep their releases here: {packages}.", packages=", ".join(changed))
-            if plan.resolved and not (plan.stack.builds or any(map(_may_use_gpu, plan.versions))):
-                yield msg(
-                    "Nothing in {wanted} is known to use a GPU. Make sure that it is what you meant.",
-                    wanted=plan.goal.title,
-                )
+            yield from plan.warnings
         if unhashed := list(dict.fromkeys(name for plan in self.environments for name in plan.unhashed)):
             yield msg("The project has no hash for {packages}: the index's are used.", packages=some_of(unhashed))
 

@@ -39,6 +39,7 @@ class SetupConditions(Record, frozen=True):
     has_conda_forge: bool = True  # false when offline
     insists_on_base: bool = False  # the only one of `pythons` was named by the user
     python_limits: str = ""  # the project's, as a specifier
+    is_planned_only: bool = False  # nothing is installed here, so neither a Python nor a driver need be at hand
 
 
 class Stack(Record, frozen=True):
