@@ -6,8 +6,9 @@ from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.setup import BasePython, Project
 from gpuenv_gui.plan.described import other_machine
 from gpuenv_gui.plan.setup.goal import goal_for, goal_of
+from gpuenv_gui.plan.setup.own_cuda import unfit_packages
 from gpuenv_gui.plan.setup.stacks import SetupConditions, proposal_for, stacks_for
-from gpuenv_gui.plan.wanted import parse_wanted
+from gpuenv_gui.plan.wanted import parse_package, parse_wanted
 from tests.support.setups import read
 
 LINUX = other_machine("linux", "RTX 2080 Ti", "580.95.05")
@@ -105,3 +106,37 @@ def test_a_projects_framework_becomes_the_build_for_this_gpu(machine, lines, wan
     asked = " ".join(proposal_for(stacks_for(SetupConditions(machine), goal.needs)[0], goal).requirements)
     assert wanted in asked, asked
     assert unwanted not in asked, asked
+
+
+@pytest.mark.parametrize(
+    ("typed", "line"),
+    [
+        ("Faster_Whisper", "faster-whisper"),
+        ("vllm[audio] >= 0.9, <1", "vllm[audio]<1,>=0.9"),
+        ("xgboost 3.2", "xgboost==3.2"),
+        ("xgboost=3.2", "xgboost==3.2"),
+        ("pytorch>=2.5", "torch>=2.5"),
+    ],
+)
+def test_any_package_is_a_project_of_one_line(typed, line):
+    assert parse_package(typed).requirements == (line,)
+
+
+@pytest.mark.parametrize("typed", ["", "two words", "x @ https://example.org/x.whl", "x; os_name == 'nt'", "x.whl"])
+def test_what_is_no_name_is_refused(typed):
+    with pytest.raises(BadInput, match="is not a package's name"):
+        parse_package(typed)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "driver", "versions", "constraints"),
+    [
+        ("RTX 3060", "470.256.02", {"ctranslate2": "4.6.0"}, ["ctranslate2<4"]),
+        ("GTX 1080", "580.95.05", {"vllm": "0.9", "cupy-cuda13x": "14"}, ["vllm<0", "cupy-cuda13x<0"]),
+        ("RTX 3060", "560.94", {"libs-cu12": "4", "libs-cu13": "4", "cuda-python": "13.1"}, ["cuda-python<13"]),
+        ("RTX 5090", "580.95.05", {"ctranslate2": "3.24", "nvidia-cufft": "12.0"}, []),
+    ],
+)
+def test_packages_that_the_machine_cannot_run_are_barred(gpu, driver, versions, constraints):
+    unfit = unfit_packages(other_machine("linux", gpu, driver), versions)
+    assert [package.constraint for package in unfit] == constraints

@@ -10,7 +10,7 @@ from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.model.versions import major
+from gpuenv_gui.model.versions import major, release
 from gpuenv_gui.packages.builds import builds_of, known_build
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.packages.entries import entry_of
@@ -29,12 +29,13 @@ def is_on_index(build: Build) -> bool:
 
 
 def nearest(builds: Sequence[Build], version: str | None) -> Build:
-    """Return the best build of that release, or else of the next older one, or else of the next newer one."""
+    """Return the best build of that release, or else of the next older one, or else of the next series."""
     if version is None:
         return builds[0]
     older = [build for build in builds if final_version(build.version) <= final_version(version)]
-    choose = max if older else min
-    return choose(older or builds, key=lambda build: final_version(build.version))
+    first = min(release(build.version) for build in builds)
+    series = [build for build in builds if release(build.version) == first]
+    return max(older or series, key=lambda build: final_version(build.version))
 
 
 def free_proposal(goal: Goal, allowed: Allowed, *, limited: bool, absent: Collection[str] = ()) -> Proposal:
