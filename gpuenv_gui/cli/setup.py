@@ -52,6 +52,8 @@ def add_commands(command: AddCommand) -> None:
     parser.add_argument("--extra", metavar="NAME", action="append", default=[], help=about)
     about = tr("also install this dependency group of the project")
     parser.add_argument("--group", metavar="NAME", action="append", default=[], help=about)
+    about = tr("also install this environment's packages, at their versions wherever they fit")
+    parser.add_argument("--carry-from", metavar="P", help=about)
     waiting = parser.add_mutually_exclusive_group()
     waiting.add_argument("--resume", action="store_true", help=tr("continue the set-up that is waiting"))
     waiting.add_argument("--forget", action="store_true", help=tr("drop the set-up that is waiting"))
@@ -118,6 +120,7 @@ def _request(host: Host, arguments: Namespace) -> SetupRequest:
         options,
         tuple(arguments.extra),
         tuple(arguments.group),
+        arguments.carry_from,
     )
     if not arguments.resume and arguments.folder is not None:
         return given

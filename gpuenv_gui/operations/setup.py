@@ -54,6 +54,8 @@ from gpuenv_gui.plan.setup.plans import EnvironmentPlan, SetupPlan
 from gpuenv_gui.plan.setup.stacks import SetupConditions, hashed_lines
 from gpuenv_gui.plan.wanted import Wanted, parse_package, parse_python_version, parse_wanted
 from gpuenv_gui.probe.base_pythons import base_python_named, base_pythons
+from gpuenv_gui.operations.carry_over import CarryOver
+from gpuenv_gui.probe.discovery.pythons import interpreter_named
 from gpuenv_gui.probe.environment import probe_environment
 from gpuenv_gui.probe.machine import probe_machine
 from gpuenv_gui.probe.project_files.reading import SUFFIXES, read_project
@@ -84,11 +86,14 @@ class Setup(Operation[SetupPlan, Diagnosis]):
     request: SetupRequest
     resumable: bool = True  # if the driver must come first, save the request for after the restart
 
+    def __post_init__(self) -> None:
+        self._carry_over = CarryOver()
+
     def plan(self, host: Host, options: IndexOptions) -> PlanView[SetupPlan]:
         """Choose the builds and find their files. Raise Blocked if no build fits the computer as it is."""
         request = checked(host, replace(self.request, options=options))
         try:
-            plan = _make_plan(host, request)
+            plan = _make_plan(host, request, self._carry_over)
         except Blocked as blocked:
             if blocked.driver_first and self.resumable:
                 with file_errors():
@@ -146,6 +151,8 @@ def checked(host: Host, request: SetupRequest) -> SetupRequest:
         folders.require_free(folder)
     if request.python and os.path.exists(request.python):
         request = replace(request, python=os.path.abspath(request.python))
+    if request.carry_from is not None:
+        request = replace(request, carry_from=interpreter_named(host, request.carry_from))
     version = None if request.python_version is None else parse_python_version(request.python_version)
     name = str(_project_path(request.wanted) or request.wanted.strip())
     return replace(request, wanted=name, folder=str(folder), python_version=version)
@@ -176,7 +183,7 @@ def forget(host: Host) -> None:
         pending.forget(host)
 
 
-def _make_plan(host: Host, request: SetupRequest) -> SetupPlan:
+def _make_plan(host: Host, request: SetupRequest, carry_over: CarryOver) -> SetupPlan:
     options, terminal = request.options, with_terminal_variables(host)
     with ThreadPoolExecutor(1) as pool:
         probing = pool.submit(probe_machine, terminal)
@@ -194,15 +201,23 @@ def _make_plan(host: Host, request: SetupRequest) -> SetupPlan:
         insists_on_base=request.python is not None,
     )
     constraints = configured_constraints(host, "", options)
-    goal = goal_of(wanted, machine, constraints) if isinstance(wanted, Project) else goal_for(wanted, constraints)
     scanned = not request.is_described
-    require_possible(conditions, goal, scanned=scanned)
+
+    def solve(asked: Wanted | Project) -> list[EnvironmentPlan]:
+        goal = goal_of(asked, machine, constraints) if isinstance(asked, Project) else goal_for(asked, constraints)
+        require_possible(conditions, goal, scanned=scanned)
+        return Resolver(_with_indexes(host, goal), conditions, options, scanned=scanned).plans(goal)
+
     with file_errors():
-        found = Resolver(_with_indexes(host, goal), conditions, options, scanned=scanned).plans(goal)
+        found = carry_over.plans(host, request, wanted, solve) if request.carry_from else solve(wanted)
         plans = [_with_folder(host, plan, request.folder, first=plan is found[0]) for plan in found]
+<<<<<<< ours
         plans = [with_add_ons(_with_indexes(host, goal), machine, plan) for plan in plans]
         plans = [with_add_on_libraries(_with_indexes(host, goal), machine, plan) for plan in plans]
     require_package_found(plans[0])
+=======
+        plans = [with_add_ons(_with_indexes(host, plan.goal), machine, plan) for plan in plans]
+>>>>>>> theirs
     faults = without_notes(diagnose(Snapshot(machine)).findings) if scanned else []
     return SetupPlan(
         request, machine, tuple(plans), users_conda(terminal), tuple(faults), mirror and without_credentials(mirror)

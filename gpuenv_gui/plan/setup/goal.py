@@ -53,6 +53,7 @@ class Goal(Record, frozen=True):
     notes: tuple[Text, ...] = ()
     project: Project | None = None
     off_index: tuple[str, ...] = ()  # add-ons among `others` that the index lacks, and that a publisher may have
+    unproven: tuple[str, ...] = ()  # carried packages that have nothing to do with the GPU, and are not imported
 
     @property
     def lines(self) -> tuple[str, ...]:

@@ -81,7 +81,7 @@ class EnvironmentPlan(Record, frozen=True):
         names = [name_of(Requirement(line)) for line in goal.others]
         for build, need in zip(self.stack.builds, goal.needs, strict=True):
             names += [build.package, *(() if goal.project else need.companions)]
-        planned = self.versions
+        planned = self.versions.keys() - goal.unproven
         return [name for name in dict.fromkeys(names) if name in planned and not is_cuda_package(name)]
 
     @property
