@@ -41,6 +41,7 @@ from gpuenv_gui.model.versions import short
 from gpuenv_gui.operations.add_on_applying import add_add_ons
 from gpuenv_gui.operations.add_on_planning import with_add_ons
 from gpuenv_gui.operations.applications import require_package_found, with_add_on_libraries
+from gpuenv_gui.operations.carry_over import CarryOver
 from gpuenv_gui.operations.downloads import rerouted
 from gpuenv_gui.operations.file_errors import file_errors
 from gpuenv_gui.operations.fix_applying import carry_out
@@ -54,7 +55,6 @@ from gpuenv_gui.plan.setup.plans import EnvironmentPlan, SetupPlan
 from gpuenv_gui.plan.setup.stacks import SetupConditions, hashed_lines
 from gpuenv_gui.plan.wanted import Wanted, parse_package, parse_python_version, parse_wanted
 from gpuenv_gui.probe.base_pythons import base_python_named, base_pythons
-from gpuenv_gui.operations.carry_over import CarryOver
 from gpuenv_gui.probe.discovery.pythons import interpreter_named
 from gpuenv_gui.probe.environment import probe_environment
 from gpuenv_gui.probe.machine import probe_machine
@@ -211,13 +211,9 @@ def _make_plan(host: Host, request: SetupRequest, carry_over: CarryOver) -> Setu
     with file_errors():
         found = carry_over.plans(host, request, wanted, solve) if request.carry_from else solve(wanted)
         plans = [_with_folder(host, plan, request.folder, first=plan is found[0]) for plan in found]
-<<<<<<< ours
-        plans = [with_add_ons(_with_indexes(host, goal), machine, plan) for plan in plans]
-        plans = [with_add_on_libraries(_with_indexes(host, goal), machine, plan) for plan in plans]
-    require_package_found(plans[0])
-=======
         plans = [with_add_ons(_with_indexes(host, plan.goal), machine, plan) for plan in plans]
->>>>>>> theirs
+        plans = [with_add_on_libraries(_with_indexes(host, plan.goal), machine, plan) for plan in plans]
+    require_package_found(plans[0])
     faults = without_notes(diagnose(Snapshot(machine)).findings) if scanned else []
     return SetupPlan(
         request, machine, tuple(plans), users_conda(terminal), tuple(faults), mirror and without_credentials(mirror)
