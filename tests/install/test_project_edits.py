@@ -116,7 +116,10 @@ def test_poetrys_constraints_for_other_systems_stay():
     [
         ("requirements", [f"--extra-index-url {CU128.url}", f"torch==2.7.1+cu128; {HERE}"]),
         ("pdm", [f'"torch==2.7.1+cu128; {HERE}",', "[[tool.pdm.source]]", f'url = "{CU128.url}"']),
-        ("pipenv", ["[[source]]", f'torch = {{ version = "==2.7.1+cu128", index = "{CU128.name}", markers = "{HERE}" }}']),
+        (
+            "pipenv",
+            ["[[source]]", f'torch = {{ version = "==2.7.1+cu128", index = "{CU128.name}", markers = "{HERE}" }}'],
+        ),
         (
             "pixi",
             ["[target.linux-64.pypi-dependencies]", f'torch = {{ version = "==2.7.1+cu128", index = "{CU128.url}" }}'],

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.index import serving
 from tests.support.locked_projects import ELSEWHERE, HERE, PYTHON, UvProject, pyproject, tagged
+from tests.support.miniatures import BUILT_FOR_NUMPY_1
 from tests.support.platforms import linux_only
 from tests.support.setups import cpu_torch, source_archive
 
@@ -189,25 +190,41 @@ def test_a_mac_keeps_its_release_if_the_new_one_has_no_wheel_for_it(computer, se
     assert thesis.on_a_mac() == {"torch==2.6.0"}
 
 
+def packaged(computer, miniatures, text, first=""):
+    """Return a project that installs itself, with a build of its own that runs the statement `first`."""
+    own = miniatures.plain("thesis", "1.0")
+    thesis = UvProject(computer, f'{text}[build-system]\nrequires = []\nbuild-backend = "own"\nbackend-path = ["."]\n')
+    backend = f"""{first}
+import re, zipfile
+def build_editable(folder, config_settings=None, metadata_directory=None):
+    lines = eval(re.search(r"(?s)dependencies = (.*?)..build-system", open("pyproject.toml").read())[1])
+    with zipfile.ZipFile(folder + "/{own.name}", "w") as new, zipfile.ZipFile({str(own)!r}) as old:
+        for name in old.namelist():
+            more = "".join(f"Requires-Dist: {{line}}\\n" for line in lines if "METADATA" in name)
+            new.writestr(name, old.read(name).decode() + more)
+    return "{own.name}"
+"""
+    computer.write(thesis.folder / "own.py", backend)
+    return thesis
+
+
+def test_the_projects_own_package_does_not_hold_a_pin_in_place(computer, served, wheels, miniatures):
+    served.add(
+        wheels.tensorflow(BUILT_FOR_NUMPY_1), *(miniatures.plain("numpy", number) for number in ("1.26.4", "2.2.0"))
+    )
+    thesis = packaged(computer, miniatures, pyproject(f"tensorflow[and-cuda]=={BUILT_FOR_NUMPY_1}", "numpy>=2")).sync()
+    fixed = thesis.gpuenv("fix", "--yes")
+    assert (fixed.code, fixed.codes(), fixed.json["breaks"]) == (0, [], [])
+    assert thesis.settings["project"]["dependencies"][1] == "numpy==1.26.4"
+    assert thesis.sync("--locked").gpuenv("check").codes() == []
+
+
 def test_no_code_runs_and_nothing_changes_in_a_dry_run(computer, served, miniatures):
     witness = computer.folder / "ran"
     record = f"open({str(witness)!r}, 'a').close()"
     served.add(source_archive(miniatures.plain("legacy", "0.6", "other"), record))
-    own = miniatures.plain("thesis", "3.1", "tensorflow==2.19.1", "legacy")
     text = pyproject("tensorflow==2.19.1", "legacy").replace('version = "1.0"', 'dynamic = ["version"]')
-    thesis = UvProject(computer, f'{text}[build-system]\nrequires = []\nbuild-backend = "own"\nbackend-path = ["."]\n')
-    backend = f"""{record}
-import tomllib, zipfile
-def build_editable(folder, config_settings=None, metadata_directory=None):
-    lines = tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"]
-    with zipfile.ZipFile(folder + "/{own.name}", "w") as new, zipfile.ZipFile({str(own)!r}) as old:
-        for name in old.namelist():
-            text = old.read(name).decode().partition("Requires-Dist")[0]
-            new.writestr(name, text + "".join(f"Requires-Dist: {{line}}\\n" for line in lines if "METADATA" in name))
-    return "{own.name}"
-"""
-    computer.write(thesis.folder / "own.py", backend)
-    thesis.sync()
+    thesis = packaged(computer, miniatures, text, record).sync()
     computer.write(thesis.environment.site / "found.pth", f"import os; {record}")
     witness.unlink()
     before = sorted(computer.home.rglob("*")), thesis.files()

@@ -49,3 +49,10 @@ def with_project_change(
     for manager in () if plan.recover else managers_of(plan.environment):
         plan = manager.make_last(host, plan, request)
     return plan
+
+
+def open_to_change(host: Host, environment: Environment) -> Environment:
+    """Return the environment to plan with, in which a project's own pins are in no repair's way."""
+    for manager in managers_of(environment):
+        environment = manager.open_to_change(host, environment)
+    return environment

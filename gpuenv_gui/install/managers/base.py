@@ -36,6 +36,10 @@ class Manager:
     def check_plan(self, host: Host, plan: Plan, proposal: Proposal, instead: Sequence[NewEnvironment]) -> None:
         """Refuse a change of packages. This is called before the plan has its wheels, and again once it has them."""
 
+    def open_to_change(self, host: Host, environment: Environment) -> Environment:
+        """Return the environment to plan with: without the pins that `make_last` can move."""
+        return environment
+
     def make_last(self, host: Host, plan: Plan, request: ProjectRequest) -> Plan:
         """Return the finished plan with what keeps this manager from undoing it. Nothing is written."""
         return plan

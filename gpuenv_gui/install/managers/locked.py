@@ -1,17 +1,19 @@
 """uv and Poetry install what the project's lock says, so a repair changes the project too."""
 
-import tempfile
+import os
 from pathlib import Path
 
 from msgspec.structs import replace
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.install.managers.base import Manager, ProjectDisagrees, ProjectRequest
-from gpuenv_gui.model.errors import Cancelled, Failure
+from gpuenv_gui.install.managers.base import Manager, ProjectRequest
 from gpuenv_gui.model.owner import Owner
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.probe.origins import origins
 
 
 class LockedProject(Manager):
@@ -27,41 +29,38 @@ class LockedProject(Manager):
             return replace(plan, notes=(*plan.notes, _cost_of_env_only(owner))) if is_exposed else plan
         if not (is_exposed or plan.installed_wheels):
             return plan
-        try:
-            with tempfile.TemporaryDirectory(prefix="gpuenv-", ignore_cleanup_errors=True) as scratch:
-                return _with_files(host, plan, owner, request, Path(scratch).resolve())
-        except Cancelled:
-            raise
-        except (Failure, OSError) as failure:
-            cause = failure.text if isinstance(failure, Failure) else failure
-            text = msg(
-                "The project in {folder} can't be made to keep this repair, so nothing was changed: {cause}. With "
-                "--env-only the environment alone is repaired, until {tool}'s next sync.",
-                folder=owner.folder,
-                cause=str(cause).rstrip("."),
-                tool=owner.title,
-            )
-            raise ProjectDisagrees(text) from None
+        # Only here, since tomlkit takes long to import and most environments have no project.
+        from gpuenv_gui.install.managers.project.change import with_project_files
 
+        return with_project_files(host, plan, owner, request)
 
-def _with_files(host: Host, plan: Plan, owner: Owner, request: ProjectRequest, scratch: Path) -> Plan:
-    # Only here, since tomlkit takes long to import and most environments have no project.
-    from gpuenv_gui.install.managers.project.planning import ProjectChange
-    from gpuenv_gui.install.managers.project.poetry_locking import PoetryLocker
-    from gpuenv_gui.install.managers.project.repaired import Repaired
-    from gpuenv_gui.install.managers.project.uv_locking import UvLocker
-
-    locker = (UvLocker if owner.tool == "uv" else PoetryLocker)(host, plan.environment, owner, request.options, scratch)
-    change = ProjectChange(locker, Repaired(plan, request.at_risk))
-    if selection := change.other_selection():
-        words = [*(f"--extra {name}" for name in selection.extras), *(f"--group {name}" for name in selection.groups)]
-        note = msg(
-            "The project provides for this build already: from now on, give {tool} {options}.",
-            tool=owner.title,
-            options=" ".join(words),
+    def open_to_change(self, host: Host, environment: Environment) -> Environment:
+        own = own_packages(host, environment)
+        lifted = (
+            replace(package, requires=tuple(map(_without_limits, package.requires))) if package.name in own else package
+            for package in environment.distributions
         )
-        return replace(plan, notes=(*plan.notes, note))
-    return replace(plan, project_files=change.files())
+        return replace(environment, distributions=tuple(lifted)) if own else environment
+
+
+def own_packages(host: Host, environment: Environment) -> tuple[str, ...]:
+    """Return the project's own packages, whose installed metadata only repeats their pyproject.toml."""
+    if environment.owner is None:
+        return ()
+    root = os.path.realpath(environment.owner.folder)
+    editable = (origin for origin in origins(host, environment) if origin.folder)
+    return tuple(
+        found.package.name for found in editable if Path(os.path.realpath(found.folder or "")).is_relative_to(root)
+    )
+
+
+def _without_limits(line: str) -> str:
+    try:
+        requirement = Requirement(line)
+    except InvalidRequirement:
+        return line
+    requirement.specifier, requirement.url = SpecifierSet(), None
+    return str(requirement)
 
 
 def _cost_of_env_only(owner: Owner) -> Text:

@@ -67,7 +67,9 @@ class Manifest:
     def text(self) -> str:
         left = dict(enumerate(self._introductions))
         text = re.sub(
-            r"(?m)^\n*(.*)#gpuenv-(\d+)$", lambda found: left.pop(int(found[2]), "") + found[1], self.document.as_string()
+            r"(?m)^\n*(.*)#gpuenv-(\d+)$",
+            lambda found: left.pop(int(found[2]), "") + found[1],
+            self.document.as_string(),
         )
         return text + "".join(comment for comment in left.values() if comment.strip())  # of tables that are gone
 

@@ -1,7 +1,6 @@
 """Finds the least change to a project with which its lock selects, on this computer, what the repair leaves."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 from packaging.utils import canonicalize_version
@@ -98,8 +97,8 @@ class ProjectChange:
     def _changed_files(self, manifests: Sequence[Manifest], locked: Locked) -> tuple[ProjectFile, ...]:
         files = [ProjectFile(str(manifest.path), manifest.before, manifest.after) for manifest in manifests]
         if path := self._locker.owner.lock:
-            before = self._locker.lock_bytes
-            files.append(ProjectFile(str(Path(path)), before, saved_like(before, locked.with_paths_of(self._old)), is_lock=True))
+            before, text = self._locker.lock_bytes, locked.with_paths_of(self._old)
+            files.append(ProjectFile(path, before, saved_like(before, text), is_lock=True))
         return tuple(file for file in files if file.after != file.before)
 
     def _first_edits(self, scope: Scope, with_makers: bool) -> Iterator[Edit]:
@@ -109,8 +108,7 @@ class ProjectChange:
         is_replacing = not repaired.gpu_packages.isdisjoint(wrong)
         for name in sorted({*wrong, *repaired.gpu_packages}):
             if name not in self._versions:
-                is_required = not is_cuda_package(name) and repaired.is_required(name)
-                yield Edit(name, None, declare=is_required, limits=repaired.limits_on(name))
+                yield Edit(name, None)
                 continue
             extras = repaired.extras_for(name, added) if name in repaired.gpu_packages else ()
             if name not in wrong:
@@ -158,7 +156,9 @@ class ProjectChange:
             return
         for name in wrong:
             if name in surplus:
-                yield Edit(name, None, declare=True, limits=self._repaired.limits_on(name))
+                yield Edit(
+                    name, None, declare=name in edits or name not in self._kept, limits=self._repaired.limits_on(name)
+                )
                 continue
             edit = edits.get(name) or self._edit(name, scope)
             if name in selected and not edit.hold:
@@ -171,6 +171,8 @@ class ProjectChange:
 
     def _strays(self, selected: Mapping[str, str]) -> list[str]:
         """Return the other packages that the next sync would change because of the new lock."""
+        if not self._locker.owner.lock:
+            return []
         moved = (name for name, version in selected.items() if not _is_same(version, self._before.get(name)))
         return [
             name

@@ -102,7 +102,7 @@ class PoetryLocker(Locker):
 
     def _ask(self, task: str) -> str:
         environ = self.variables() | {"POETRY_CACHE_DIR": str(self.scratch / "cache")}
-        words = [self._python, "-B", str(resource("scripts", "poetry_lock.py")), str(self.copy_of(self.root)), task]
+        words = [self._python, str(resource("scripts", "poetry_lock.py")), str(self.copy_of(self.root)), task]
         outcome = self.host.run(words, SECONDS_TO_LOCK, environ=environ)
         if outcome.ok:
             return outcome.stdout.strip()

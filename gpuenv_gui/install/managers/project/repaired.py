@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from pathlib import Path
 
 from msgspec.structs import replace
 from packaging.specifiers import SpecifierSet
@@ -134,7 +135,9 @@ class Repaired:
         return name in self.gpu_packages or name in loaded or is_cuda_package(name) or name in self.at_risk
 
     def is_required(self, name: str) -> bool:
-        return name in self._demands
+        """Tell whether a package from an index requires it, as opposed to the project itself."""
+        askers = filter(None, (self.before.distribution(demand.by) for demand in self._demands.get(name, ())))
+        return any(not Path(asker.site, asker.info, "direct_url.json").exists() for asker in askers)
 
     def limits_on(self, name: str) -> str:
         """Return what the installed packages ask of this one."""

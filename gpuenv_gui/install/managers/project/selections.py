@@ -35,7 +35,10 @@ class Locked:
 
     def with_paths_of(self, old: "Locked") -> str:
         """Return the text with the old paths of local packages, which a tool may spell from the copy's folder."""
-        text, paths = self.text, {found.name: found.source for found in old.lock.packages if found.source_kind in _LOCAL}
+        text, paths = (
+            self.text,
+            {found.name: found.source for found in old.lock.packages if found.source_kind in _LOCAL},
+        )
         for package in self.lock.packages:
             if package.source_kind in _LOCAL and package.name in paths and package.source != paths[package.name]:
                 text = text.replace(f'"{package.source}"', f'"{paths[package.name]}"')

@@ -14,7 +14,9 @@ _DEFAULT_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL")
 
 
 class UvIndexes:
-    def __init__(self, old: Mapping[str, Any], manifests: Sequence[Manifest], uv_toml: Mapping[str, Any] | None) -> None:
+    def __init__(
+        self, old: Mapping[str, Any], manifests: Sequence[Manifest], uv_toml: Mapping[str, Any] | None
+    ) -> None:
         self._old = old
         settings = uv_toml if uv_toml is not None else manifests[0].get("tool", "uv") or {}
         urls = [entry.get("url") for entry in settings.get("index", ())]

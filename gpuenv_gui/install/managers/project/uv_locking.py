@@ -192,5 +192,3 @@ def _failure(outcome: Outcome) -> CannotLock | NoSolution:
     if asked := re.search(r"Failed to fetch:? `(\w+://[^`/]+)", without_credentials(outcome.stderr)):
         return CannotLock(msg("{index} could not be reached ({cause})", index=asked[1], cause=root_cause(outcome)))
     return CannotLock(verbatim(root_cause(outcome)))
-
-
