@@ -11,7 +11,7 @@ from gpuenv_gui.install.journals import Busy, Journals
 from gpuenv_gui.install.managers import require_changeable, require_plan_allowed
 from gpuenv_gui.install.resolve import resolve
 from gpuenv_gui.model.breakage import Rejection
-from gpuenv_gui.model.errors import BadInput, Cancelled, Failure
+from gpuenv_gui.model.errors import BadInput, Cancelled, Failure, Unsatisfiable
 from gpuenv_gui.model.finding import Diagnosis, Finding
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.offers import NewEnvironment
@@ -122,6 +122,8 @@ def _best_plan(search: Search, repair: Repair) -> Plan:
                 continue  # it works, after a fashion
             if isinstance(failure, Conflict):
                 obstacles += _obstacles(search, problem, failure)
+            elif isinstance(failure, Unsatisfiable) and not problem.causes:  # the clash is what the user has to hear of
+                obstacles += [replace(found, evidence=(*found.evidence, failure.text)) for found in problem.obstacles]
             else:
                 failures.append(failure)
     if plan is None:

@@ -13,8 +13,9 @@ from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major
 from gpuenv_gui.packages.frameworks import cuda_wheels_of
 from gpuenv_gui.plan.candidates import Candidate, Decided, Move, Problem, can_move, moves_for_pins
+from gpuenv_gui.plan.neighbours import can_share
 from gpuenv_gui.plan.package_releases import extended_framework, framework_pin
-from gpuenv_gui.plan.replacement import builds_near, can_share, is_installed, with_builds
+from gpuenv_gui.plan.replacement import builds_near, is_installed, with_builds
 
 
 def without_pins(environment: Environment, decided: Decided) -> Environment:

@@ -3,45 +3,51 @@
 from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
-from packaging.requirements import Requirement
 
 from gpuenv_gui.diagnose.rules.gpu_package_fit import check_driver, check_gpu
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.components import are_twins, default_wheel
 from gpuenv_gui.knowledge.publishers import publishers_of
 from gpuenv_gui.model.build import Build
-from gpuenv_gui.model.requirements import is_met
-from gpuenv_gui.model.snapshot import Environment, GpuPackage, Library
+from gpuenv_gui.model.plan import Proposal
+from gpuenv_gui.model.snapshot import Framework, GpuPackage, Library
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major, parts, release
 from gpuenv_gui.packages.builds import add_on_releases, known_build
 from gpuenv_gui.packages.entries import entry_of
-from gpuenv_gui.plan.candidates import Direction, Move, direction_of
+from gpuenv_gui.plan.candidates import Direction, Move, joined
+from gpuenv_gui.plan.gpu_packages import repair_package_libraries
+from gpuenv_gui.plan.package_releases import framework_pin, listed_move
 
 
-def followers(subject: Subject, build: Build, own: Collection[str], pinning: Sequence[Move]) -> dict[str, Move]:
-    """Return the moves that no pin shows. `own` change with the framework anyway, and `pinning` for their pins."""
+def followers(
+    subject: Subject, build: Build, own: Collection[str], pinning: Sequence[Move], wanted: Sequence[str]
+) -> tuple[list[Move], Proposal]:
+    """Return the moves that no pin shows, and the private wheels with which other packages can stay as they are.
+
+    `own` change with the framework anyway, and `pinning` for their pins. `wanted` are the build's requirements.
+    """
     environment, framework = subject.environment, subject.framework
     listed = add_on_releases(framework.name, build.version, build.cuda)
     pinned = {move.name: move for move in pinning}
-    moves = {}
+    by_table = (listed_move(environment, name, listed[name], build.title) for name in listed if name not in own)
+    moves, supplies = list(filter(None, by_table)), Proposal()
     for package in environment.packages:
         name = package.distribution
-        if name not in own and name not in listed and (move := _follower(subject, build, package, pinned.get(name))):
-            moves[name] = move
-    for name, specifier in listed.items():
-        if name not in own and (move := listed_move(environment, name, specifier, build.title)):
-            moves[name] = move
-    return moves
-
-
-def listed_move(environment: Environment, name: str, specifier: str, framework: str) -> Move | None:
-    """Return the move to the releases that a table gives, unless the package is absent or is one of them."""
-    installed = environment.distribution(name)
-    if installed is None or is_met(Requirement(name + specifier), environment):
-        return None
-    why = msg("{framework} goes with {needed}.", framework=framework, needed=name + specifier)
-    return Move(name, direction_of(installed.version, specifier), why, specifier)
+        if name in own or name in listed or package.missing_symbols or package.missing_from_framework:
+            continue  # one that is broken loses nothing, and is judged again beside the new build
+        if move := _compiled_against(subject, build, package, pinned.get(name)):
+            moves.append(move)
+        elif not package.is_auxiliary and (lost := _lost_libraries(subject, build, package)):
+            supply = _private_copies(subject, build, package, lost, wanted) if _runs(subject, package) else None
+            if supply and name not in pinned:
+                supplies = joined(supplies, supply)
+            else:
+                names = {"package": package.title, "framework": framework.title}
+                why = msg("{package} loads CUDA files of {framework} that its new build does not have.", **names)
+                onward = _onward(framework, build)
+                moves.append(Move(name, onward, why, by_binaries=True, cuda=build.cuda, cudnn=build.cudnn))
+    return moves, supplies
 
 
 def majors_in_use(subject: Subject) -> set[int]:
@@ -64,44 +70,67 @@ def has_makers_wheels(name: str) -> bool:
     return any(not publisher.is_third_party for publisher in publishers_of(name))
 
 
-def _follower(subject: Subject, build: Build, package: GpuPackage, pinned: Move | None) -> Move | None:
+def _onward(framework: Framework, build: Build) -> Direction:
+    old, new = ((parts(found.version)[:3], release(found.cuda or "")) for found in (framework, build))
+    return "newer" if new > old else "older"
+
+
+def _compiled_against(subject: Subject, build: Build, package: GpuPackage, pinned: Move | None) -> Move | None:
+    """Return the move of an add-on whose pin or whose makers tie it to one build of the framework."""
     framework, name = subject.framework, package.distribution
-    if package.missing_symbols or package.missing_from_framework or not package.binaries:
-        return None  # it loses nothing, and is judged again beside the new build
-    old, new = parts(framework.version)[:3], parts(build.version)[:3]
-    other_major = package.cuda is not None and major(package.cuda) != major(build.cuda)
-    onward: Direction = "newer" if (new, release(build.cuda)) > (old, release(framework.cuda or "")) else "older"
-    names = {"package": package.title, "framework": framework.title}
-    if framework.name in package.loads_after:
-        ties = {publisher.tied_by for publisher in publishers_of(name) if not publisher.is_third_party} - {""}
-        if ties and (other_major or (old[:2] != new[:2] and ties != {"metadata"})):
-            why = msg("{package} was compiled against {framework}.", **names)
-            return pinned or Move(name, onward, why, same_version=True)
-        if pinned:
-            return replace(pinned, cuda=build.cuda)
-    if package.is_auxiliary or not any(_is_lost(subject, build, package, library) for library in package.libraries):
+    if not package.binaries or framework.name not in package.loads_after:
         return None
-    # One that the machine can't run either moves if it can, since its import would fail without those libraries.
-    why = msg("{package} loads CUDA files of {framework} that its new build does not have.", **names)
-    return Move(name, onward, why, by_binaries=True, cuda=build.cuda, cudnn=build.cudnn)
+    ties = {publisher.tied_by for publisher in publishers_of(name) if not publisher.is_third_party} - {""}
+    other_major = package.cuda is not None and major(package.cuda) != major(build.cuda)
+    other_series = release(framework.version) != release(build.version)
+    if ties and (other_major or (other_series and ties != {"metadata"})):
+        why = msg("{package} was compiled against {framework}.", package=package.title, framework=framework.title)
+        return pinned or Move(name, _onward(framework, build), why, same_version=True)
+    if other_major and not pinned and framework_pin(subject.environment, name) and not _runs(subject, package):
+        why = msg("{framework} was built for CUDA {cuda}.", framework=package.title, cuda=package.cuda)
+        pinned = Move(name, _onward(framework, build), why)
+    return pinned and replace(pinned, cuda=build.cuda)
 
 
-def _is_lost(subject: Subject, build: Build, package: GpuPackage, library: Library) -> bool:
-    """Tell whether the package loads this library from among the framework's, and would not after the change."""
+def _lost_libraries(subject: Subject, build: Build, package: GpuPackage) -> list[Library]:
+    """Return those that the package gets from among the framework's, and would not after the change."""
     framework = subject.framework
-    if not library.path or library.path not in {theirs.path for theirs in framework.libraries}:
-        return False
-    if (
-        library.component == "cudnn"
-        and build.cudnn
-        and major(package.cudnn_wanted or build.cudnn) != major(build.cudnn)
-    ):
-        return True
-    if major(framework.cuda or "") == major(build.cuda):
-        return False
-    successor = default_wheel(library.component, build.cuda, build.cudnn)
-    is_overwritten = successor and library.owner and are_twins(successor.package, library.owner)
-    return bool(framework.name in package.loads_after or not library.owner or is_overwritten)
+    theirs = {library.path for library in framework.libraries if library.path}
+    shares_process = framework.name in (*package.loads_after, package.found_after)
+    other_major = major(framework.cuda or "") != major(build.cuda)
+    other_cudnn = bool(build.cudnn) and major(package.cudnn_wanted or build.cudnn or "") != major(build.cudnn or "")
+    lost = []
+    for library in package.libraries:
+        if library.path in theirs or (library.state == "missing" and package.found_after == framework.name):
+            successor = default_wheel(library.component, build.cuda, build.cudnn)
+            is_overwritten = not library.owner or (successor and are_twins(successor.package, library.owner))
+            is_removed = shares_process or is_overwritten or entry_of(framework.name).prefers_older_wheels(build.cuda)
+            if (other_major and is_removed) or (other_cudnn and library.component == "cudnn"):
+                lost.append(library)
+    return lost
+
+
+def _private_copies(
+    subject: Subject, build: Build, package: GpuPackage, lost: Sequence[Library], wanted: Sequence[str]
+) -> Proposal | None:
+    """Return the repair that the package would need after the change, if it takes nothing but private wheels."""
+    environment, framework = subject.environment, subject.framework
+    other_major = major(framework.cuda or "") != major(build.cuda)
+    same_cudnn = major(framework.cudnn_wanted or "") == major(build.cudnn or "")
+    # Of the new build's libraries, only those that keep their names can be in the way.
+    kept = [found for found in framework.libraries if (same_cudnn if found.component == "cudnn" else not other_major)]
+    successor = replace(framework, version=build.version, cuda=build.cuda, libraries=tuple(kept))
+    libraries = (Library(found.name, found.component) if found in lost else found for found in package.libraries)
+    bereft = replace(package, libraries=tuple(libraries))
+    gone = {found.owner for found in framework.libraries if found not in kept}
+    after = replace(
+        environment,
+        frameworks=tuple(successor if found.name == framework.name else found for found in environment.frameworks),
+        distributions=tuple(found for found in environment.distributions if found.name not in gone),
+    )
+    faulty = {library.component for library in lost}
+    repair = repair_package_libraries(Subject(subject.machine, after, bereft), bereft, faulty, wanted)
+    return replace(repair, frameworks=(package.name,)) if repair.private and not repair.requirements else None
 
 
 def _runs(subject: Subject, package: GpuPackage) -> bool:

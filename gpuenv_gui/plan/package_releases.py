@@ -18,7 +18,6 @@ from gpuenv_gui.model.versions import major
 from gpuenv_gui.packages.builds import add_on_releases
 from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK
 from gpuenv_gui.plan.candidates import Candidate, Direction, Move, Problem, direction_of
-from gpuenv_gui.plan.followers import listed_move
 
 _REMEDY: dict[str, Direction] = {
     "gpu-too-old": "older",
@@ -50,6 +49,15 @@ def for_other_cuda(subject: Subject, package: GpuPackage, clash: Finding) -> Pro
         move = Move(package.distribution, direction, _sentence(clash), by_binaries=True, cuda=other.cuda)
         candidates.append(Candidate(Proposal(frameworks=(package.name,)), (move,)))
     return Problem(subject, tuple(candidates), (clash,))
+
+
+def listed_move(environment: Environment, name: str, specifier: str, framework: str) -> Move | None:
+    """Return the move to the releases that a table gives, unless the package is absent or is one of them."""
+    installed = environment.distribution(name)
+    if installed is None or is_met(Requirement(name + specifier), environment):
+        return None
+    why = msg("{framework} goes with {needed}.", framework=framework, needed=name + specifier)
+    return Move(name, direction_of(installed.version, specifier), why, specifier)
 
 
 def extended_framework(environment: Environment) -> Framework | None:

@@ -140,6 +140,7 @@ def _completed(problem: Problem, findings: Sequence[Finding], hooks: Sequence[Ho
     for candidate in problem.candidates:
         if candidate.build and major(candidate.build.cuda) == major(user.cuda or "") and not environment.on_windows:
             moved = {move.name.replace("-", "_") for move in candidate.moves}
+            moved |= {hook.framework for hook in candidate.proposal.hooks}
             valid = [hook for hook in hooks if hook.framework not in moved and "cudnn" not in "".join(hook.preload)]
             extra = Proposal(hooks=tuple(valid), frameworks=tuple(hook.framework for hook in valid))
             candidate = replace(candidate, proposal=joined(candidate.proposal, extra)) if valid else candidate

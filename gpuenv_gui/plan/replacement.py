@@ -8,7 +8,6 @@ from packaging.requirements import Requirement
 
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.components import are_twins, components, default_wheel, wheel_libraries
-from gpuenv_gui.knowledge.cuda import cudnn_satisfies
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.hook import Hook
@@ -23,10 +22,10 @@ from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.fit import nearest_builds
 from gpuenv_gui.packages.frameworks import cuda_packages_of, is_cuda_package, new_hook
 from gpuenv_gui.packages.recipes import Recipe, only_variant, recipe_for
-from gpuenv_gui.plan.candidates import Candidate, Decided, Problem, can_move, moves_for_pins
+from gpuenv_gui.plan.candidates import Candidate, Decided, Problem, can_move, joined, moves_for_pins
 from gpuenv_gui.plan.followers import followers, lacks_add_ons, majors_in_use
+from gpuenv_gui.plan.neighbours import clash_with_neighbour, lending_neighbours, lent_wheels
 from gpuenv_gui.plan.packages import clash_with_others, would_break
-from gpuenv_gui.plan.wheels import different_files
 
 _OF_THE_BUILD = (
     "cpu-only-build",
@@ -81,14 +80,15 @@ def with_builds(subject: Subject, builds: Sequence[Build], decided: Decided) -> 
         cudnn = [f"nvidia-cudnn-cu{major(build.cuda)}{build.cudnn_range or f'>={build.cudnn}'}"] if build.cudnn else []
         wanted = [*proposal.requirements, *cudnn]
         pinning = moves_for_pins(environment, wanted, own, demanded, decided)
-        moves = {move.name: move for move in pinning} | followers(subject, build, own, pinning)
-        clash = clash_with_others(subject, wanted, {*own, *moves}, demanded) or _clash_with_neighbour(subject, build)
+        following, supplies = followers(subject, build, own, pinning, wanted)
+        moves = {move.name: move for move in (*pinning, *following)}
+        clash = clash_with_others(subject, wanted, {*own, *moves}, demanded) or clash_with_neighbour(subject, build)
         if not clash and (stuck := [move for move in moves.values() if not can_move(environment, move.name, decided)]):
             clash = would_break(subject, [move.name for move in stuck], [move.why for move in stuck])
         if clash:
             clashes.append(clash)
         else:
-            candidate = Candidate(proposal, tuple(moves.values()), build)
+            candidate = Candidate(joined(proposal, supplies), tuple(moves.values()), build)
             still_unmet = sum(not can_agree(demand.specifier, f"=={build.version}") for demand in unmet[build.package])
             candidates.append((_cost(subject, build, recipe, candidate, still_unmet), candidate))
     candidates.sort(key=lambda pair: pair[0])
@@ -100,7 +100,7 @@ def _cost(subject: Subject, build: Build, recipe: Recipe, candidate: Candidate, 
     framework = subject.framework
     majors = majors_in_use(subject)
     is_other_release = parts(build.version)[:3] != parts(framework.version)[:3]
-    lenders = (other.cuda for other in _lending_neighbours(subject) if other.cuda)
+    lenders = (other.cuda for other in lending_neighbours(subject) if other.cuda)
     # Where the libraries are another framework's, a release that was made for them is the safer choice.
     is_ahead = not build.brings_libraries and any(release(build.cuda) > release(cuda) for cuda in lenders)
     return (
@@ -130,42 +130,6 @@ def _is_beyond_the_tables(subject: Subject) -> bool:
     return release(subject.framework.version) > release(builds_of(subject.framework.name)[-1].version)
 
 
-def _lending_neighbours(subject: Subject) -> list[Framework]:
-    """Return the other frameworks that load NVIDIA's wheels."""
-    others = (other for other in subject.environment.frameworks if other.name != subject.framework.name)
-    return [other for other in others if any(library.owner for library in other.libraries)]
-
-
-def can_share(build: Build, other: Framework) -> bool:
-    """Tell whether the build and this other framework can have their libraries in one environment.
-
-    Wheels for two of CUDA's majors overwrite or displace each other.
-    """
-    shares_cudnn = build.cudnn and other.cudnn_library
-    if major(other.cuda or "") != major(build.cuda):
-        pairs = ((other.name, other.cuda or ""), (build.framework, build.cuda))
-        return not (shares_cudnn or any(entry_of(name).prefers_older_wheels(cuda) for name, cuda in pairs))
-    if not (build.cudnn and shares_cudnn and other.cudnn_wanted):
-        return True
-    is_pinned = build.brings_libraries or "==" in build.cudnn_range
-    same_major = major(build.cudnn) == major(other.cudnn_wanted)
-    return same_major and (not is_pinned or cudnn_satisfies(build.cudnn, other.cudnn_wanted))
-
-
-def _clash_with_neighbour(subject: Subject, build: Build) -> Finding | None:
-    for other in _lending_neighbours(subject):
-        if not can_share(build, other):
-            names = {"other": other.title, "build": build.title}
-            if major(other.cuda or "") == major(build.cuda):
-                names |= {"theirs": other.cudnn_wanted or "", "ours": build.cudnn or ""}
-                seen = msg("{other} needs cuDNN {theirs}, and {build} needs cuDNN {ours}.", **names)
-            else:
-                names |= {"theirs": other.cuda or "", "ours": build.cuda}
-                seen = msg("{other} uses CUDA {theirs}, and {build} needs CUDA {ours}.", **names)
-            return different_files(subject, other.title, [seen])
-    return None
-
-
 def _with_dependencies(subject: Subject) -> set[str]:
     """Return the framework and all that is there for its sake."""
     environment, framework = subject.environment, subject.framework
@@ -175,11 +139,6 @@ def _with_dependencies(subject: Subject) -> set[str]:
     return dependencies_of(own, environment) - others
 
 
-def _lent(subject: Subject) -> set[str]:
-    """Return the wheels that another framework loads, which it may do without requiring them."""
-    return {library.owner for other in _lending_neighbours(subject) for library in other.libraries if library.owner}
-
-
 def _proposal(
     subject: Subject, build: Build, recipe: Recipe, loosened: set[str], demanded: Mapping[str, list[Demand]]
 ) -> Proposal:
@@ -187,7 +146,7 @@ def _proposal(
     variants = {framework.distribution, *framework.overwritten} - {build.package}
     # One with separate parts is the same for every CUDA. The others' variants can share a version number.
     own = (build.package, *(companion.name for companion in framework.companions))
-    lent = _lent(subject)
+    lent = lent_wheels(subject)
     unneeded = set(filter(is_cuda_package, loosened)) - lent - _kept_for_packages(subject, build)
     return Proposal(
         tuple(only_variant(line, build) for line in recipe.requirements),
@@ -204,8 +163,12 @@ def _proposal(
 
 
 def _kept_for_packages(subject: Subject, build: Build) -> set[str]:
-    """Return the wheels that a package loads without the framework, and that the new build's do not overwrite."""
-    kept = set()
+    """Return the wheels that a package loads without the framework, and that the new build can have beside it."""
+    kept: set[str] = set()
+    if entry_of(build.framework).prefers_older_wheels(build.cuda) and major(subject.framework.cuda or "") != major(
+        build.cuda
+    ):
+        return kept
     for package in subject.environment.packages:
         for library in package.libraries if subject.framework.name not in package.loads_after else ():
             successor = default_wheel(library.component, build.cuda, build.cudnn)
