@@ -27,7 +27,7 @@ def broken_by(plan: Plan) -> list[Breakage]:
     found = [
         Breakage(installed.name, installed.version, f"{needed.name}{needed.specifier}", after[needed.name])
         for installed in environment.distributions
-        if after and installed.name not in after
+        if after and installed.name not in (*after, *plan.project_packages)
         for needed in requirements_through_extras(installed, environment)
         if needed.name in after and is_met(needed, environment) and not allows(needed, after[needed.name])
     ]

@@ -132,6 +132,7 @@ class Plan(Record, frozen=True):
     removed_hooks: tuple[str, ...] = ()  # by their frameworks
     choices: tuple[Choice, ...] = ()
     project_files: tuple[ProjectFile, ...] = ()
+    project_packages: tuple[str, ...] = ()  # the project's own, whose requirements change with those files
     project_lines: tuple[str, ...] = ()  # for the user to add to a project's file that we don't edit
     offers: tuple[ThirdPartyOffer, ...] = ()
     python_files: Wheel | None = None  # NuGet's package, whose headers and import libraries an embedded Python gets

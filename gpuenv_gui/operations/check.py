@@ -62,7 +62,11 @@ def _with_history(host: Host, environment: Environment) -> Environment:
 def can_repair(diagnosis: Diagnosis, environment: Environment) -> bool:
     """Return whether planning has anything to show, if only a clash between packages."""
     machine = diagnosis.snapshot.machine
-    if environment.unfinished_repair or nuget_package(environment) or lacks_conda_build(environment, diagnosis.findings):
+    if (
+        environment.unfinished_repair
+        or nuget_package(environment)
+        or lacks_conda_build(environment, diagnosis.findings)
+    ):
         return True
     proposal = propose(machine, environment, diagnosis.findings)
     clash = any(obstacle not in diagnosis.findings for obstacle in proposal.obstacles)

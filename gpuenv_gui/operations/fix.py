@@ -7,9 +7,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.install.managers import open_to_change, with_project_change
 from gpuenv_gui.install.proof import with_imports
 from gpuenv_gui.install.python_files import with_python_files
-from gpuenv_gui.install.managers import with_project_change
 from gpuenv_gui.model.breakage import Rejection
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.finding import Diagnosis
@@ -48,12 +48,15 @@ class Fix(Operation[Plan, Diagnosis]):
         if self.remove_hooks and not environment.unfinished_repair:
             names = (hook.framework for hooks in (environment.hooks, environment.idle_hooks) for hook in hooks)
             return view_of(Plan(environment, removed_hooks=tuple(names)))
-        ordinary = partial(make_plan, host, self.diagnosis, environment, options, self.use, self.rejected)
+        ordinary = partial(
+            make_plan, host, self.diagnosis, open_to_change(host, environment), options, self.use, self.rejected
+        )
         plan = plan_with_conda(host, self.diagnosis, environment, options, ordinary, self.use, self.clone_to)
         if plan.clone:
             return clone_view(plan, plan.clone)
         machine = self.diagnosis.snapshot.machine
-        plan = replace(plan, obstacles=tuple(with_offer(machine, environment, found) for found in plan.obstacles))
+        obstacles = tuple(with_offer(machine, environment, found) for found in plan.obstacles)
+        plan = replace(plan, environment=environment, obstacles=obstacles)
         plan = with_python_files(host, plan, options)
         plan = with_project_change(host, self.diagnosis, plan, options, env_only=self.env_only)
         return view_of(with_imports(plan))

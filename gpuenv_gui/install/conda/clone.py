@@ -219,7 +219,9 @@ def _write_history(draft: Path, records: Records, clone: CondaClone) -> None:
     lines = [records.history.rstrip("\n"), time.strftime("==> %Y-%m-%d %H:%M:%S <==")]
     lines += [f"-{change.before.record}" for change in clone.changes if change.before]
     lines += [f"+{package.record}" for package in clone.new_packages]
-    lines += [f"# update specs: {json.dumps([*sorted(changed - {*removed, *map(name_in, clone.specs)}), *clone.specs])}"]
+    lines += [
+        f"# update specs: {json.dumps([*sorted(changed - {*removed, *map(name_in, clone.specs)}), *clone.specs])}"
+    ]
     if removed:
         lines += [lines[1], f"# remove specs: {json.dumps(removed)}"]
     (draft / META / "history").write_text("\n".join([*filter(None, lines), ""]), encoding="utf-8")

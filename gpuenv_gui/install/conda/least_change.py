@@ -98,7 +98,9 @@ class LeastChange:
         # mamba overlooks what an installed package lacks.
         for package in self._after(changes).values():
             if lacking := removed.intersection(package.dependencies):
-                raise NoSolution(msg("{package} requires {requirement}", package=package.name, requirement=min(lacking)))
+                raise NoSolution(
+                    msg("{package} requires {requirement}", package=package.name, requirement=min(lacking))
+                )
         return [self._with_pips_copy(change) for change in changes]
 
     def _after(self, changes: Collection[CondaChange]) -> dict[str, CondaPackage]:

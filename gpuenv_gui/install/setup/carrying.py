@@ -15,10 +15,10 @@ from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import short
 from gpuenv_gui.packages.builds import builds_of
-from gpuenv_gui.plan.wanted import Wanted
 from gpuenv_gui.plan.setup.goal import framework_of, name_of
 from gpuenv_gui.plan.setup.obstacles import Blocked
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan
+from gpuenv_gui.plan.wanted import Wanted
 
 Solve = Callable[[Project], list[EnvironmentPlan]]
 _DOES_NOT_FIT = (Unsatisfiable, Forbidden, Blocked, CpuBuildFailure)
@@ -51,7 +51,9 @@ class Carrier:
         notes = tuple(self._notes())
         on_the_gpu = {user.distribution for user in self._old.gpu_users}
         unproven = tuple(
-            package.name for package in self._kept if on_the_gpu.isdisjoint({package.name, *self._needs.of(package.name)})
+            package.name
+            for package in self._kept
+            if on_the_gpu.isdisjoint({package.name, *self._needs.of(package.name)})
         )
         return [
             replace(plan, goal=replace(plan.goal, notes=(*plan.goal.notes, *notes), unproven=unproven))

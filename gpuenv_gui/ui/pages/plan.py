@@ -87,7 +87,8 @@ class PlanPage(Page):
     def _offers(self, offers: Sequence[NewEnvironment]) -> list[Action]:
         return [
             Action(
-                tr("New environment for {framework}", framework=offer.title), partial(self.session.set_up, offer.wanted, offer.carry_from)
+                tr("New environment for {framework}", framework=offer.title),
+                partial(self.session.set_up, offer.wanted, offer.carry_from),
             )
             for offer in offers
         ]

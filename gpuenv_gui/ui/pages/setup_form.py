@@ -14,8 +14,8 @@ from PySide6.QtWidgets import (
 
 from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.dependents import name_in
+from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.operations.setup import suggested_folder
@@ -64,7 +64,12 @@ class SetupForm(QWidget):
             msg("An environment is a folder with its own Python and packages. Nothing else changes."), "muted"
         )
         place = row(self.folder, button(msg("Choose a folder…"), self._choose_folder), stretch=0)
-        fill(self, first, card(where, about, place, folded(msg("More choices"), column(python, self._parts)), spacing=8), spacing=12)
+        fill(
+            self,
+            first,
+            card(where, about, place, folded(msg("More choices"), column(python, self._parts)), spacing=8),
+            spacing=12,
+        )
         self._group.buttonToggled.connect(self.follow_choice)
         self.file.textChanged.connect(self.follow_choice)
         self.package.textChanged.connect(self.follow_choice)
@@ -74,7 +79,9 @@ class SetupForm(QWidget):
     def request(self) -> SetupRequest:
         if not self._wanted:
             is_project = self._chosen == PROJECT
-            raise BadInput(msg("Choose the project's folder or file.") if is_project else msg("Type the package's name."))
+            raise BadInput(
+                msg("Choose the project's folder or file.") if is_project else msg("Type the package's name.")
+            )
         version = self.version.text().strip().lstrip("=") if self._chosen in FRAMEWORK_TITLES else ""
         folder = self.folder.text().strip().strip('"')
         return replace(
