@@ -19,7 +19,7 @@ from gpuenv_gui.model.versions import parts, short
 from gpuenv_gui.packages.alternatives import Alternative, advice_from, alternatives
 from gpuenv_gui.packages.builds import known_build
 from gpuenv_gui.packages.entries import entry_of
-from gpuenv_gui.packages.fit import capabilities, driver_knows, fitting_builds, gpu_fit, known_bad
+from gpuenv_gui.packages.fit import capabilities, driver_knows, fitting_builds, gpu_fit, known_bad, nearest_builds
 
 
 class _Code(Record, frozen=True):
@@ -165,7 +165,10 @@ def _other_builds(subject: Subject, machine: Machine) -> Iterator[Alternative]:
     framework, python = subject.framework, subject.environment.python_version
     installed = known_build(framework.name, framework.version, framework.cuda)
     for version in (framework.version.partition("+")[0], short(framework.version), None):
-        for build in fitting_builds(machine, python, framework.name, version)[:1]:
+        builds = fitting_builds(machine, python, framework.name, version)
+        if version is None and subject.environment.python:  # as a repair would choose
+            builds = nearest_builds(machine, python, framework.name, framework.version)
+        for build in builds[:1]:
             if build != installed:
                 yield Alternative(build, machine, python, frozenset())
     yield from (way for way in alternatives(machine, python, framework.name, None) if way.build != installed)
