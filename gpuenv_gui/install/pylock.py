@@ -17,6 +17,7 @@ from gpuenv_gui.download.maker_indexes import MakerIndex, makers_of, own_pages
 from gpuenv_gui.download.transfer import NotDownloaded
 from gpuenv_gui.host.process import Outcome
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.install.package_indexes import write_package_indexes
 from gpuenv_gui.install.resolver_inputs import INSTALLED, pinned_packages, write_inputs
 from gpuenv_gui.install.uv import (
     LOCK,
@@ -104,6 +105,7 @@ def lock(
         if proposal.overrides:
             (folder / _OVERRIDES).write_text("\n".join(proposal.overrides), encoding="utf-8")
             options = [*options, "--overrides", _OVERRIDES]
+        options = [*options, *write_package_indexes(folder, proposal.requirements, sources.package_indexes)]
         if WITH_SOURCE[0] in options:
             host = host.with_variables({**host.environ, **_NO_BUILDS}, ())
         solver = _Solver(host, sources, makers, folder, python, [*options, *python_options])
@@ -145,7 +147,7 @@ class _Solver:
         text = "\n".join(line.requirement for line in constraints)
         (self.folder / _USER_CONSTRAINTS).write_text(text, encoding="utf-8")
         outcome = self._compile()
-        if not outcome.ok and self.sources.extra_urls and is_network_failure(outcome):
+        if not outcome.ok and self.sources.extra_urls and not self.sources.first_index and is_network_failure(outcome):
             # pip carries on when an extra index is down.
             self.sources = replace(self.sources, extra_urls=())
             outcome = self._compile()
@@ -200,6 +202,12 @@ class _Solver:
         for maker in self.opened:
             if not names.isdisjoint(maker.packages) or maker.name in error_text(outcome):
                 return maker.name, maker.origin
+        tied = dict(self.sources.package_indexes)
+        for url in (*tied.values(), *self.sources.extra_urls, *self.sources.find_links):
+            if any(tied.get(name) == url for name in names) or (
+                is_network_failure(outcome) and without_credentials(url) in error_text(outcome)
+            ):
+                return without_credentials(url), "pypi"
         return users_index, "pypi"
 
 

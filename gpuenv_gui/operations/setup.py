@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuenv_gui.diagnose.diagnosis import diagnose
-from gpuenv_gui.download.indexes import connection_for
+from gpuenv_gui.download.indexes import FIRST_INDEX, PACKAGE_INDEXES, connection_for
 from gpuenv_gui.download.pip_settings import pip_settings
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.files import remove_tree
@@ -260,6 +260,8 @@ def _with_indexes(host: Host, goal: Goal) -> Host:
         "PIP_INDEX_URL": project.index_url or settings.get("index-url", ""),
         "PIP_EXTRA_INDEX_URL": " ".join([*settings.get("extra-index-url", "").split(), *project.extra_urls]),
         "PIP_FIND_LINKS": " ".join([*settings.get("find-links", "").split(), *project.find_links]),
+        PACKAGE_INDEXES: " ".join(map("=".join, project.package_indexes)),
+        FIRST_INDEX: "1" if project.first_index else "",
     }
     return host.with_variables({**host.environ, **{name: value for name, value in variables.items() if value}}, ())
 

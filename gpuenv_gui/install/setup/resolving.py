@@ -30,7 +30,8 @@ from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import short
 from gpuenv_gui.packages.frameworks import is_cuda_package
-from gpuenv_gui.plan.setup.goal import Goal, framework_of, require_hashes, split_by_framework
+from gpuenv_gui.plan.setup.conda_lines import loosened
+from gpuenv_gui.plan.setup.goal import Goal, for_python, framework_of, require_hashes, split_by_framework
 from gpuenv_gui.plan.setup.obstacles import Blocked, require_possible, within_projects_pythons
 from gpuenv_gui.plan.setup.own_cuda import libraries_for
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan
@@ -72,7 +73,12 @@ class Resolver:
                 return [self._first_that_works(asker, goal)]
         except WiderGoal as more:
             return self._plans(asker, more.goal)
-        except NO_SOLUTION:
+        except NO_SOLUTION as failure:
+            lacking, is_unknown = (
+                (failure.name, failure.is_unknown) if isinstance(failure, NotOnIndex) else (None, False)
+            )
+            if looser := loosened(goal, str(failure.text), lacking, is_unknown=is_unknown):
+                return self._plans(asker, looser)
             if len(goal.needs) < 2:
                 raise
         try:
@@ -94,13 +100,14 @@ class Resolver:
         preferred, fit = stacks[0].python_version, partial(self._fit, asker, goal)
         while stacks:
             try:
-                fitted = best_of(asker, fit(stacks.pop(0)), stacks, fit)
+                stack = stacks.pop(0)
+                rivals = [] if stack.python_version == self._context.first_python else stacks
+                fitted = best_of(asker, fit(stack), rivals, fit)
                 plan = self._with_files(asker, fitted)
                 return replace(plan, passed_over=None if plan.stack.python_version == preferred else preferred)
             except (*NO_SOLUTION, Blocked) as failure:
-                if by_the_tables or (
-                    isinstance(failure, NotOnIndex) and failure.name == goal.package and failure.is_unknown
-                ):
+                named = (goal.package, *(goal.project.from_conda if goal.project else ()))
+                if by_the_tables or (isinstance(failure, NotOnIndex) and failure.name in named and failure.is_unknown):
                     raise
                 failures.append(failure)
             except HashMismatch as mismatch:
@@ -111,6 +118,7 @@ class Resolver:
 
     def _fit(self, asker: Asker, goal: Goal, stack: Stack) -> Fitted:
         require_none_missing(lines_for(goal.project.missing if goal.project else (), *asker.interpreter(stack)))
+        goal = for_python(goal, stack.python_version)
         return Fitter(asker, self._context, goal, stack, scanned=self._scanned).fit()
 
     def _unresolved(self, goal: Goal, stack: Stack) -> EnvironmentPlan:
@@ -197,7 +205,7 @@ def _nothing_offline(context: SetupConditions, goal: Goal) -> Text:
     possible = stacks_for(replace(context, has_conda_forge=True), goal.needs)
     if not possible:
         return msg("No build for {wanted} has a wheel for the Pythons that it allows.", wanted=goal.title)
-    if possible[0].conda[1:]:
+    if possible[0].has_condas_cuda:
         return msg(
             "{wanted} needs CUDA from conda-forge, which can't be had offline, so nothing was changed.",
             wanted=goal.title,

@@ -54,6 +54,7 @@ class Goal(Record, frozen=True):
     project: Project | None = None
     off_index: tuple[str, ...] = ()  # add-ons among `others` that the index lacks, and that a publisher may have
     unproven: tuple[str, ...] = ()  # carried packages that have nothing to do with the GPU, and are not imported
+    python: str | None = None  # the one that is being tried, for which a lock may have versions of its own
 
     @property
     def lines(self) -> tuple[str, ...]:
@@ -78,7 +79,7 @@ class Goal(Record, frozen=True):
 
     @property
     def preferred(self) -> tuple[str, ...]:
-        return _pins(self.project.preferred) if self.project else ()
+        return _pins(self.project.preferred_for(self.python)) if self.project else ()
 
 
 class Difference(Record, frozen=True):
@@ -152,6 +153,12 @@ def with_indirect_frameworks(goal: Goal, versions: Versions) -> Goal:
     return replace(goal, needs=tuple(needs), others=others, notes=(*goal.notes, *_notes([], ours)))
 
 
+def for_python(goal: Goal, python: str) -> Goal:
+    if not (goal.project and goal.project.forks):
+        return goal
+    return replace(goal, python=python, needs=tuple(_as_locked(need, goal.project, python) for need in goal.needs))
+
+
 def with_add_on_off_index(goal: Goal, name: str) -> Goal:
     goal = replace(goal, off_index=(*goal.off_index, name))
     return goal if computes_by_itself(name) else with_indirect_frameworks(goal, {EXTENDED_FRAMEWORK: ""})
@@ -163,7 +170,7 @@ def _indirect(goal: Goal, framework: str, package: str, versions: Versions) -> N
     # Where another packaging takes its place, the resolver no longer sees the application's limits on it.
     may_be_replaced = package != framework or entry_of(framework).cpu_distribution == package
     near = versions[package].partition("+")[0] if may_be_replaced else None
-    return _as_locked(Need(framework, near=near, cuda=cuda, constraints=goal.constraints), goal.project)
+    return _as_locked(Need(framework, near=near, cuda=cuda, constraints=goal.constraints), goal.project, goal.python)
 
 
 def with_unlisted(need: Need, version: str) -> Need:
@@ -246,11 +253,12 @@ def _need(framework: str, lines: list[Requirement], companions: tuple[str, ...],
     return with_unlisted(need, least[1]) if least else need
 
 
-def _as_locked(need: Need, project: Project | None) -> Need:
+def _as_locked(need: Need, project: Project | None, python: str | None = None) -> Need:
     """Add the release and the build that the project's lock or index names."""
     if project is None:
         return need
-    locked = [pin.partition("==")[2] for pin in project.preferred if framework_of(pin.split("==")[0]) == need.framework]
+    pins = project.preferred_for(python)
+    locked = [pin.partition("==")[2] for pin in pins if framework_of(pin.split("==")[0]) == need.framework]
     version = max(locked, key=final_version, default="")
     label = re.search(r"\+(cu\d+)", version)
     named = (label[1] if label else project.variant) if has_local_variants(need.framework) else None

@@ -92,6 +92,9 @@ def within_projects_pythons(conditions: SetupConditions, goal: Goal) -> SetupCon
         can_fetch = conditions.has_conda_forge and not conditions.insists_on_base
         return allowed.contains(base.version) or not (can_fetch and allowed.contains(f"{short(base.version)}.99"))
 
+    if project := goal.project:
+        programs = project.conda if conditions.has_conda_forge and not conditions.insists_on_base else ()
+        conditions = replace(conditions, first_python=project.python_version, programs=programs)
     return replace(conditions, python_limits=limits, pythons=tuple(filter(serves, conditions.pythons)))
 
 

@@ -65,6 +65,12 @@ class EnvironmentPlan(Record, frozen=True):
 
     @property
     def warnings(self) -> Iterator[Text]:
+        if self.goal.project and self.goal.project.conda and not self.stack.programs:
+            yield msg(
+                "These are to be had only from conda, and are left out: {packages}. If the project uses them, "
+                "install them with conda.",
+                packages=", ".join(self.goal.project.conda),
+            )
         if changed := [f"{one.name} {one.preferred} → {one.version}" for one in self.differences]:
             yield msg("These can't keep their releases here: {packages}.", packages=", ".join(changed))
         if self.resolved and not (self.stack.builds or any(map(_may_use_gpu, self.versions))):
@@ -146,7 +152,7 @@ class EnvironmentPlan(Record, frozen=True):
             return
         if stack.base:
             yield msg("Python {python} is installed already, and stays as it is.", python=stack.base.version)
-        elif stack.conda[1:]:
+        elif stack.has_condas_cuda:
             yield msg("PyPI has no wheels of the CUDA that it needs, so that and Python come from conda-forge.")
         else:
             yield msg("Python {python} comes from conda-forge, into this folder alone.", python=stack.python_version)
@@ -259,8 +265,10 @@ class SetupPlan(Record, frozen=True):
         yield from source_notes(self.files)
         if indexes := dict.fromkeys(index for plan in self.environments for index in plan.indexes):
             yield msg("The packages come from {indexes}, or from the hosts linked there.", indexes=", ".join(indexes))
-        if any(environment.stack.conda[1:] for environment in self.environments):
+        if any(environment.stack.has_condas_cuda for environment in self.environments):
             yield msg("Python, CUDA and cuDNN from conda-forge are a download of 0.5 to 2 GB besides.")
+        elif any(environment.stack.programs for environment in self.environments):
+            yield msg("Python and the programs from conda-forge are a download of up to 1 GB besides.")
         elif self.uses_conda:
             yield msg("Python from conda-forge is a download of up to 100 MB besides.")
         if self.uses_conda and self.conda_mirror:

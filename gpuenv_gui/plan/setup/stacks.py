@@ -40,6 +40,8 @@ class SetupConditions(Record, frozen=True):
     insists_on_base: bool = False  # the only one of `pythons` was named by the user
     python_limits: str = ""  # the project's, as a specifier
     is_planned_only: bool = False  # nothing is installed here, so neither a Python nor a driver need be at hand
+    first_python: str | None = None  # the one that the project's tool would take
+    programs: tuple[str, ...] = ()  # the project's, from conda-forge
 
 
 class Stack(Record, frozen=True):
@@ -47,12 +49,17 @@ class Stack(Record, frozen=True):
     base: BasePython | None  # None for conda-forge's Python
     builds: tuple[Build, ...]
     recipes: tuple[Recipe, ...]
+    programs: tuple[str, ...] = ()
+
+    @property
+    def has_condas_cuda(self) -> bool:
+        return any(recipe.conda for recipe in self.recipes)
 
     @property
     def conda(self) -> tuple[str, ...]:
         """Return what conda-forge is asked for."""
         libraries = dict.fromkeys(spec for recipe in self.recipes for spec in recipe.conda)
-        return () if self.base else (f"python={self.python_version}", *libraries)
+        return () if self.base else (f"python={self.python_version}", *libraries, *self.programs)
 
 
 def stacks_for(conditions: SetupConditions, needs: Sequence[Need]) -> list[Stack]:
@@ -64,7 +71,7 @@ def stacks_for(conditions: SetupConditions, needs: Sequence[Need]) -> list[Stack
         is_allowed = conditions.python_version in (None, python) and allows_series(conditions.python_limits, python)
         builds = _together(machine, needs, python) if is_allowed else None
         if builds is not None and (stack := stack_with(conditions, needs, builds, python)):
-            ranked.append((_order(stack, best, machine), stack))
+            ranked.append(((python != conditions.first_python, *_order(stack, best, machine)), stack))
     return [stack for _, stack in sorted(ranked, key=lambda pair: pair[0])]
 
 
@@ -74,8 +81,9 @@ def stack_with(
     """Return the stack of these builds, or None if it needs conda-forge and that is out of reach."""
     pairs = zip(builds, needs, strict=True)
     recipes = tuple(recipe_for(build, conditions.machine, python, need.companions) for build, need in pairs)
-    base = None if any(recipe.conda for recipe in recipes) else _base(conditions, python)
-    return Stack(python, base, tuple(builds), recipes) if base or conditions.has_conda_forge else None
+    base = None if conditions.programs or any(recipe.conda for recipe in recipes) else _base(conditions, python)
+    stack = Stack(python, base, tuple(builds), recipes, conditions.programs)
+    return stack if base or conditions.has_conda_forge else None
 
 
 def allows_series(limits: str, python: str) -> bool:
