@@ -17,7 +17,7 @@ from gpuenv_gui.model.setup import Project
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.operations.recommend import Circumstances, recommend_package
 from gpuenv_gui.packages.alternatives import driver_range
-from gpuenv_gui.plan.setup.obstacles import Blocked
+from gpuenv_gui.plan.setup.obstacles import Blocked, CannotRun
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan
 
 
@@ -28,7 +28,7 @@ def run(
     is_python_fixed = arguments.python is not None or arguments.python_version is not None
     try:
         plan, *_ = recommend_package(host, package, given, options, is_python_fixed=is_python_fixed)
-    except (Blocked, Unsatisfiable) as refusal:
+    except (Blocked, CannotRun, Unsatisfiable) as refusal:
         findings = list(refusal.findings) if isinstance(refusal, Blocked) else []
         terminal.document(_document(line, machine, findings) | {"error": str(refusal.text)})
         views.show_findings(terminal, findings)

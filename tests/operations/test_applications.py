@@ -89,11 +89,21 @@ def test_a_package_that_requires_a_newer_cudas_wheel_leaves_the_framework_alone(
 
 def test_a_new_gpu_is_not_served_by_an_ancient_release_without_limits(computer, pypi, miniatures):
     pypi.add(miniatures.plain("app", "3.0", "torch==2.6.0"), miniatures.plain("app", "0.2", "torch>=2"))
-    options = ("--gpu", "RTX 5090", "--driver", "580.95.05", "--python-version", PYTHON)
-    run = plan(computer, "app", options)
+    run = plan(computer, "app", ("--gpu", "RTX 5090", "--driver", "580.95.05"))
     assert run.code == 1
     assert run.codes() == ["gpu-too-new"]
     assert "app requires PyTorch 2.6.0" in run.json["error"]
+
+
+@pytest.mark.parametrize(
+    ("machine", "cause"), [(("GTX 1080", "linux"), "compute capability 7.0"), (("RTX 4090", "windows"), "WSL 2")]
+)
+def test_a_package_that_can_never_run_there_is_refused(computer, index, miniatures, machine, cause):
+    index.add(miniatures.plain("vllm", "0.9"))
+    run = computer.gpuenv("recommend", "vllm", "--gpu", machine[0], "--os", machine[1], "--driver", "580", "--json")
+    assert run.code == 1
+    assert run.json["possible"] is False
+    assert cause in run.json["error"]
 
 
 def test_a_pinned_framework_that_takes_the_application_back_is_named(computer, pypi, miniatures):

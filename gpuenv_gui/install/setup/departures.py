@@ -49,7 +49,7 @@ def departures(asker: Asker, fitted: Fitted) -> Iterator[Text]:
     if not (left and asker.is_online):
         return
     if (limits := list(_framework_limits(fitted))) and (lead := older(_without_limits(asker, fitted), plain)):
-        yield paragraph([lead, *limits, msg("So old a release may not work: take that limit out to get the newer.")])
+        yield paragraph([lead, *limits, msg("An older release may not work. To get the newer one, loosen that limit.")])
     elif len(goal.applications) == 1 and (lead := older(_newest(asker, fitted), plain)):
         why = msg("The newer release is not to be had for Python {python} with these requirements.", python=python)
         yield paragraph([lead, why])

@@ -27,7 +27,7 @@ from gpuenv_gui.plan.setup.goal import (
     with_indirect_frameworks,
     with_unlisted,
 )
-from gpuenv_gui.plan.setup.obstacles import blocked_release
+from gpuenv_gui.plan.setup.obstacles import CannotRun, blocked_release
 from gpuenv_gui.plan.setup.own_cuda import stated_majors, why_not
 from gpuenv_gui.plan.setup.releases import Allowed, free_proposal, of_release, pypis_cuda, release_in, why_unfit
 from gpuenv_gui.plan.setup.stacks import SetupConditions, Stack, agree, builds_for, is_on_pypi, stack_with
@@ -76,7 +76,7 @@ class Fitter:
     def _all_builds(self) -> dict[str, list[Build]]:
         allowed = {need.framework: builds_for(self._machine, need, self._python) for need in self._goal.needs}
         if not all(allowed.values()):
-            raise Unsatisfiable(msg("No build fits with Python {python}.", python=self._python))
+            raise self._no_build()
         return allowed
 
     def _as_plain_uv(self) -> Solution:
@@ -150,6 +150,9 @@ class Fitter:
             except UnfitPackages as found:
                 self._barred += [unfit.constraint for unfit in found.packages]
                 self._causes.append(found.packages[0].cause)
+                for unfit in found.packages:  # no other release or Python would do
+                    if unfit.constraint.removesuffix("<0") in self._goal.applications:
+                        raise CannotRun(self._none_runs([unfit.cause])) from None
                 return None
             except IndexFailure as failure:
                 self._failures.append(failure)
@@ -193,7 +196,7 @@ class Fitter:
     def _within_limits(self, unfit: Solution | None) -> Solution:
         """Move the frameworks alone if that will do. Otherwise go back with the application, but never forward."""
         if not all(self._allowed.values()):
-            raise Unsatisfiable(msg("No build fits with Python {python}.", python=self._python))
+            raise self._no_build()
         if not self._goal.project:
             return self._solve(self._allowed, ())
         releases = {framework: self._release(self._plain, framework) for framework in self._allowed}
@@ -213,7 +216,7 @@ class Fitter:
             for framework, builds in self._allowed.items()
         }
         if not all(older.values()):
-            raise Unsatisfiable(msg("No build fits with Python {python}.", python=self._python))
+            raise self._no_build()
         solution = self._solve(older, (), self._barred, going_back=True)
         if self._barred and self._goal.needs:
             # PyPI's build of the framework may have been barred too, and another variant of a newer release is not.
@@ -272,8 +275,12 @@ class Fitter:
             if blocked := blocked_release(self._conditions, self._goal, need, version, scanned=self._scanned):
                 return blocked
         if self._causes:
-            lead = msg(
-                "No release of {wanted} can run on this computer, so nothing was changed.", wanted=self._goal.title
-            )
-            return Unsatisfiable(paragraph([lead, *self._causes]))
-        return last or Unsatisfiable(msg("No build fits with Python {python}.", python=self._python))
+            return Unsatisfiable(self._none_runs(self._causes))
+        return last or self._no_build()
+
+    def _none_runs(self, causes: Sequence[Text]) -> Text:
+        lead = msg("No release of {wanted} can run on this computer, so nothing was changed.", wanted=self._goal.title)
+        return paragraph([lead, *{str(cause): cause for cause in causes}.values()])
+
+    def _no_build(self) -> Unsatisfiable:
+        return Unsatisfiable(msg("No build fits with Python {python}.", python=self._python))

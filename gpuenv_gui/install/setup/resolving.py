@@ -32,7 +32,7 @@ from gpuenv_gui.model.versions import short
 from gpuenv_gui.packages.frameworks import is_cuda_package
 from gpuenv_gui.plan.setup.conda_lines import loosened
 from gpuenv_gui.plan.setup.goal import Goal, for_python, framework_of, require_hashes, split_by_framework
-from gpuenv_gui.plan.setup.obstacles import Blocked, require_possible, within_projects_pythons
+from gpuenv_gui.plan.setup.obstacles import require_possible, within_projects_pythons
 from gpuenv_gui.plan.setup.own_cuda import libraries_for
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan
 from gpuenv_gui.plan.setup.stacks import SetupConditions, Stack, builds_for, proposal_for, stacks_for
@@ -105,8 +105,8 @@ class Resolver:
                 fitted = best_of(asker, fit(stack), rivals, fit)
                 plan = self._with_files(asker, fitted)
                 return replace(plan, passed_over=None if plan.stack.python_version == preferred else preferred)
-            except (*NO_SOLUTION, Blocked) as failure:
-                named = (goal.package, *(goal.project.from_conda if goal.project else ()))
+            except NO_SOLUTION as failure:
+                named = (*goal.applications, *(goal.project.from_conda if goal.project else ()))
                 if by_the_tables or (isinstance(failure, NotOnIndex) and failure.name in named and failure.is_unknown):
                     raise
                 failures.append(failure)

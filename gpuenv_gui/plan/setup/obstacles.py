@@ -28,6 +28,10 @@ _DRIVER_FAULTS = (
 )
 
 
+class CannotRun(Failure):
+    """A package that the user asked for has no release for this computer."""
+
+
 class Blocked(Failure):
     """`instead` are builds that fit the computer as it is."""
 

@@ -69,7 +69,7 @@ def why_not(machine: Machine, what: object, built_for: int) -> Text | None:
 def unfit_packages(machine: Machine, versions: Versions) -> Iterator[Unfit]:
     for name, row in _rows(versions):
         what = f"{name} {versions[name]}"
-        if cause := _against(machine, what, row):
+        if "+" not in versions[name] and (cause := _against(machine, what, row)):  # a label marks another's build
             yield Unfit(f"{name}<{_first_unfit(machine, name)}", cause)
     for name, version in versions.items():
         built_for = cuda_in_name(name, version)
@@ -120,6 +120,8 @@ def _has(build: Build, component: str, row: Mapping[str, str]) -> bool:
 
 
 def _against(machine: Machine, what: str, row: Mapping[str, str]) -> Text | None:
+    if row.get("windows") == "no" and machine.os == "windows":
+        return msg("{package} does not run on native Windows: use WSL 2 (Linux inside Windows).", package=what)
     if row["oldest_gpu"] and all(release(gpu) < release(row["oldest_gpu"]) for gpu in capabilities(machine)):
         return msg(
             "{package} needs a GPU of compute capability {oldest} or more.", package=what, oldest=row["oldest_gpu"]
