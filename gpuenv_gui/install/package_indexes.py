@@ -6,6 +6,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from gpuenv_gui.model.setup import FLAT
+
 _FILE = "pyproject.toml"
 
 
@@ -22,8 +24,13 @@ def write_package_indexes(folder: Path, requirements: Sequence[str], indexes: Se
     project = {"name": "gpuenv-request", "version": "0", "dependencies": list(map(str, tied))}
     settings = {
         "sources": {name: {"index": name} for name in names},
-        "index": [{"name": name, "url": addresses[name], "explicit": True} for name in names],
+        "index": [_index(name, addresses[name]) for name in names],
         "workspace": {"members": []},  # so that it looks no further up
     }
     (folder / _FILE).write_text(tomlkit.dumps({"project": project, "tool": {"uv": settings}}), encoding="utf-8")
     return [_FILE]
+
+
+def _index(name: str, address: str) -> dict[str, object]:
+    kind = "flat" if address.endswith(FLAT) else "simple"
+    return {"name": name, "url": address.removesuffix(FLAT), "format": kind, "explicit": True}

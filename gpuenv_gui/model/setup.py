@@ -7,6 +7,8 @@ from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.requirement_lines import RequirementLine
 from gpuenv_gui.model.text import Text
 
+FLAT = "#flat"  # after an address in `Project.package_indexes`: it is one page of links to files
+
 
 class SetupRequest(Record, frozen=True):
     """What to set up, and where. It is saved while a set-up waits for the driver, so its paths are absolute."""

@@ -40,14 +40,14 @@ _CONDA_BUILD = re.compile(
 
 
 def read_project(host: Host, path: Path) -> Project:
-    if path.suffix.lower() in (".toml", ".yml", ".yaml", ".py", ".lock", ".ipynb"):
-        raise BadInput(msg("{path} is not a requirements file, which lists one package a line.", path=path))
+    """Read the file alone. What the local packages in `editable` require is not looked into."""
     reader = Reader(host, [path.parent, Path()])
     reader.read(str(path), constraining=False)
-    project = reader.project(path)
-    if not project.requirements:
-        raise BadInput(msg("{path} lists no package to install.", path=path))
-    return project
+    return reader.project(path)
+
+
+def is_package_folder(folder: Path) -> bool:
+    return any(disk.isfile(folder / name) for name in ("pyproject.toml", "setup.py", "setup.cfg"))
 
 
 def read_constraints(host: Host, places: Sequence[str], fetch: Callable[[str], str]) -> Constraints:
@@ -75,10 +75,12 @@ class Reader:
         self.extra_urls: list[str] = []
         self.find_links: list[str] = []
         self.notes: dict[str, Text] = {}
-        self.source_folders: list[tuple[Path, str]] | None = None  # if set, local packages go here with their lines
+        self.packages: list[tuple[Path, str]] = []  # the folders of local packages, each with its line
 
-    def project(self, path: Path) -> Project:
+    def project(self, path: Path, *, has_own_package: bool = False) -> Project:
         require_none_missing([line for line in self.missing if not line.marker])
+        if not (self.requirements or self.packages or has_own_package):
+            raise BadInput(msg("{path} lists no package to install.", path=path))
         return Project(
             str(path),
             tuple(dict.fromkeys(map(_with_marker, self.requirements))),
@@ -90,6 +92,7 @@ class Reader:
             tuple(line for line in self.requirements if line.hashes),
             self.requires_hashes,
             tuple(self.missing),
+            editable=tuple(str(folder) for folder, _ in self.packages),
         )
 
     def read(self, file: str, *, constraining: bool) -> None:
@@ -194,8 +197,8 @@ class Reader:
         place, _, marker = (part.strip() for part in text.partition(";"))
         if found := self._find(re.sub(r"^[\w.-]+(\[.*\])?\s*@\s*(?=\S*:)", "", place), line):
             folder = local_path(found) if "+file:" not in place else None
-            if self.source_folders is not None and folder and disk.isdir(folder):
-                self.source_folders.append((Path(folder), text))
+            if self._of_project and folder and is_package_folder(Path(folder)):
+                self.packages.append((Path(folder), text))
             else:
                 self._leave_out(line)
         else:

@@ -52,6 +52,17 @@ def test_a_folder_without_a_known_file_names_the_likely_ones(tmp_path):
     assert "requirements-gpu.txt" in refusal(tmp_path, {"requirements-gpu.txt": "torch", "README.md": ""})
 
 
+def test_a_local_package_in_a_requirements_file_is_editable_and_brings_its_needs(tmp_path):
+    project = read(tmp_path, {**FILES, "requirements.txt": "-e .", "app.py": ""})
+    assert wanted(project) == ["declared"]
+    assert project.editable == (str(tmp_path),)
+
+
+def test_a_name_that_no_index_allows_is_not_passed_to_the_resolver(tmp_path):
+    text = '[tool.poetry]\nname = "My App"\ndependencies = {torch = "*"}'
+    assert read(tmp_path, {"pyproject.toml": text}).excluded == ()
+
+
 def test_a_requirements_file_has_no_extras(tmp_path):
     assert "has no extras" in refusal(tmp_path, {"requirements.txt": "torch"}, extras=["gpu"])
 

@@ -19,8 +19,7 @@ from gpuenv_gui.packages.entries import entries, entry_of
 from gpuenv_gui.probe.project_files.conda_specs import CondaSpec, conda_spec
 from gpuenv_gui.probe.project_files.documents import Node, read_yaml
 from gpuenv_gui.probe.project_files.gathering import Gathering
-from gpuenv_gui.probe.project_files.gpu_extras import framework_named
-from gpuenv_gui.probe.project_files.manifest import names
+from gpuenv_gui.probe.project_files.gpu_extras import framework_named, variant_in
 
 _SELECTORS = {"windows": ("sel(win)",), "linux": ("sel(linux)", "sel(unix)")}
 
@@ -32,6 +31,7 @@ def read_environment(host: Host, path: Path, machine: Machine | None) -> Project
     entries = list(_entries(document["dependencies"], gathering.platform[0]))
     specs = [conda_spec(node) for section, node in entries if section == "conda"]
     _add_pip_lines(gathering, [node for section, node in entries if section == "pip"])
+    gathering.add_listed_folders()
     is_export = _is_export(specs)
     preferred, taken = _add_conda_packages(gathering, [spec for spec in specs if _is_for_pip(spec)], is_export)
     for note in _notes(specs, document, is_export):
@@ -72,18 +72,10 @@ def _entries(dependencies: Node, system: str) -> Iterator[tuple[str, Node]]:
 
 
 def _add_pip_lines(gathering: Gathering, lines: list[Node]) -> None:
-    reader = gathering.reader
-    reader.source_folders = []
     for node in lines:
-        reader.read_text(node.text(), str(node.path), node.line)
-        if found := re.search(r"^-.*/(cu\d{2,3})(/|$)", node.text()):
-            gathering.variant = found[1]
-    folders, reader.source_folders = reader.source_folders, None
-    for folder, line in folders:
-        place, _, marker = (part.strip() for part in line.partition(";"))
-        if gathering.holds(marker):
-            extras = names(",".join(re.findall(r"\[([^\]]*)\]", place)).split(","))
-            gathering.add_folder(folder, extras, frozenset({marker} - {""}), True)
+        gathering.reader.read_text(node.text(), str(node.path), node.line)
+        if node.text().startswith("-"):
+            gathering.variant = variant_in(node.text()) or gathering.variant
 
 
 def _is_export(specs: list[CondaSpec]) -> bool:
@@ -168,7 +160,9 @@ def _notes(specs: list[CondaSpec], document: Node, is_export: bool) -> Iterator[
             "them with conda.",
             packages=", ".join(left_out),
         )
-    if not is_export and (libraries := [name for name in named("system") if not re.match("pip$|cud|nccl", name)]):
+    if not is_export and (
+        libraries := [name for name in named("system") if not re.match("pip$|python$|cud|nccl", name)]
+    ):
         yield msg(
             "These libraries of conda's are left out, as wheels bring their own: {packages}.",
             packages=some_of(libraries),

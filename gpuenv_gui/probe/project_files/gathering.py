@@ -17,15 +17,15 @@ from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.requirement_lines import RequirementLine
-from gpuenv_gui.model.setup import Project
+from gpuenv_gui.model.setup import FLAT, Project
 from gpuenv_gui.model.text import Text, msg
-from gpuenv_gui.packages.makers import is_of_one_build
+from gpuenv_gui.packages.makers import OWN_PACKAGES, is_of_one_build
 from gpuenv_gui.probe.project_files.gpu_extras import framework_named, is_frameworks_index, variant_in
 from gpuenv_gui.probe.project_files.locked import Locked
-from gpuenv_gui.probe.project_files.manifest import Dependency, Manifest
+from gpuenv_gui.probe.project_files.manifest import Dependency, Manifest, names
 from gpuenv_gui.probe.project_files.markers import both, can_hold, with_extras
-from gpuenv_gui.probe.project_files.pyproject import PYPROJECT, manifest_in
-from gpuenv_gui.probe.requirements_file import Reader
+from gpuenv_gui.probe.project_files.pyproject import manifest_in
+from gpuenv_gui.probe.requirements_file import Reader, is_package_folder
 
 _MOST_PARTS = 300
 _MOST_FOLDERS_SEARCHED = 200
@@ -63,7 +63,7 @@ class Gathering:
         for option, url in manifest.indexes:
             if is_of_one_build(url):
                 self.variant = self.variant or variant_in(url)
-            elif not _is_pypi(url):
+            if not (_is_pypi(url) or (is_of_one_build(url) and url.startswith(tuple(OWN_PACKAGES)))):
                 option = "--extra-index-url" if has_pypi and option == "--index-url" else option
                 self.reader.read_text(f"{option} {self._with_login(url)}", str(manifest.path))
         for limit in manifest.constraints:
@@ -85,8 +85,16 @@ class Gathering:
             listed = manifest.extras.get(extra, ()) if extra else manifest.dependencies or ()
             self.add(listed, manifest, extras, markers)
 
+    def add_listed_folders(self) -> None:
+        """Add the local packages that lines in pip's format have named."""
+        for folder, line in self.reader.packages:
+            place, _, marker = (part.strip() for part in line.partition(";"))
+            if self.holds(marker):
+                extras = names(",".join(re.findall(r"\[([^\]]*)\]", place)).split(","))
+                self.add_folder(folder, extras, frozenset({marker} - {""}), True)
+
     def add_folder(self, folder: Path, extras: Sequence[str], markers: frozenset[str], is_package: bool | None) -> None:
-        if not any(disk.isfile(folder / name) for name in (PYPROJECT, "setup.py", "setup.cfg")):
+        if not is_package_folder(folder):
             text = msg(
                 "{path} needs the package in {folder}, which has no pyproject.toml or setup.py. If that is a git "
                 "submodule, fetch it with “git submodule update --init --recursive”.",
@@ -116,12 +124,11 @@ class Gathering:
                 elif dependency.path and disk.isdir(dependency.path):
                     self.add_folder(dependency.path, dependency.extras, conditions - {""}, dependency.is_package)
                 elif dependency.name not in self._excluded or dependency.url or dependency.path:
-                    self._add_outside(dependency, conditions - {""})
+                    self._add_outside(dependency, owner, conditions - {""})
 
     def project(self) -> Project:
-        project = self.reader.project(self._path)
-        if not (project.requirements or self._editable):
-            raise BadInput(msg("{path} lists no package to install.", path=self._path))
+        self.add_listed_folders()
+        project = self.reader.project(self._path, has_own_package=bool(self._editable))
         overrides = [item for item in self._overrides if not (item.url or item.path) or _is_wheel(item)]
         return msgspec.structs.replace(
             project,
@@ -151,7 +158,7 @@ class Gathering:
             text = msg("{folder} holds no Python code, so only what it requires is installed.", folder=manifest.folder)
             self.explanations.append(text)
 
-    def _add_outside(self, dependency: Dependency, markers: frozenset[str]) -> None:
+    def _add_outside(self, dependency: Dependency, owner: Manifest, markers: frozenset[str]) -> None:
         """Add a package from an index, a repository or a file."""
         node = dependency.node
         if dependency.path and not disk.exists(dependency.path):
@@ -170,7 +177,8 @@ class Gathering:
             if is_frameworks_index(dependency):
                 self.variant = variant_in(dependency.index) or self.variant
             elif dependency.index and not _is_pypi(dependency.index):
-                self._indexes[dependency.name] = self._with_login(dependency.index)
+                mark = FLAT if dependency.index in owner.flat_indexes else ""
+                self._indexes[dependency.name] = self._with_login(dependency.index) + mark
 
     def _leave_out(self, dependency: Dependency, markers: frozenset[str]) -> None:
         """Say that source code is not installed. Where a lock tells what it needs, that is."""
@@ -198,7 +206,7 @@ class Gathering:
         return url.replace("://", f"://{':'.join(quote(word, safe='') for word in login)}@", 1)
 
     def _exclude(self, name: str) -> None:
-        if name and not framework_named(name):
+        if re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", name) and not framework_named(name):
             self._excluded.append(name)
 
     def _is_new(self, *key: object) -> bool:

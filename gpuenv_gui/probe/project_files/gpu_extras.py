@@ -139,7 +139,7 @@ def _cuda_of(name: str, frameworks: list[Dependency]) -> tuple[int, ...]:
 
 
 def _fit(framework: Dependency, cuda: tuple[int, ...], machine: Machine) -> tuple[int, int]:
-    """Rate how closely a build that runs here matches: the very CUDA, its major release, or any. Then how good it is."""
+    """Return how closely a build that runs here matches (the very CUDA, its major release, or any), and its rank."""
     allowed = SpecifierSet(re.sub(r"\+[\w.]+", "", framework.specifier))
     builds = fitting_builds(machine, None, framework_named(framework.name) or "")
     fitting = [parts(build.cuda) for build in builds if allowed.contains(build.version)]

@@ -57,6 +57,7 @@ class Manifest:
     constraints: list[Dependency] = field(default_factory=list)
     excluded: list[str] = field(default_factory=list)
     indexes: list[tuple[str, str]] = field(default_factory=list)  # pip's option, and an address
+    flat_indexes: set[str] = field(default_factory=set)
     first_index: bool = False  # as in Project
     logins: dict[str, str] = field(default_factory=dict)  # by an index's address, how its variables' names begin
     root: Path | None = None  # of its workspace

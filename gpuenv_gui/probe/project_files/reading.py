@@ -54,8 +54,10 @@ def read_project(
         raise BadInput(msg("{path} has no extras or groups: those are in a pyproject.toml.", path=file))
     elif file.suffix.lower() in (".yml", ".yaml"):
         project = read_environment(host, file, machine)
-    else:
-        project = requirements_file.read_project(host, file)
+    elif (project := requirements_file.read_project(host, file)).editable:
+        gathering = Gathering(host, file, machine)
+        gathering.reader.read(str(file), constraining=False)
+        project = gathering.project()
     read = [msg("The project is read from {path}.", path=project.path)]
     if others:
         read.append(
@@ -164,6 +166,12 @@ def _explanations(manifest: Manifest, locked: Locked, selection: Selection) -> I
             asked = asked.replace("--extra ", "--extras ").replace("--group ", "--with ")
         command = f"{manifest.tool.lower()} sync {asked}"
         yield msg("A sync removes what it is not asked for, so use “{command}” from now on.", command=command)
+    if manifest.tool:
+        yield msg(
+            "{tool}'s next sync puts back what the project's files say. Where this plan differs, run “gpuenv fix” on "
+            "the new environment first: it changes them so that the GPU keeps working.",
+            tool=manifest.tool,
+        )
 
 
 def _pinned_python(manifest: Manifest, allowed: str) -> str | None:

@@ -63,6 +63,7 @@ def add_to(manifest: Manifest, document: Node) -> None:
         for conflict in own["conflicts"].elements()
     ]
     manifest.indexes = list(_indexes(settings))
+    manifest.flat_indexes = sources.flat
     manifest.first_index = settings["index-strategy"].text() in ("", "first-index")
     manifest.logins = {url: variable_name("UV_INDEX", name) for name, url in sources.indexes.items()}
     unused = [settings[key] for key in _NOT_FOLLOWED if settings[key] and not disk.exists(manifest.root / LOCK)]
@@ -82,7 +83,8 @@ class _Sources:
         self._sources: dict[str, Node] = {
             canonicalize_name(name): node for table in tables for name, node in table["sources"].items()
         }
-        indexes = (index for table in (settings, *tables) for index in table["index"].elements())
+        indexes = [index for table in (settings, *tables) for index in table["index"].elements()]
+        self.flat = {_address(index["url"]) for index in indexes if index["format"].text() == "flat"}
         self.indexes = {index["name"].text(): _address(index["url"]) for index in indexes}
 
     def applied(self, dependencies: list[Dependency], extra: str = "", group: str = "") -> list[Dependency]:
