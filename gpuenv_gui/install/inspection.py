@@ -12,7 +12,7 @@ from gpuenv_gui.download.indexes import Sources
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.plan import Wheel
-from gpuenv_gui.model.snapshot import Environment, GpuPackage
+from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.probe.gpu_packages import probe_gpu_packages
 from gpuenv_gui.probe.packages import read_distributions
@@ -20,8 +20,8 @@ from gpuenv_gui.probe.packages import read_distributions
 _MOST_UNPACKED = 8_000_000_000
 
 
-def inspect(host: Host, environment: Environment, wheel: Wheel, sources: Sources) -> GpuPackage | None:
-    """Return the package as it would be in this environment, or None if that release is no GPU package.
+def inspect(host: Host, environment: Environment, wheel: Wheel, sources: Sources) -> Environment:
+    """Return the environment with this release in the place of the installed one.
 
     The wheel stays in the download cache, where the repair finds it.
     """
@@ -32,8 +32,8 @@ def inspect(host: Host, environment: Environment, wheel: Wheel, sources: Sources
         _unpack(host, path, Path(folder))
         unpacked = read_distributions([str(Path(folder).resolve())])[0]
         others = (installed for installed in environment.distributions if installed.name != wheel.name)
-        packages = probe_gpu_packages(host, replace(environment, distributions=(*others, *unpacked), hooks=()))
-    return next((package for package in packages if package.distribution == wheel.name), None)
+        after = replace(environment, distributions=(*others, *unpacked))
+        return replace(after, packages=probe_gpu_packages(host, replace(after, hooks=())))
 
 
 def _unpack(host: Host, wheel: Path, folder: Path) -> None:

@@ -26,8 +26,8 @@ from gpuenv_gui.model.dependents import name_in
 from gpuenv_gui.model.download import Target
 from gpuenv_gui.model.errors import DownloadFailure, Failure, Unsatisfiable
 from gpuenv_gui.model.machine import Machine
-from gpuenv_gui.model.plan import Proposal
-from gpuenv_gui.model.prebuilt import WheelNeeds
+from gpuenv_gui.model.plan import Proposal, Wheel
+from gpuenv_gui.model.prebuilt import Prebuilt, WheelNeeds
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.third_party import ThirdPartyOffer
@@ -44,7 +44,14 @@ from gpuenv_gui.plan.candidates import (
     with_dependents,
 )
 from gpuenv_gui.plan.described import target_on
-from gpuenv_gui.plan.package_releases import Misfit, extended_framework, framework_pin, has_upper_end, misfit_of
+from gpuenv_gui.plan.package_releases import (
+    Misfit,
+    extended_framework,
+    framework_pin,
+    has_upper_end,
+    misfit_of,
+    with_libraries,
+)
 from gpuenv_gui.plan.release_search import in_order_of_nearness, nearest_fitting, series_of
 from gpuenv_gui.probe.origins import origins
 
@@ -86,7 +93,10 @@ class ReleaseChooser:
         from_index = []
         for move in moves:
             if prebuilt := self._prebuilt(move, candidate.build, remarks):
-                proposal = _asking(proposal, prebuilt, again=True)
+                proposal = _asking(proposal, prebuilt.requirement, again=True)
+                if not (candidate.build or any(publisher.tied_by for publisher in publishers_of(move.name))):
+                    # Such a wheel links to CUDA's libraries, and neither brings nor requires them.
+                    proposal = with_libraries(proposal, self._inspected(prebuilt.wheel))
             else:
                 from_index.append(move)
         try:
@@ -101,7 +111,7 @@ class ReleaseChooser:
             if not move.may_stay:
                 self._require_published(move)
             if move.by_binaries:
-                proposal = _asking(proposal, f"{move.name}=={self._examined(proposal, move, build)}")
+                proposal = self._examined(proposal, move, build)
         by_pins = [move for move in moves if not move.by_binaries]
         if newer := [move for move in by_pins if move.direction == "newer"]:
             locked = self._lock(_only_exact(proposal, newer), "--resolution", "lowest-direct")
@@ -124,8 +134,8 @@ class ReleaseChooser:
     def _installed(self, move: Move) -> Version:
         return installed_version(self.environment, move.name)
 
-    def _prebuilt(self, move: Move, build: Build | None, remarks: list[Text]) -> str | None:
-        """Return the requirement for a publisher's wheel, unless PyPI's are the ones for this framework."""
+    def _prebuilt(self, move: Move, build: Build | None, remarks: list[Text]) -> Prebuilt | None:
+        """Return a publisher's wheel, unless PyPI's are the ones for this framework."""
         if move.may_stay or not publishers_of(move.name) or self._origins.get(move.name) == "editable":
             return None
         framework = extended_framework(self.environment)
@@ -143,16 +153,17 @@ class ReleaseChooser:
         for limits in (*tried, "" if move.same_version else self._bounds(move)):
             wanted = move.name + ",".join(filter(None, (limits, move.specifier)))
             if (search := self.finder.find(wanted, needs)).found:
-                return search.found.requirement
+                return search.found
         self.offers += [offer for offer in search.offers if offer not in self.offers]
         remarks += search.notes
         return None
 
-    def _examined(self, proposal: Proposal, move: Move, build: Build | None) -> Version:
-        """Return the nearest release whose binaries fit."""
+    def _examined(self, proposal: Proposal, move: Move, build: Build | None) -> Proposal:
+        """Return the proposal with the nearest release whose binaries fit, and the libraries that it lacks."""
         listed = releases_among(file_names(self.host, self.sources, move.name), move.name, self._target)
         allowed = [version for version in listed if SpecifierSet(self._bounds(move)).contains(version)]
         reasons: list[Text] = []
+        seen: dict[Version, Subject | None] = {}
 
         def judge(version: Version) -> Misfit | None:
             try:
@@ -161,27 +172,30 @@ class ReleaseChooser:
                 if move.name in self.decided:
                     raise
                 raise LookupError(version) from None
-            if misfit := self._misfit(locked, move, build):
+            seen[version] = subject = self._inspected(locked.files[0])
+            no_code = msg("{name} {version} holds no GPU code.", name=move.name, version=version)
+            if misfit := misfit_of(subject, move, framework_stays=not build) if subject else Misfit(no_code, "either"):
                 reasons.append(misfit.why)
             return misfit
 
         ordered = in_order_of_nearness(allowed, self._installed(move), move.direction)
         if found := nearest_fitting(ordered, move.direction, judge):
-            return found
+            proposal = _asking(proposal, f"{move.name}=={found}")
+            return proposal if build else with_libraries(proposal, seen[found])
         if move.name in self.decided:
             absent = msg("{index} has no such wheel for this Python and system.", index=self.sources.name)
             raise NoRelease(paragraph(reasons or [absent]), [move.name])
-        raise NoRelease(self._none_fits(move), [move.name])
+        raise NoRelease(self._none_fits(move.name), [move.name])
 
-    def _misfit(self, locked: LockedPackage, move: Move, build: Build | None) -> Misfit | None:
-        [wheel] = with_sizes_and_hosts(self.host, locked.files[:1], self.sources)
+    def _inspected(self, wheel: Wheel) -> Subject | None:
+        """Return the wheel's package as it would be here, or None if that release is no GPU package."""
+        [wheel] = with_sizes_and_hosts(self.host, [wheel], self.sources)
         self._downloaded[wheel.url] = wheel.size or 0
         if sum(self._downloaded.values()) > _MOST_BYTES:
-            raise NoRelease(self._none_fits(move), [move.name])
-        package = inspect(self.host, self.environment, wheel, self.sources)
-        if package is None:
-            return Misfit(msg("{name} {version} holds no GPU code.", name=wheel.name, version=wheel.version), "either")
-        return misfit_of(Subject(self.machine, self.environment, package), move, framework_stays=build is None)
+            raise NoRelease(self._none_fits(wheel.name), [wheel.name])
+        after = inspect(self.host, self.environment, wheel, self.sources)
+        packages = (package for package in after.packages if package.distribution == wheel.name)
+        return next((Subject(self.machine, after, package) for package in packages), None)
 
     def _require_published(self, move: Move) -> None:
         """Raise unless the index's package of this name is the installed one, and not a stranger's namesake."""
@@ -210,10 +224,10 @@ class ReleaseChooser:
                 is_compiled = "-none-any" not in chosen.files[0].filename
                 is_loose = bool(lines) and is_compiled and not any(has_upper_end(str(limit)) for limit in limits)
         if version.is_prerelease or is_loose:
-            raise NoRelease(self._none_fits(move), [move.name])
+            raise NoRelease(self._none_fits(move.name), [move.name])
 
-    def _none_fits(self, move: Move) -> Text:
-        return msg("No release of {name} that fits was found at {index}.", name=move.name, index=self.sources.name)
+    def _none_fits(self, name: str) -> Text:
+        return msg("No release of {name} that fits was found at {index}.", name=name, index=self.sources.name)
 
     def _is_users_own(self, name: str) -> bool:
         return self._origins.get(name) in ("source", "editable")

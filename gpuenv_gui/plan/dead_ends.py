@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from gpuenv_gui.diagnose.rules.gpu_packages import advice_without_repair
 from gpuenv_gui.model.breakage import Rejection
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.snapshot import Environment
@@ -16,11 +19,10 @@ def without_release(problem: Problem, tried: Candidate, cause: Text) -> Finding:
     if others := [move for move in tried.moves if move.name != subject.framework.distribution and tried.build]:
         return would_break(subject, [move.name for move in others], [*(move.why for move in others), cause])
     title = msg("No other release of {package} was found that fits", package=subject.framework.distribution)
-    advice = msg(
-        "Follow the advice for this problem, or name a release yourself with --use NAME==VERSION: {problem}.",
-        problem=problem.causes[0].title if problem.causes else subject.title,
-    )
-    return subject.finding("package-conflict", "framework", title, advice, [cause])
+    fault = (*problem.causes, *problem.obstacles)[0]
+    seen = [msg("{problem}.", problem=fault.title), cause]
+    finding = subject.finding("package-conflict", "framework", title, advice_without_repair(fault), seen)
+    return finding if tried.build else replace(finding, actions=fault.actions)
 
 
 def nothing_left(environment: Environment, rejected: Sequence[Rejection]) -> Finding:

@@ -20,6 +20,7 @@ from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import major, parts, short
 from gpuenv_gui.packages.builds import builds_of
 from gpuenv_gui.packages.entries import entry_of
+from gpuenv_gui.packages.fit import capabilities
 from gpuenv_gui.packages.frameworks import is_cuda_package
 from gpuenv_gui.plan.blocked import why_nothing_fits
 from gpuenv_gui.plan.candidates import Candidate, Decided, Move, Problem, direction_of, joined
@@ -161,6 +162,8 @@ def _builds(subject: Subject, name: str, version: str, *, any_variant: bool) -> 
         builds = [build for build in builds if build.package == name]
     if builds:
         return builds
+    if not capabilities(subject.machine):
+        raise refusal({name: version}, [msg("No GPU is known to plan for: describe one with --gpu and --driver.")])
     findings = why_nothing_fits(subject.machine, python, Wanted(framework.name, asked), ())
     reasons = [_told(finding.title, *finding.evidence) for finding in findings]
     for nearest in builds_near(replace(subject, framework=replace(framework, version=asked)))[:1]:

@@ -17,7 +17,8 @@ from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major
 from gpuenv_gui.packages.builds import add_on_releases
 from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK
-from gpuenv_gui.plan.candidates import Candidate, Direction, Move, Problem, direction_of
+from gpuenv_gui.plan.candidates import Candidate, Direction, Move, Problem, direction_of, joined
+from gpuenv_gui.plan.gpu_packages import repair_package_libraries
 
 _REMEDY: dict[str, Direction] = {
     "gpu-too-old": "older",
@@ -91,6 +92,15 @@ def misfit_of(subject: Subject, move: Move, *, framework_stays: bool) -> Misfit 
         if ours and wanted and major(ours) != major(wanted):
             return Misfit(move.why, "newer" if major(ours) < major(wanted) else "older")
     return None
+
+
+def with_libraries(proposal: Proposal, subject: Subject | None) -> Proposal:
+    """Add the CUDA files that a new release of a package would lack, where there are wheels of them."""
+    if subject is None or not isinstance(package := subject.framework, GpuPackage):
+        return proposal
+    faulty = {component for finding in check_libraries(subject, package) for component in finding.components}
+    libraries = repair_package_libraries(subject, package, faulty, proposal.requirements)
+    return proposal if libraries.obstacles else joined(proposal, libraries)
 
 
 def _move(environment: Environment, package: GpuPackage, cause: Finding) -> Move:

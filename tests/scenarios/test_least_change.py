@@ -9,6 +9,7 @@ from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.operations.check import check
 from gpuenv_gui.operations.fix_planning import make_plan
 from tests.support.computer import steps
+from tests.support.cuda_users import cublas, imports, package
 from tests.support.extensions import KEPT, NEW, OLD, Extensions, fatbin, import_error
 from tests.support.index import serving
 from tests.support.platforms import linux_only
@@ -126,6 +127,20 @@ def test_a_package_goes_back_to_the_last_release_with_code_for_the_gpu(computer,
     refused = dry_run(computer, environment, "--use", "kernels==1.4")
     assert refused.code == 1
     assert "The NVIDIA GeForce GTX 1080 is too old for kernels 1.4" in refused.json["error"]
+
+
+def test_a_release_for_an_older_cuda_comes_with_its_libraries(computer, index, wheels):
+    computer.play(driver="470.256.02", cuda=11040)
+    releases = [
+        package(wheels, f"libcublas.so.{cuda}", version=version) for version, cuda in (("1.0", 11), ("2.0", 12))
+    ]
+    index.add(*releases, cublas(wheels, "11.11.3.6"))
+    environment = computer.environment(releases[1])
+    fixed = computer.on(environment, "fix", "--yes")
+    assert (fixed.code, fixed.codes()) == (0, []), fixed.out
+    assert fixed.json["requirements"] == ["fast-math==1.0", "nvidia-cublas-cu11==11.11.3.6"]
+    assert fixed.json["choices"][0]["title"] == "Update the driver, and keep fast-math 2.0"
+    assert imports(computer, environment)
 
 
 def test_an_add_on_without_wheels_on_pypi_gets_its_makers(computer, too_new, wheels, made):

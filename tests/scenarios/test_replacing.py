@@ -2,6 +2,8 @@
 
 import pytest
 
+from gpuenv_gui.operations.check import check
+from gpuenv_gui.plan.proposal import propose
 from tests.support.computer import steps
 from tests.support.miniatures import BUILT_FOR_NUMPY_1, fix_and_undo
 from tests.support.platforms import WINDOWS, linux_only
@@ -52,16 +54,6 @@ def test_the_makers_index_is_asked_only_for_what_the_users_lacks(computer, too_n
     index.wheels = {name: wheel for name, wheel in index.wheels.items() if "torch" not in name}
     error = computer.on(too_new_for_the_driver, "fix", "--yes").json["error"]
     assert "https://download.pytorch.org/whl/cu126 could not be reached" in error
-
-
-def test_a_new_version_is_refused_while_an_extension_needs_the_old(computer, wheels, miniatures):
-    computer.play(gpus=[("NVIDIA GeForce RTX 5090", "12.0", 32607)], driver="580.95.05", cuda=13000)
-    extension = miniatures.plain("xformers", "0.0.28", "torch==2.5.1")
-    environment = computer.environment(wheels.torch("2.5.1", "12.4", (CU12,)), extension)
-    run = computer.on(environment, "fix", "--yes")
-    assert run.code == 1
-    assert steps(run) == []
-    assert run.json["findings"][0]["title"] == "Repairing PyTorch 2.5.1 would break xformers"
 
 
 def test_only_the_dependencies_that_the_new_build_needs_changed_are_changed(computer, wheels, miniatures, index):
@@ -170,19 +162,32 @@ def test_a_build_that_cannot_be_had_does_not_hold_up_another_framework(computer,
 
 
 @pytest.mark.parametrize(
-    ("neighbour", "title"), [("jax", "would break torch"), ("onnxruntime", "different CUDA files")]
+    ("neighbour", "title", "nearest"),
+    [
+        ("jax", "would break torch", "jax[cuda12]==0.5.3"),
+        ("onnxruntime", "different CUDA files", "onnxruntime-gpu[cuda,cudnn]==1.23.2"),
+    ],
 )
 @linux_only("ELF miniatures")
-def test_a_new_build_that_a_neighbour_rules_out_is_explained(computer, wheels, miniatures, neighbour, title):
+def test_a_new_build_that_a_neighbour_rules_out_gives_way_to_one_that_shares(
+    computer, wheels, miniatures, neighbour, title, nearest
+):
     computer.play(driver="580.95.05", cuda=13000)
     pins = {**wheels.pins, "nvidia-cudnn-cu12": "9.1.0.70"}
     cpu = miniatures.jax("0.6.2", cuda=False) if neighbour == "jax" else [miniatures.onnxruntime("1.30.0", gpu=False)]
     torch = wheels.torch("2.5.1", "12.4", tuple(pins.items()))
     environment = computer.environment(torch, *cpu, *(wheels.cuda(*pin) for pin in pins.items()))
-    run = computer.on(environment, "fix", "--yes")
+    diagnosis = check(computer.host(), environment.python)
+    assert (
+        nearest
+        in propose(diagnosis.snapshot.machine, *diagnosis.snapshot.environments, diagnosis.findings).requirements
+    )
+    run = computer.on(
+        environment, "fix", "--yes", "--use", {"jax": "jax==0.6.2"}.get(neighbour, "onnxruntime-gpu==1.30.0")
+    )
     assert run.code == 1
     assert steps(run) == []
-    assert title in run.json["findings"][0]["title"]
+    assert title in run.json["error"]
 
 
 @linux_only("ELF miniatures")

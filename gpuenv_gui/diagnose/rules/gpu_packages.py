@@ -12,7 +12,7 @@ from gpuenv_gui.model.dependents import name_in
 from gpuenv_gui.model.finding import Finding, Severity, severity_rank
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.snapshot import Environment, GpuPackage
-from gpuenv_gui.model.text import msg, paragraph
+from gpuenv_gui.model.text import Text, msg, paragraph
 
 # In order of cause.
 _RULES = (
@@ -70,6 +70,12 @@ def _offering_repair(environment: Environment, package: GpuPackage, finding: Fin
         return replace(finding, requirements=())
     offer = msg("A repair looks for the nearest release of {package} that fits.", package=package.distribution)
     return replace(finding, advice=paragraph([finding.advice, offer]))
+
+
+def advice_without_repair(finding: Finding) -> Text:
+    """Return a package's advice without the offer of a repair, for when that has found nothing."""
+    advice = finding.advice.params.get("first") if finding.package and finding.requirements else None
+    return advice if isinstance(advice, Text) else finding.advice
 
 
 def _is_said(finding: Finding, own: Sequence[Finding]) -> bool:
