@@ -78,6 +78,8 @@ class Search:
             raise Failure(msg("The server that has this build could not be reached."))
         # A conflict that the index has confirmed says more than a build that it lacks.
         telling = (failure for _, failure in failures if not isinstance(failure, Unsatisfiable))
+        if self.offers:  # a third party's wheel may be all that is lacking, and a plan has to ask for that
+            telling = (failure for _, failure in failures if isinstance(failure, Conflict))
         raise next(telling, failures[0][1])
 
     def attempt(self, candidate: Candidate, onto: Proposal) -> tuple[Proposal, Plan]:

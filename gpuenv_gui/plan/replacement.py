@@ -111,6 +111,7 @@ def _cost(subject: Subject, build: Build, recipe: Recipe, candidate: Candidate, 
         is_other_release and bool(recipe.conda or recipe.needs_toolkit),
         is_other_release and is_ahead,
         bool(majors) and major(build.cuda) not in majors,
+        abs(major(build.cuda) - major(framework.cuda or build.cuda)),
     )
 
 
