@@ -20,8 +20,9 @@ def lock(poetry: Any, folder: Path) -> int:
     def metadata_from_lock(path: Path) -> Any:
         """Answer in the place of the build that Poetry would run to learn a source package's requirements."""
         stated = inspection.PackageInfo.from_metadata_directory(path)
+        release = "{}-{}".format(stated.name, stated.version) if stated else path.name
         for package in locked:
-            is_stated = stated and (canonical(stated.name), stated.version) == (package.name, package.version.text)
+            is_stated = canonical(release) == canonical("{}-{}".format(package.name, package.version.text))
             is_folder = package.source_type == "directory" and Path(package.source_url).resolve() == path.resolve()
             is_clone = package.source_type == "git" and Path(package.source_url).stem in path.parts[-3:]
             if is_stated or is_folder or is_clone:

@@ -46,7 +46,8 @@ def test_poetry_gets_an_extra_with_no_upgrade_and_no_build(project, computer, mi
     index.add(miniatures.plain("other", "2.0"))
     witness.unlink()
     before = sorted(computer.home.rglob("*")), thesis.files()
-    assert thesis.gpuenv("fix", "--dry-run").json["project_files"]
+    planned = thesis.gpuenv("fix", "--dry-run").json
+    assert planned["project_files"], planned.get("error")
     assert not witness.exists()
     assert (sorted(computer.home.rglob("*")), thesis.files()) == before
     thesis.fix()

@@ -32,7 +32,8 @@ class LockedProject(Manager):
         # Only here, since tomlkit takes long to import and most environments have no project.
         from gpuenv_gui.install.managers.project.change import with_project_files
 
-        return with_project_files(host, plan, owner, request)
+        plan = with_project_files(host, plan, owner, request)
+        return replace(plan, project_packages=own_packages(host, plan.environment)) if plan.project_files else plan
 
     def open_to_change(self, host: Host, environment: Environment) -> Environment:
         own = own_packages(host, environment)

@@ -51,7 +51,7 @@ def _planned(locker: Locker, repaired: Repaired) -> Plan:
         words = [f"{'--extra' if is_uv else '--extras'} {name}" for name in selection.extras]
         words += [f"{'--group' if is_uv else '--with'} {name}" for name in selection.groups]
         note = msg(
-            "The project provides for these packages already. From now on, give {tool} “{options}” when it syncs or runs.",
+            "The project provides for these packages already. From now on, give {tool} “{options}”.",
             tool=locker.owner.title,
             options=" ".join(words),
         )
