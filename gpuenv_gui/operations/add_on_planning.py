@@ -16,10 +16,11 @@ from gpuenv_gui.install.prebuilt import PrebuiltFinder
 from gpuenv_gui.install.setup.source_archives import read_folder, read_source
 from gpuenv_gui.knowledge.publishers import publishers_of
 from gpuenv_gui.model.add_ons import AddOn, AddOnPlan
+from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.errors import Cancelled, Failure
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import Wheel
-from gpuenv_gui.model.prebuilt import PrebuiltSearch, WheelNeeds
+from gpuenv_gui.model.prebuilt import Prebuilt, WheelNeeds
 from gpuenv_gui.model.requirement_lines import applying
 from gpuenv_gui.model.snapshot import Environment, Framework
 from gpuenv_gui.model.text import Text, msg
@@ -28,12 +29,15 @@ from gpuenv_gui.model.toolkit import ToolkitPlan
 from gpuenv_gui.model.versions import short
 from gpuenv_gui.operations import toolkit as toolkits
 from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK
+from gpuenv_gui.packages.fit import fitting_builds
 from gpuenv_gui.plan.add_ons import jobs_for, step_for, unfit_gpu, warning_for
 from gpuenv_gui.plan.described import markers_of, target_on
 from gpuenv_gui.plan.setup.goal import name_of
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan
 from gpuenv_gui.probe.python_files import missing_python_files
 from gpuenv_gui.probe.terminal import with_terminal_variables
+
+_MOST_RELEASES = 10
 
 
 def with_add_ons(host: Host, machine: Machine, plan: EnvironmentPlan, *, may_ask: bool = True) -> EnvironmentPlan:
@@ -78,15 +82,8 @@ class _Planner:
         self._finder = PrebuiltFinder(host, self._sources, plan.packages.options.third_parties)
         self._builds = sorted(plan.stack.builds, key=lambda build: build.framework != EXTENDED_FRAMEWORK)
         self._target = target_on(machine, plan.stack.python_version)
-        self._searches: list[PrebuiltSearch] = []
-
-    @property
-    def warnings(self) -> list[Text]:
-        return [note for search in self._searches if not search.found for note in search.notes]
-
-    @property
-    def offers(self) -> list[ThirdPartyOffer]:
-        return [offer for search in self._searches for offer in search.offers]
+        self.warnings: list[Text] = []
+        self.offers: list[ThirdPartyOffer] = []
 
     def add_on(self, name: str) -> AddOn:
         archive = next((file for file in self._plan.archives if file.name == name), None)
@@ -94,28 +91,54 @@ class _Planner:
         add_on = AddOn(name, tuple(sorted({extra for line in lines for extra in line.extras})))
         if archive and (too_old := unfit_gpu(name, archive.version, self._machine)):
             return replace(add_on, obstacle=too_old)
-        # A hash or an address says which file the user wants.
-        if publishers_of(name) and not ((archive and archive.hashed_by) or any(line.url for line in lines)):
-            self._searches.append(search := self._search(name, archive, lines))
-            if search.found:
-                return replace(add_on, prebuilt=search.found)
+        # A hash, an address or an index of its own says which file the user wants.
+        own_indexes = dict(self._plan.goal.project.package_indexes) if self._plan.goal.project else {}
+        is_chosen = (archive and archive.hashed_by) or any(line.url for line in lines) or name in own_indexes
+        if publishers_of(name) and not is_chosen and (found := self._prebuilt(name, archive, lines)):
+            return replace(add_on, prebuilt=found)
         if archive is None:
             cause = msg("The index has no source code of it, and no ready-made wheel fits this computer.")
             return replace(add_on, obstacle=cause)
         return replace(add_on, archive=archive, facts=read_source(self._host, archive, self._sources))
 
-    def _search(self, name: str, archive: Wheel | None, lines: list[Requirement]) -> PrebuiltSearch:
+    def _prebuilt(self, name: str, archive: Wheel | None, lines: list[Requirement]) -> Prebuilt | None:
         """Look for the release that was chosen, and then for an earlier one: wheels often come later than source."""
         constraints = applying(self._plan.goal.constraints, markers_of(self._target))
         limits = SpecifierSet()
         for line in (*lines, *(Requirement(line.requirement) for line in constraints if line.name == name)):
             limits &= line.specifier
-        first = self._builds[0] if self._builds else None
-        framework = first.version if first and first.framework == EXTENDED_FRAMEWORK else None
-        needs = WheelNeeds(self._machine, self._target, framework, first.cuda if first else None)
-        if archive and (exact := self._finder.find(f"{name}=={archive.version}", needs)).found:
+        build = next(iter(self._builds), None)
+        if archive and (exact := self._finder.find(f"{name}=={archive.version}", self._needs(build)).found):
             return exact
-        return self._finder.find(f"{name}{limits}", needs)
+        search = self._finder.find(f"{name}{limits}", self._needs(build))
+        if not search.found:
+            self.offers += search.offers
+            self.warnings += search.notes
+            self.warnings += self._other_release(name, limits, build) if build else ()
+        return search.found
+
+    def _needs(self, build: Build | None) -> WheelNeeds:
+        framework = build.version if build and build.framework == EXTENDED_FRAMEWORK else None
+        return WheelNeeds(self._machine, self._target, framework, build.cuda if build else None)
+
+    def _other_release(self, name: str, limits: SpecifierSet, chosen: Build) -> Iterator[Text]:
+        """Name the framework's newest release that would spare the build. Whether it suits is for the user to say."""
+        if chosen.framework != EXTENDED_FRAMEWORK or not any(publisher.tied_by for publisher in publishers_of(name)):
+            return
+        series: dict[str, Build] = {}
+        for build in fitting_builds(self._machine, self._target.python_version, chosen.framework):
+            series.setdefault(short(build.version), build)
+        for build in list(series.values())[:_MOST_RELEASES]:
+            if found := self._finder.find(f"{name}{limits}", self._needs(build)).found:
+                yield msg(
+                    "For {build}, {publisher} has a ready-made {name}. If your program can use that release, ask for "
+                    "{requirement} as well, and nothing needs compiling.",
+                    build=build.title,
+                    publisher=found.publisher,
+                    name=name,
+                    requirement=f"{build.package}=={build.version}+{build.variant}",
+                )
+                return
 
     def with_compiler_checked(self, add_on: AddOn) -> AddOn:
         fault = next(self._compiler_faults(), None) if add_on.facts.compiles else None

@@ -15,10 +15,7 @@ from gpuenv_gui.install import verification
 from gpuenv_gui.install.pipeline import carry_out
 from gpuenv_gui.install.setup.conda_install import LIBRARIES_ON_PATH, CondaForge, write_activation_scripts
 from gpuenv_gui.install.toolkit.store import Store
-from gpuenv_gui.install.uv import (
-    root_cause,
-    run_uv,
-)
+from gpuenv_gui.install.uv import root_cause, run_uv
 from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.plan import Plan, Wheel
 from gpuenv_gui.model.progress import OnProgress, Progress
