@@ -47,7 +47,7 @@ def fitting(
 ) -> list[Prebuilt]:
     """Return those of the files that fit. `cuda` is their list's, and counts unless a label says otherwise."""
     name, found = canonicalize_name(requirement.name), []
-    accepted = _accepted_tags(needs.target, publisher.glibc)
+    accepted = accepted_tags(needs.target, publisher.glibc)
     for file in files:
         try:
             named, version, _, its_tags = parse_wheel_filename(file.filename)
@@ -130,7 +130,7 @@ def _runs(publisher: Publisher, cuda: str, needs: WheelNeeds) -> bool:
 
 
 @lru_cache
-def _accepted_tags(target: Target, glibc_of_untagged: str) -> frozenset[tags.Tag]:
+def accepted_tags(target: Target, glibc_of_untagged: str) -> frozenset[tags.Tag]:
     platforms = ["win_amd64"]
     if target.system == "linux":
         newest = release(target.glibc or _USUAL_GLIBC)
