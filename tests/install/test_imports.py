@@ -64,15 +64,13 @@ def test_editable_installs_and_eggs(computer, wheels):
     assert found["old-egg"].modules == {"yolk": "loaded"}
 
 
-def test_each_way_to_fail_has_its_cause(computer, wheels, monkeypatch):
-    monkeypatch.setattr(imports, "TIME_LIMIT", 6)
+def test_each_way_to_fail_has_its_cause(computer, wheels):
     cases = {
         "fine": ("print('hello')", "loaded", "None"),
         "lacking": ("import absent", "failed", "ModuleNotFoundError: No module named 'absent'"),
         "leaving": ("raise SystemExit(0)", "failed", "SystemExit: 0"),
         "dying": ("import os; os._exit(3)", "failed", "it ended with exit code 3"),
         "asking": ("input()", "failed", "EOFError: EOF when reading a line"),
-        "hanging": ("import time; time.sleep(600)", "failed", "it did not answer in time"),
     }
     environment = computer.environment(*(plain(wheels, name, code) for name, (code, *_) in cases.items()))
     found = imported(computer, environment, *cases, "Absent")
@@ -80,6 +78,13 @@ def test_each_way_to_fail_has_its_cause(computer, wheels, monkeypatch):
     assert {name: (one.status, str(one.cause)) for name, one in found.items()} == {
         name: case[1:] for name, case in cases.items()
     }
+
+
+def test_a_hang_is_a_failure(computer, wheels, monkeypatch):
+    monkeypatch.setattr(imports, "TIME_LIMIT", 1)
+    environment = computer.environment(plain(wheels, "hanging", "import time; time.sleep(600)"))
+    found = imported(computer, environment, "hanging")["hanging"]
+    assert (found.status, str(found.cause)) == ("failed", "it did not answer in time")
 
 
 def test_nothing_is_written_into_the_environment_or_the_current_folder(computer, wheels):
