@@ -18,6 +18,7 @@ from gpuenv_gui.install.conda.solver import NoSolution, Solver
 from gpuenv_gui.install.managers.base import suggest_new_environment
 from gpuenv_gui.install.managers.conda import BelongsToConda
 from gpuenv_gui.install.proof import packages_to_import
+from gpuenv_gui.install.setup.conda_install import platform_of
 from gpuenv_gui.model.conda import CondaChange, CondaClone
 from gpuenv_gui.model.errors import BadInput, Cancelled, Failure
 from gpuenv_gui.model.finding import Diagnosis, without_notes
@@ -208,7 +209,7 @@ class _Planner:
         manifest = owner.manifest if owner else "pixi.toml"
         table = "tool.pixi." if manifest.endswith("pyproject.toml") else ""
         where = ["--manifest-path", manifest] if owner else []
-        command = self._line(["pixi", "add", *where, *specs])
+        command = self._line(["pixi", "add", *where, "--platform", platform_of(self._machine), *specs])
         text = msg(
             "{package} belongs to pixi, so nothing was changed: in {path}, put {line} under {table}, and then run "
             "“{command}”.",

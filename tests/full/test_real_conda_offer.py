@@ -1,7 +1,8 @@
-"""The command that a refusal offers is given to a real conda."""
+"""The command that is offered for changing conda's package in place is given to a real conda."""
 
 import os
 import shlex
+import shutil
 import subprocess
 
 from tests.support.miniatures import BUILT_FOR_NUMPY_1
@@ -10,12 +11,13 @@ from tests.support.witness import Witness
 
 def test_the_offered_command_mends_condas_numpy(online, from_conda, wheels):
     environment = from_conda("python=3.11 numpy=2", "--no-deps", wheels.tensorflow(BUILT_FOR_NUMPY_1), *wheels.pinned())
+    (online.bin / "micromamba").symlink_to(shutil.which("micromamba"))
     witness = Witness(online, environment)
-    refused = online.on(environment, "fix", "--yes")
-    assert refused.code == 1
-    assert refused.codes() == ["package-conflict"]
+    planned = online.on(environment, "fix", "--dry-run")
+    assert planned.codes() == ["package-conflict"]
+    assert planned.json["requirements"] == ["numpy<2"]
     witness.assert_as_before()
-    [command] = refused.json["commands"]
+    [command] = planned.json["commands"]
     subprocess.run([*shlex.split(command), "--yes"], env={**os.environ, "CONDA_CHANNELS": "conda-forge"}, check=True)
     checked = online.on(environment, "check")
     assert checked.code == 0

@@ -75,17 +75,24 @@ class LeastChange:
         pins = self._pins(request)
         changes = self._solve(request, pins)
         # The solver takes the newest of whatever it has to touch, so it is asked again with those held back.
-        if needed := self._broken_limits(changes):
-            pins += needed
-            with contextlib.suppress(NoSolution):
+        while broken := self._broken(changes):
+            package, requirement, pin = broken[0]
+            why = msg(
+                "{package}, which pip installed, requires {requirement}", package=package, requirement=requirement
+            )
+            if pin in pins:
+                raise NoSolution(why)
+            pins.append(pin)
+            try:
                 changes = self._solve(request, pins)
-            self._require_nothing_broken(changes)
+            except NoSolution:
+                raise NoSolution(why) from None
         for wishes in (self._same_versions, self._cuda_of_driver):
             if wished := wishes(request, changes):
                 with contextlib.suppress(NoSolution):
                     better = self._solve(request, [*pins, *wished])
-                    self._require_nothing_broken(better)
-                    changes, pins = better, [*pins, *wished]
+                    if not self._broken(better):
+                        changes, pins = better, [*pins, *wished]
         return changes
 
     def _solve(self, request: Request, pins: Sequence[str]) -> list[CondaChange]:
@@ -163,12 +170,3 @@ class LeastChange:
             and item.name not in replaced
             and not allows(wanted, new[name])
         ]
-
-    def _broken_limits(self, changes: Collection[CondaChange]) -> list[str]:
-        return [pin for _, _, pin in self._broken(changes)]
-
-    def _require_nothing_broken(self, changes: Collection[CondaChange]) -> None:
-        for package, requirement, _ in self._broken(changes):
-            raise NoSolution(
-                msg("{package}, which pip installed, requires {requirement}", package=package, requirement=requirement)
-            )
