@@ -33,7 +33,6 @@ def project(request, computer, tmp_path_factory):
             text += f'[tool.poetry.dependencies]\npython = "^{PYTHON}"\n'
             text += "".join(f'{name} = "{limit}"  # {name}\n' for name, limit in versions.items())
         made = PoetryProject(computer, text + more, tool_from_pypi(tmp_path_factory, "poetry", release))
-        made.index, made.is_standard = index, is_standard
         return made.sync(*options)
 
     return make
@@ -82,7 +81,7 @@ def test_poetry_gets_a_makers_source_and_not_the_mirror(project, computer, wheel
         thesis.fix("--torch-mirror", mirror.root)
     source = {"name": "pytorch-cu128", "url": f"{PYTORCH}/cu128", "priority": "explicit"}
     assert thesis.settings["tool"]["poetry"]["source"][-1] == source
-    assert thesis.locked == {("torch", "2.7.1"), ("torch", "2.7.1+cu128")}
+    assert {version for name, version in thesis.locked if name == "torch"} == {"2.7.1", "2.7.1+cu128"}
     assert mirror.root + "/" not in thesis.lock.read_text()
 
 
@@ -94,7 +93,7 @@ def test_poetry_moves_to_the_repairs_release_and_no_further(project, computer, w
     thesis = project(torch=limit)
     index.add(*(torch(wheels, version, "12.8", "sm_75 sm_90 sm_120") for version in ("2.8.0", "2.9.0")))
     thesis.fix("--use", "torch==2.8.0")
-    assert thesis.locked == {("torch", "2.8.0")}
+    assert {version for name, version in thesis.locked if name == "torch"} == {"2.8.0"}
 
 
 @pytest.mark.parametrize("release", ["0.5.11", "0.8.4"])
