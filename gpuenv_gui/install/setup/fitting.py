@@ -62,15 +62,17 @@ class Fitter:
             self._allowed = self._all_builds()
         # A folder seldom holds the very newest release, so offline the tables' choice is not tried first.
         solution = self._plain if self._goal.project or self._asker.is_online else None
-        for _ in range(_MOST_ROUNDS):
+        for attempt in range(_MOST_ROUNDS):
             try:
                 if solution is None or not self._combinations(solution):
-                    solution = self._within_limits(solution)
+                    solution = self._within_limits(is_first=not attempt)
             except NO_SOLUTION as failure:
                 raise self._refusal(failure) from None
+            barred = len(self._barred)
             if found := self._with_a_variant(solution):
                 return replace(found, plain=self._plain, causes=tuple(self._causes), missed=tuple(self._missed))
-            solution = None
+            if len(self._barred) > barred or not self._goal.project:
+                solution = None
         raise self._refusal(None)
 
     def _all_builds(self) -> dict[str, list[Build]]:
@@ -183,24 +185,24 @@ class Fitter:
         build = next((build for build in builds if build.framework == EXTENDED_FRAMEWORK), None)
         if not (build and self._asker.is_online) or major(build.cuda) == pypis_cuda(build):
             return False
-        if not (name := tied_package(self._asker, self._stack, solution, build)):
+        if not (name := tied_package(self._asker, self._goal, self._stack, solution, build)):
             return False
         same = [other for other in self._allowed[build.framework] if major(other.cuda) == pypis_cuda(other)]
-        self._allowed[build.framework] = same
+        self._allowed[build.framework] = sorted(same, key=lambda other: not is_on_pypi(other, self._machine))
         what, cuda = f"{name} {solution.versions[name]}", pypis_cuda(build)
         if not of_release(same, build.version):
             unfit = msg("{package} is built for CUDA {cuda}, which does not fit here.", package=what, cuda=cuda)
             self._causes.append(why_not(self._machine, what, cuda) or unfit)
         return True
 
-    def _within_limits(self, unfit: Solution | None) -> Solution:
+    def _within_limits(self, *, is_first: bool) -> Solution:
         """Move the frameworks alone if that will do. Otherwise go back with the application, but never forward."""
         if not all(self._allowed.values()):
             raise self._no_build()
         if not self._goal.project:
             return self._solve(self._allowed, ())
         releases = {framework: self._release(self._plain, framework) for framework in self._allowed}
-        for framework, version in releases.items() if unfit else ():
+        for framework, version in releases.items() if is_first else ():
             self._causes += why_unfit(self._machine, framework, version, self._python)
         held = [f"{name}>={final_version(version)}" for name, version in self._direct(self._plain).items()]
         for allowed in self._agreeing(releases):
@@ -208,7 +210,7 @@ class Fitter:
                 solution = self._solve(allowed, held, self._barred if self._goal.needs == () else ())
                 if self._combinations(solution) and not self._is_barred(solution, allowed, held):
                     return solution
-        if unfit and self._admit_lesser_builds(releases):
+        if is_first and self._admit_lesser_builds(releases):
             return self._plain
         # An old application that sets no upper limit would otherwise pass for one that runs on a newer framework.
         older = {

@@ -71,7 +71,7 @@ def pinned(asker: Asker, goal: Goal, stack: Stack, free: Solution, barred: Seque
     raise failures[0]
 
 
-def tied_package(asker: Asker, stack: Stack, solution: Solution, build: Build) -> str | None:
+def tied_package(asker: Asker, goal: Goal, stack: Stack, solution: Solution, build: Build) -> str | None:
     """Return a compiled package that accepts only this series of the framework, and so was built against PyPI's."""
     entry = entry_of(build.framework)
     names = [
@@ -80,6 +80,7 @@ def tied_package(asker: Asker, stack: Stack, solution: Solution, build: Build) -
         if solution.is_compiled(name)
         and not (name in entry.maker_packages or framework_of(name) or is_cuda_package(name))
     ]
+    names.sort(key=lambda name: (name not in goal.applications, not entry_of(name).is_listed))
     first, second = release(build.version)
     neighbours = [Stub(build.package, f"{first}.{minor}.99") for minor in (max(second - 1, 0), second + 1)]
     versions = solution.versions
@@ -97,6 +98,8 @@ def tied_package(asker: Asker, stack: Stack, solution: Solution, build: Build) -
 
     if not (names and are_tied(len(names) - 1)):
         return None
+    if len(names) == 1 or are_tied(0):  # it is nearly always the application itself
+        return names[0]
     return names[bisect_left(range(len(names) - 1), True, key=are_tied)]
 
 
