@@ -208,6 +208,8 @@ class _Solver:
                 is_network_failure(outcome) and without_credentials(url) in error_text(outcome)
             ):
                 return without_credentials(url), "pypi"
+        if own_address := re.search(r"Failed to download `[\w.-]+ @ (https?://[^/`]+)", error_text(outcome)):
+            return own_address[1], "pypi"
         return users_index, "pypi"
 
 

@@ -140,3 +140,10 @@ def test_what_is_no_name_is_refused(typed):
 def test_packages_that_the_machine_cannot_run_are_barred(gpu, driver, versions, constraints):
     unfit = unfit_packages(other_machine("linux", gpu, driver), versions)
     assert [package.constraint for package in unfit] == constraints
+
+
+@pytest.mark.parametrize("line", ["jax[cuda12]", "cupy-cuda12x"])
+def test_the_cuda_that_a_line_names_holds_where_it_fits(line):
+    goal = goal_of(Project("requirements.txt", (line,)), LINUX)
+    [build] = stacks_for(SetupConditions(LINUX), goal.needs)[0].builds
+    assert build.cuda.startswith("12.")

@@ -246,11 +246,18 @@ def _need(framework: str, lines: list[Requirement], companions: tuple[str, ...],
         framework,
         specifier=re.sub(r"\.post\d+", "", joined) if entry_of(framework).variant_in_post_release else joined,
         variant=label[1] if label else None,
+        cuda=next(filter(None, map(_cuda_named, chosen)), None),
         companions=companions,
         pythons=tuple(python for python in PYTHONS if by_python[python] == chosen),
     )
     least = re.search(r"(?:==|>=|~=)(\d[\d.]*\d)", need.specifier)
     return with_unlisted(need, least[1]) if least else need
+
+
+def _cuda_named(line: Requirement) -> int | None:
+    """Return the major release of CUDA that the line's packaging or one of its extras is for."""
+    named = re.search(r"cuda(1\d)(?!\d)", " ".join([name_of(line), *line.extras]))
+    return int(named[1]) if named else None
 
 
 def _as_locked(need: Need, project: Project | None, python: str | None = None) -> Need:
