@@ -163,7 +163,7 @@ def test_names_as_people_type_them(typed, wanted):
 @pytest.mark.parametrize(
     ("question", "words"),
     [
-        (("keras", "3090", "550"), "not one of these frameworks"),
+        (("keras?", "3090", "550"), "is not a package's name"),
         (("torch>=2", "3090", "550"), "range"),
         (("torch==2.7.1+cpu", "3090", "550"), "not a GPU release"),
         (("torch==", "3090", "550"), "not a GPU release"),

@@ -128,7 +128,7 @@ def test_a_source_archive_is_checked_before_its_code_runs(computer, torch_index,
 
 
 def test_a_line_that_allows_only_the_source_archive_gets_that(computer, torch_index, wheels, six):
-    archive = source_archive(wheels.wheel("six", "1.0", {"six/__init__.py": "from source"}))
+    archive = source_archive(wheels.wheel("six", "1.0", {"six/__init__.py": "# from source"}))
     torch_index.add(archive)
     run = set_up(computer, project(computer, "torch==2.7.1", f"six==1.0 --hash={hash_of(archive)}"))
     assert run.code == 0

@@ -116,7 +116,7 @@ def test_a_pack_for_another_python_says_so(computer, broken, index, stick):
         ((os.devnull if os.name == "posix" else __file__,), 2, "not a folder"),
         (("",), 2, "Name a folder"),
         (("pack", "--os", "windows"), 2, "also name a framework"),
-        (("banana", "pack"), 2, "not one of these frameworks"),
+        (("banana?", "pack"), 2, "is not a package's name"),
         (("jax", "pack", "--os", "windows", *OTHER), 1, "No build of JAX fits"),
         (
             ("tensorflow==2.3", "pack", "--gpu", "RTX 2080", "--driver", "550", "--python-version", "3.8"),
