@@ -95,7 +95,8 @@ class Builder:
     def _gpu_variables(self, name: str, environment: Environment) -> dict[str, str]:
         """Return the settings without which a build would compile for every GPU, or for none."""
         cudas = [framework.cuda for framework in environment.frameworks if framework.name == EXTENDED_FRAMEWORK]
-        targets = architectures(self.machine, [*filter(None, (*cudas, self.toolkit and self.toolkit.cuda))])
+        cudas += [self.toolkit.cuda] if self.toolkit else []
+        targets = architectures(self.machine, [cuda for cuda in cudas if cuda])
         if not targets:
             return {}
         variables = {"CUDAARCHS": ";".join(re.sub(r"\D", "", target) for target in targets)}  # CMake's
