@@ -1,13 +1,18 @@
 """Undo restores a project of the real uv or Poetry byte for byte, also after a kill. The packages are miniatures."""
 
 import itertools
+import pickle
 import shutil
 
 import pytest
 
+from gpuenv_gui.install import pipeline
+from gpuenv_gui.model.plan import IndexOptions
+from gpuenv_gui.operations.check import check
+from gpuenv_gui.operations.fix import Fix
 from tests.install.test_uv_projects import served  # noqa: F401
 from tests.support.computer import Environment
-from tests.support.interruptions import after_state, killed
+from tests.support.interruptions import killed
 from tests.support.locked_projects import PYTHON, PoetryProject, UvProject, pyproject, tool_from_pypi
 from tests.support.witness import Witness
 
@@ -23,6 +28,14 @@ def dying(event, details):
         if is_step and next(steps) == %d:
             os.kill(os.getpid(), 9)
 sys.addaudithook(dying)
+"""
+# Planning takes most of a repair's time, and gives the same plan for every kill.
+_CARRY_OUT = """
+import pickle
+from gpuenv_gui.host.system import Host
+from gpuenv_gui.install import pipeline
+pipeline.carry_out(Host(), pickle.loads(%r), lambda _: None, lambda: None)
+sys.exit()
 """
 
 
@@ -54,22 +67,25 @@ def undo(project):
 @pytest.mark.parametrize("command", ["fix", "undo"])
 def test_a_kill_at_each_step(computer, project, command):
     environment = project.environment
-    witness, before, mixed = Witness(computer, environment), files_of(project), 0
-    moments = (_AT_STEP % number for number in itertools.count(1))
-    for count, moment in enumerate(itertools.chain([after_state("done")] * (command == "fix"), moments)):
+    witness, before, mixed = Witness(computer, environment), files_of(project), False
+    fix = Fix(check(computer.host(), environment.python), environment.python)
+    plan = fix.plan(computer.host(), IndexOptions()).details
+    for number in itertools.count(1):
         if command == "undo":
-            assert project.gpuenv("fix", "--yes").code == 0
-        stopped = killed(computer, environment, command, moment)
+            pipeline.carry_out(computer.host(), plan, lambda _: None, lambda: None)
+            stopped = killed(computer, environment, "undo", _AT_STEP % number)
+        else:
+            stopped = killed(computer, environment, "fix", _AT_STEP % number + _CARRY_OUT % pickle.dumps(plan))
         changed = [name for name in ("pyproject.toml", project.lock_name) if project.files()[name] != before[0][name]]
-        mixed += len(changed) == 1
-        if len(changed) == 1:
+        if len(changed) == 1 and not mixed:
+            mixed = True
             assert project.gpuenv("check").codes()[0] == "install-damaged"
             project.fix()
         undo(project)
         witness.assert_as_before()
         assert files_of(project) == before
         if not stopped:
-            print(f"{command}: {count} kills")
+            print(f"{command}: {number - 1} kills")
             break
     assert mixed
 

@@ -27,7 +27,7 @@ DATA_SET_ENTRIES = 20_000  # as many as are read of such a folder
 _EXAMPLES = 3
 _SKIPPED = re.compile(
     r"node_modules|bower_components|__pycache__|(site|dist)-packages|lost\+found|\$.*|system volume information"
-    r"|\.(git|cache|tox|nox|trash.*)",
+    r"|\.(git|cache|tox|nox|trash.*|gpuenv-clone)",
     re.IGNORECASE,
 )
 # Tools fill folders of these names, but a project may have one of them too.
