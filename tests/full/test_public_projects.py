@@ -61,7 +61,7 @@ def test_a_project_gives_a_sound_plan_or_a_reason(only_pypi, folder):
         return
     project = read(folder, {}, on=machine(GPU, DRIVER))
     if run.code != 0:
-        assert run.json["error"]
+        assert "pypi.org/simple could not be reached" not in run.json["error"]
         is_the_machines = run.json["findings"] or re.search(r"at https://(?!pypi)\S+ could not be", run.json["error"])
         pythons = [
             python
@@ -90,4 +90,4 @@ def test_a_project_gives_a_sound_plan_or_a_reason(only_pypi, folder):
     for line in map(Requirement, project.preferred_for(environments[0]["python_version"])):
         locked.setdefault(line.name, set()).update(Version(Version(pin.version).public) for pin in line.specifier)
     moved = [name for name in locked.keys() & planned.keys() if planned[name] not in locked[name]]
-    assert all(is_cuda_package(name) or name == "pip" for name in moved) or "→" in notes, moved
+    assert all(is_cuda_package(name) for name in moved) or "→" in notes, moved

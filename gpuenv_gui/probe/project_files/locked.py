@@ -62,7 +62,7 @@ class Locked:
                         pythons[package.name, str(package.version)].append(markers["python_version"])
             # Another build of a framework, or a lock that is behind the project, may need the others too.
             for package in filter(_is_from_index, self.lock.packages):
-                if len(self.entries[package.name]) == 1:
+                if len(self.entries[package.name]) == 1 and package.name != "pip":  # the set-up adds its own
                     pythons.setdefault((package.name, str(package.version)), [])
             counts = Counter(name for name, _ in pythons)
             return {
