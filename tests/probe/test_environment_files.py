@@ -103,6 +103,11 @@ def test_each_of_condas_spellings(tmp_path, spec, requirement):
     assert wanted(read(tmp_path, listing(spec, "sel(win): other"))) == [requirement]
 
 
+def test_a_program_keeps_only_its_major_release_or_upper_limit(tmp_path):
+    project = read(tmp_path, listing("numpy", "ffmpeg>=4,<7", "git>=2", "sox=14.*"))
+    assert project.conda == ("ffmpeg<7", "git", "sox=14")
+
+
 def test_pips_line_wins_as_it_does_after_conda(tmp_path):
     lines = ("numpy=1.19", "scipy=1.9", "opencv", "pip: [numpy==1.23.5, scipy, opencv-python-headless]")
     assert wanted(read(tmp_path, listing(*lines))) == [

@@ -144,10 +144,10 @@ def _variant(specs: list[CondaSpec]) -> str | None:
 
 
 def _for_conda_forge(spec: CondaSpec) -> str:
-    """Leave out the patch release, which may be of another channel, or too old for conda-forge's Python."""
-    if spec.exact:
-        return f"{spec.name}={spec.exact.partition('.')[0]}"
-    return spec.name + (spec.version if spec.version[0] in "<>" else "")
+    """Keep only the major release or an upper limit, since the very release may be of another channel."""
+    if series := re.search(r"(?:^=*|<=|~=)(\d+)", spec.version):
+        return f"{spec.name}={series[1]}"
+    return spec.name + "".join(re.findall(r"<\d[\d.]*", spec.version)[-1:])
 
 
 def _notes(specs: list[CondaSpec], document: Node, is_export: bool) -> Iterator[Text]:
