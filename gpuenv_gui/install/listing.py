@@ -12,7 +12,7 @@ from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.download import Target
 from gpuenv_gui.model.errors import DownloadFailure
-from gpuenv_gui.plan.prebuilt import accepted_tags as accepted_tags
+from gpuenv_gui.plan.prebuilt import accepted_tags
 
 
 def file_names(host: Host, sources: Sources, name: str) -> list[str]:

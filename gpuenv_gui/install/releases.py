@@ -38,9 +38,11 @@ from gpuenv_gui.plan.candidates import (
     Candidate,
     Decided,
     Move,
+    asking,
     bounds_of,
     installed_version,
     needed_by_moves,
+    only_exact,
     with_dependents,
 )
 from gpuenv_gui.plan.described import target_on
@@ -88,12 +90,12 @@ class ReleaseChooser:
         )
         proposal = replace(candidate.proposal, loosened=(*candidate.proposal.loosened, *sorted(freed)))
         for move in moves:
-            proposal = _asking(proposal, move.name + self._bounds(move), again=move.same_version)
+            proposal = asking(proposal, move.name + self._bounds(move), again=move.same_version)
         remarks: list[Text] = []
         from_index = []
         for move in moves:
             if prebuilt := self._prebuilt(move, candidate.build, remarks):
-                proposal = _asking(proposal, prebuilt.requirement, again=True)
+                proposal = asking(proposal, prebuilt.requirement, again=True)
                 if not (candidate.build or any(publisher.tied_by for publisher in publishers_of(move.name))):
                     # Such a wheel links to CUDA's libraries, and neither brings nor requires them.
                     proposal = with_libraries(proposal, self._inspected(prebuilt.wheel))
@@ -114,18 +116,18 @@ class ReleaseChooser:
                 proposal = self._examined(proposal, move, build)
         by_pins = [move for move in moves if not move.by_binaries]
         if newer := [move for move in by_pins if move.direction == "newer"]:
-            locked = self._lock(_only_exact(proposal, newer), "--resolution", "lowest-direct")
+            locked = self._lock(only_exact(proposal, newer), "--resolution", "lowest-direct")
             for move in newer:
                 # The nearest series, and there the release with the most fixes.
                 lowest, limits = Version(locked[move.name].version), self._bounds(move)
-                proposal = _asking(proposal, f"{move.name}{limits},>={lowest.public},=={series_of(lowest)}.*")
+                proposal = asking(proposal, f"{move.name}{limits},>={lowest.public},=={series_of(lowest)}.*")
         locked = self._lock(proposal) if by_pins else {}
         for move in by_pins:
             chosen = locked[move.name]
             if move.may_stay and Version(chosen.version) != self._installed(move):
                 self._require_published(move)
             self._require_plausible(move, chosen)
-            proposal = _asking(proposal, f"{move.name}=={chosen.version}")
+            proposal = asking(proposal, f"{move.name}=={chosen.version}")
         return proposal
 
     def _bounds(self, move: Move) -> str:
@@ -167,7 +169,7 @@ class ReleaseChooser:
 
         def judge(version: Version) -> Misfit | None:
             try:
-                locked = self._lock(_asking(proposal, f"{move.name}=={version}"))[move.name]
+                locked = self._lock(asking(proposal, f"{move.name}=={version}"))[move.name]
             except Unsatisfiable:
                 if move.name in self.decided:
                     raise
@@ -180,7 +182,7 @@ class ReleaseChooser:
 
         ordered = in_order_of_nearness(allowed, self._installed(move), move.direction)
         if found := nearest_fitting(ordered, move.direction, judge):
-            proposal = _asking(proposal, f"{move.name}=={found}")
+            proposal = asking(proposal, f"{move.name}=={found}")
             return proposal if build else with_libraries(proposal, seen[found])
         if move.name in self.decided:
             absent = msg("{index} has no such wheel for this Python and system.", index=self.sources.name)
@@ -243,26 +245,3 @@ class ReleaseChooser:
     @property
     def _target(self) -> Target:
         return target_on(self.machine, self.environment.python_version or "")
-
-
-def _asking(proposal: Proposal, requirement: str, *, again: bool = False) -> Proposal:
-    """Return the proposal with this in the place of its other requirements for that package."""
-    name = name_in(requirement)
-    others = (line for line in proposal.requirements if name_in(line) != name)
-    reinstall = (*proposal.reinstall, name) if again and name not in proposal.reinstall else proposal.reinstall
-    return replace(proposal, requirements=(*others, requirement), reinstall=reinstall)
-
-
-def _only_exact(proposal: Proposal, moves: Sequence[Move]) -> Proposal:
-    """Turn the other ranges into constraints, so that asking for the lowest releases concerns these moves alone."""
-    names = {move.name for move in moves}
-    ranges = [
-        line for line in proposal.requirements if name_in(line) not in names and not ("==" in line or "@" in line)
-    ]
-    limits = (name_in(line) + str(Requirement(line).specifier) for line in ranges)
-    return replace(
-        proposal,
-        requirements=tuple(line for line in proposal.requirements if line not in ranges),
-        constraints=(*proposal.constraints, *limits),
-        loosened=(*proposal.loosened, *map(name_in, ranges)),
-    )

@@ -11,7 +11,7 @@ from gpuenv_gui.install.journals import Busy, Journals
 from gpuenv_gui.install.managers import require_changeable, require_plan_allowed
 from gpuenv_gui.install.resolve import resolve
 from gpuenv_gui.model.breakage import Rejection
-from gpuenv_gui.model.errors import BadInput, Cancelled, Failure, Unsatisfiable
+from gpuenv_gui.model.errors import BadInput, Cancelled, Failure, IndexFailure, Unsatisfiable
 from gpuenv_gui.model.finding import Diagnosis, Finding
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.offers import NewEnvironment
@@ -122,7 +122,7 @@ def _best_plan(search: Search, repair: Repair) -> Plan:
                 continue  # it works, after a fashion
             if isinstance(failure, Conflict):
                 obstacles += _obstacles(search, problem, failure)
-            elif isinstance(failure, Unsatisfiable) and not problem.causes:  # the clash is what the user has to hear of
+            elif _is_about_one_build(failure) and not problem.causes:  # the clash is what the user has to hear of
                 obstacles += [replace(found, evidence=(*found.evidence, failure.text)) for found in problem.obstacles]
             else:
                 failures.append(failure)
@@ -136,6 +136,11 @@ def _best_plan(search: Search, repair: Repair) -> Plan:
         raise failures[0]
     notes = (*plan.notes, *map(_not_planned, failures))
     return replace(plan, obstacles=(*plan.obstacles, *obstacles), notes=notes, choices=(*plan.choices, *choices))
+
+
+def _is_about_one_build(failure: Failure) -> bool:
+    """Tell whether the user's own index has answered, and only lacks the build or leaves it to a maker's server."""
+    return isinstance(failure, Unsatisfiable) or (isinstance(failure, IndexFailure) and failure.origin != "pypi")
 
 
 def _obstacles(search: Search, problem: Problem, conflict: Conflict) -> Sequence[Finding]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -10,6 +11,7 @@ from packaging.version import Version
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge.tables import final_version
 from gpuenv_gui.model.build import Build
+from gpuenv_gui.model.dependents import name_in
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.plan import Choice, Proposal
 from gpuenv_gui.model.record import Record
@@ -146,6 +148,29 @@ def as_proposal(environment: Environment, candidate: Candidate) -> Proposal:
     ranges = tuple(move.name + bounds_of(environment, move, {}) for move in candidate.moves)
     freed = tuple(sorted(needed_by_moves(environment, candidate.moves, {})))
     return joined(candidate.proposal, Proposal(ranges, loosened=freed))
+
+
+def asking(proposal: Proposal, requirement: str, *, again: bool = False) -> Proposal:
+    """Return the proposal with this in the place of its other requirements for that package."""
+    name = name_in(requirement)
+    others = (line for line in proposal.requirements if name_in(line) != name)
+    reinstall = (*proposal.reinstall, name) if again and name not in proposal.reinstall else proposal.reinstall
+    return replace(proposal, requirements=(*others, requirement), reinstall=reinstall)
+
+
+def only_exact(proposal: Proposal, moves: Sequence[Move]) -> Proposal:
+    """Turn the other ranges into constraints, so that asking for the lowest releases concerns these moves alone."""
+    names = {move.name for move in moves}
+    ranges = [
+        line for line in proposal.requirements if name_in(line) not in names and not ("==" in line or "@" in line)
+    ]
+    limits = (name_in(line) + str(Requirement(line).specifier) for line in ranges)
+    return replace(
+        proposal,
+        requirements=tuple(line for line in proposal.requirements if line not in ranges),
+        constraints=(*proposal.constraints, *limits),
+        loosened=(*proposal.loosened, *map(name_in, ranges)),
+    )
 
 
 def _shown(requirement: Requirement) -> str:

@@ -119,7 +119,7 @@ def test_a_repair_takes_another_release_that_fits(computer, broken, index, wheel
 @linux_only("torch's wheels of cuDNN")
 @pytest.mark.parametrize(
     ("installed", "limit", "chosen"),
-    [("2.5.1", "torch==2.5.1+cu118", "2.5.1+cu118"), ("1.4.0", "torch<2.7", "2.6.0")],
+    [("2.5.1", "torch==2.5.1+cu118", "2.5.1+cu118"), ("1.4.0", "torch>2.5.1", "2.6.0")],
 )
 def test_a_replaced_framework_keeps_to_them(computer, index, wheels, installed, limit, chosen):
     computer.play(driver="560.94", cuda=12060)
