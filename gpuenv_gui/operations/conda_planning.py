@@ -1,5 +1,6 @@
 """Plans a repair that changes conda's packages: with the user's own conda, and for a clone of the environment."""
 
+import contextlib
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -20,7 +21,7 @@ from gpuenv_gui.install.managers.conda import BelongsToConda
 from gpuenv_gui.install.proof import packages_to_import
 from gpuenv_gui.install.setup.conda_install import platform_of
 from gpuenv_gui.model.conda import CondaChange, CondaClone
-from gpuenv_gui.model.errors import BadInput, Cancelled, Failure
+from gpuenv_gui.model.errors import BadInput, Cancelled, Failure, IndexFailure
 from gpuenv_gui.model.finding import Diagnosis, without_notes
 from gpuenv_gui.model.offers import RepairBlocked
 from gpuenv_gui.model.plan import IndexOptions, Plan
@@ -104,6 +105,15 @@ class _Planner:
         folder = clone_folder(self._host, self._records.prefix, self._folder)
         about = [name for need in needs for name in need.packages]
         solver = Solver(self._host, self._records, self._program, self._options, self._needs.driver_cuda, about)
+        try:
+            return self._solved(needs, folder, solver)
+        except (RepairBlocked, IndexFailure) as failure:
+            if solver.widen(keep_own=isinstance(failure, RepairBlocked)):
+                with contextlib.suppress(IndexFailure):
+                    return self._solved(needs, folder, solver)
+            raise
+
+    def _solved(self, needs: Sequence[Need], folder: Path, solver: Solver) -> Plan:
         least = LeastChange(solver, self._records, self._machine)
         request, notes = Request(), []
         changes: list[CondaChange] = []

@@ -12,7 +12,7 @@ import pytest
 from gpuenv_gui.host.cancel import Cancel
 from gpuenv_gui.install.conda.copying import Relocation
 from tests.scenarios import test_conda_clone
-from tests.support.computer import Environment
+from tests.support.computer import Environment, closed_port_url
 from tests.support.conda_channel import Channel
 from tests.support.witness import Witness
 
@@ -56,9 +56,15 @@ class TestRealPrograms(test_conda_clone.TestAnyProgram):
             assert done.code == 0, done
         assert not os.path.exists(run.json["clone"]["python"])
 
+    def test_a_configured_channel_is_asked_when_the_environments_own_fails(self, computer, channel):
+        for record in channel.environment.prefix.glob("conda-meta/*.json"):
+            record.write_text(record.read_text().replace(channel.url, closed_port_url()))
+        computer.environ.update(CONDA_REMOTE_MAX_RETRIES="0", CONDA_CHANNELS=channel.url)
+        assert "cudnn" in test_conda_clone.changes(test_conda_clone.fix(computer, channel, "--dry-run"))
+
     def test_packages_in_the_users_cache_are_not_downloaded_again(self, computer, channel):
-        [program] = computer.bin.iterdir()
-        assert computer.run([program, "create", "--yes", "--prefix", computer.home / "other", "cudnn"]).code == 0
+        [program], only = computer.bin.iterdir(), ("--override-channels", "--channel", channel.url)
+        assert computer.run([program, "create", "--yes", "--prefix", computer.home / "other", *only, "cudnn"]).code == 0
         channel.downloads.clear()
         assert test_conda_clone.fix(computer, channel).code == 0
         assert len(channel.downloads) == 3

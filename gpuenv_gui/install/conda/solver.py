@@ -37,21 +37,36 @@ class Solver:
         """`cuda` is what the driver supports, and the channels of the packages in `about` come first."""
         self._host, self._records, self.program = with_terminal_variables(host), records, program
         self._sources, self._offline, self._cuda = connection_for(host, options), options.offline, cuda
-        self.channels = records.channels(about)
+        self.channels, self._asks_configured = records.channels(about), False
         if mirror := self._sources.conda_mirror:
             others = (name for name in self.channels if not name.endswith("conda-forge"))
             self.channels = list(dict.fromkeys([without_credentials(mirror).rstrip("/"), *others]))
 
     @property
     def channel_arguments(self) -> list[str]:
-        # Without a mirror, those of the user's own settings follow.
-        only = ["--override-channels"] if self._sources.conda_mirror else []
-        return [*only, *(word for channel in self.channels for word in ("--channel", channel))]
+        named = [word for channel in self.channels for word in ("--channel", channel)]
+        return ["--override-channels", *named] if named and not self._asks_configured else named
+
+    def widen(self, *, keep_own: bool) -> bool:
+        """Ask the channels of the user's settings from now on, and tell whether that adds any.
+
+        They come second, since they may be of another distributor, whose packages don't mix and whose terms differ.
+        """
+        own = tuple(name if "://" in name else f"/{name}" for name in self.channels)
+        configured = (without_credentials(url).rpartition("/")[0] for url in self._info.get("channels") or ())
+        is_new = (not url.endswith(own) and not ("/defaults" in own and "/pkgs/" in url) for url in configured)
+        if self._asks_configured or self._sources.conda_mirror or not (self.channels and any(is_new)):
+            return False
+        self._asks_configured, self.channels = True, self.channels if keep_own else []
+        return True
 
     @cached_property
+    def _info(self) -> dict[str, Any]:
+        return self._run("info", "--json").fields
+
+    @property
     def caches(self) -> tuple[str, ...]:
-        fields = self._run("info", "--json").fields
-        return tuple(map(str, fields.get("pkgs_dirs") or fields.get("package cache") or ()))
+        return tuple(map(str, self._info.get("pkgs_dirs") or self._info.get("package cache") or ()))
 
     def search(self, name: str) -> list[CondaPackage]:
         try:
@@ -67,7 +82,7 @@ class Solver:
         """Return what it takes to meet the specs, as if `dropped` were not installed and `kept` had been asked for."""
         with tempfile.TemporaryDirectory(prefix="gpuenv-", ignore_cleanup_errors=True) as folder:
             self._write_records(Path(folder, "env"), pins, kept, dropped)
-            fields = self._ask("install", "--dry-run", "--yes", "--prefix", str(Path(folder, "env")), *specs)
+            fields = self._ask("install", "--dry-run", "--prefix", str(Path(folder, "env")), *specs)
         actions, installed = fields.get("actions") or {}, self._records.packages
         fetched = {package.record: package for package in map(self._package, actions.get("FETCH", ()))}
         changes = []
