@@ -38,10 +38,13 @@ def project(request, computer, tmp_path_factory):
     return make
 
 
+@pytest.mark.usefixtures("online")
 def test_poetry_gets_an_extra_with_no_upgrade_and_no_build(project, computer, miniatures, request):
     index, witness = request.getfixturevalue("served"), computer.folder / "ran"
     index.add(source_archive(miniatures.plain("legacy", "0.6", "other"), f"open({str(witness)!r}, 'a').close()"))
+    computer.environ["PIP_INDEX_URL"] = "https://pypi.org/simple"  # Poetry 1.8 builds with tools from there
     thesis = project(tensorflow="==2.19.1", legacy=">=0.1")
+    computer.environ["PIP_INDEX_URL"] = index.url
     index.add(miniatures.plain("other", "2.0"))
     witness.unlink()
     before = sorted(computer.home.rglob("*")), thesis.files()

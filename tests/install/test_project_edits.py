@@ -42,6 +42,12 @@ def test_a_second_change_does_not_split_a_line_again():
     assert twice["project"]["dependencies"] == [f"torch==2.6.0; {ELSEWHERE}", f"torch==2.8.0; {HERE}"]
 
 
+def test_an_override_keeps_the_projects_own_pin_for_the_other_systems():
+    kept_out = Edit("onnxruntime", None, declare=True, limits=">=1.7")
+    settings = parsed(edited("uv", '[project]\ndependencies = ["onnxruntime==1.22.0"]\n', kept_out))["tool"]["uv"]
+    assert settings["override-dependencies"] == [f"onnxruntime==1.22.0,>=1.7; {ELSEWHERE}"]
+
+
 def test_lines_for_other_systems_and_unused_extras_stay():
     text = """[project]
 dependencies = ["onnxruntime; sys_platform == 'darwin'", "onnxruntime; sys_platform == 'linux' or os_name == 'nt'"]

@@ -33,7 +33,7 @@ def tagged(wheel, *tags):
 def tool_from_pypi(tmp_path_factory, name, release):
     """Install uv or Poetry in an environment of its own, and return the program. An empty release is the newest."""
     folder = tmp_path_factory.getbasetemp() / f"{name}-{release}"
-    if folder.exists():
+    if (folder / "bin" / name).exists():
         return folder / "bin" / name
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     install_from_pypi(folder / "bin/python", f"{name}=={release}" if release else name)

@@ -136,6 +136,7 @@ class ArrayEntry:
         self._requirement = Requirement(text)
         self._text, *marker = re.split(r"\s;" if self._requirement.url else ";", text, maxsplit=1)
         self.name: str = canonicalize_name(self._requirement.name)
+        self.specifier = self._requirement.specifier
         self.marker = self.condition = marker[0].strip() if marker else None
 
     def allows(self, version: str) -> bool:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from gpuenv_gui.install.managers.project.edits import Declaration, Edit, Index, Line, Table, Usage, apply
+from gpuenv_gui.install.managers.project.edits import Edit, Index, Line, Table, Usage, apply
 from gpuenv_gui.install.managers.project.manifests import (
+    ArrayEntry,
     Manifest,
     append_table,
     entries_of,
@@ -31,11 +33,11 @@ class UvTables:
         apply(self, edits, scope, usage)
         for edit in edits:
             if edit.version is None and edit.declare:
-                self._exclude(edit, scope)
+                self._exclude(edit, scope, usage)
             elif edit.index or edit.leaves_source:
                 self._set_source(edit, scope, usage)
 
-    def declarations(self) -> Iterator[Declaration]:
+    def declarations(self) -> Iterator[ArrayEntry]:
         for manifest in self._manifests:
             yield from manifest.requirements()
             yield from entries_of(manifest.get("tool", "uv", "dev-dependencies"), Table("group", "dev"))
@@ -48,11 +50,19 @@ class UvTables:
         array = self._root.array(*(("project", "dependencies") if is_static else ("dependency-groups", "dev")))
         insert(array, len(array), new_requirement(name, line))
 
-    def _exclude(self, edit: Edit, scope: Scope) -> None:
+    def _exclude(self, edit: Edit, scope: Scope, usage: Usage) -> None:
         """Keep out what another package requires. `exclude-dependencies` would keep it from every computer."""
         array = self._root.array(*_OVERRIDES)
-        if not any(entry.name == edit.name for entry in entries_of(array, Table("override"))):
-            insert(array, len(array), f"{edit.name}{edit.limits}; {scope.elsewhere}")
+        if any(entry.name == edit.name for entry in entries_of(array, Table("override"))):
+            return
+        # An override also takes the place of the project's own limits, so it repeats them.
+        limits = {scope.elsewhere: SpecifierSet(edit.limits)}
+        for entry in self.declarations():
+            if entry.name == edit.name and entry.specifier and usage.is_used(entry.table):
+                marker = entry.marker or scope.elsewhere
+                limits[marker] = limits.get(marker, SpecifierSet()) & entry.specifier
+        for marker, specifier in limits.items():
+            insert(array, len(array), f"{edit.name}{specifier}; {marker}")
 
     def _set_source(self, edit: Edit, scope: Scope, usage: Usage) -> None:
         """Leave the package's present sources to the other computers, and give this one its own."""
