@@ -84,9 +84,14 @@ def test_the_nccl_of_xgboost_gives_way_to_that_of_pytorch(online, from_pypi):
 def test_a_package_without_an_entry_goes_back_as_far_as_the_driver_forces(online, from_pypi):
     online.play(driver="470.256.02", cuda=11040)
     environment = from_pypi("warp-lang==1.4.2")
-    starts = "import warp; warp.init(); assert warp.is_cuda_available()"
-    assert error_of(online, environment, starts)
+    # Its releases for CUDA 11 crash on the stand-in driver as they start, so its library is asked.
+    suits_the_driver = """
+import ctypes, warp
+assert ctypes.CDLL(warp.__path__[0] + "/bin/warp.so").cuda_toolkit_version() // 1000 == 11
+"""
+    assert "AssertionError" in error_of(online, environment, suits_the_driver)
     fixed = fix(online, environment, "--yes")
     assert (fixed.code, fixed.codes()) == (0, []), fixed.out
+    assert steps(fixed) == ["Replace warp-lang 1.4.2 with 1.2.2"]
     assert fixed.json["choices"][0]["title"].startswith("Update the driver")
-    assert error_of(online, environment, starts) is None
+    assert error_of(online, environment, suits_the_driver) is None
