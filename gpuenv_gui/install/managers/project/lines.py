@@ -42,7 +42,10 @@ def notes_on(repaired: Repaired, owner: Owner, lines: Sequence[str]) -> Iterator
             )
             if owner.tool == "pdm" and repaired.is_required(removal.name):
                 line = f'excludes = ["{removal.name}"]'
-                yield msg("Another package requires it, so also add {line} under [tool.pdm.resolution].", line=line)
+                yield msg(
+                    "Another package requires it. {line} under [tool.pdm.resolution] leaves it out, but on every system.",
+                    line=line,
+                )
 
 
 def _edits(repaired: Repaired) -> Iterator[Edit]:

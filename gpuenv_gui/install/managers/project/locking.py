@@ -24,6 +24,7 @@ from gpuenv_gui.probe.project_files.documents import read_toml
 
 NO_BUILD = "gpuenv-no-build"  # what the tool prints in the place of a build
 SECONDS_TO_LOCK = 1800
+_POINTING_AT_CODE = ("PYTHONPATH", "PYTHONHOME", "PYTHONSTARTUP", "PYTHONINSPECT", "VIRTUAL_ENV")
 
 
 class NoSolution(Failure):
@@ -116,7 +117,7 @@ class Locker:
     def variables(self) -> dict[str, str]:
         """Return the user's variables, with the proxy and certificates in use, and none that points Python at code."""
         environ = child_variables(self.host, self.sources)
-        environ = {name: value for name, value in environ.items() if not name.startswith(("PYTHON", "VIRTUAL_ENV"))}
+        environ = {name: value for name, value in environ.items() if name not in _POINTING_AT_CODE}
         if bundle := ca_bundle(self.host, self.sources):
             environ |= {"SSL_CERT_FILE": bundle, "REQUESTS_CA_BUNDLE": bundle}
         return environ
