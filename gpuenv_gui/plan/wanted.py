@@ -15,6 +15,8 @@ from gpuenv_gui.packages.catalogue import ADD_ON_TITLES, FRAMEWORK_TITLES
 from gpuenv_gui.packages.entries import entries
 
 _VERSION = re.compile(r"\d{1,4}(\.\d{1,4}){0,3}(\.post\d{1,3}|\.\*)?(\+cu\d{2,3})?", re.ASCII)
+# Strangers have published packages under such names as requirements.txt.
+_FILE = re.compile(r"\.(whl|gz|zip|txt|in|toml|lock|ya?ml)$", re.IGNORECASE)
 
 
 class Wanted(Record, frozen=True):
@@ -59,12 +61,7 @@ def parse_package(typed: str, *, framework_ranges: bool = True) -> Wanted | Proj
         requirement = Requirement(re.sub(r"(?<=[\w\]])(?: ?=(?!=) ?| )v?(?=\d)", "==", text, count=1))
     except InvalidRequirement:
         requirement = None
-    if (
-        requirement is None
-        or requirement.url
-        or requirement.marker
-        or requirement.name.endswith((".whl", ".gz", ".zip"))
-    ):
+    if requirement is None or requirement.url or requirement.marker or _FILE.search(requirement.name):
         problem = msg("“{text}” is not a package's name, such as vllm or “faster-whisper>=1.1”.", text=typed)
         raise BadInput(problem)
     requirement.name = canonicalize_name(requirement.name)

@@ -122,7 +122,9 @@ def test_any_package_is_a_project_of_one_line(typed, line):
     assert parse_package(typed).requirements == (line,)
 
 
-@pytest.mark.parametrize("typed", ["", "two words", "x @ https://example.org/x.whl", "x; os_name == 'nt'", "x.whl"])
+@pytest.mark.parametrize(
+    "typed", ["", "two words", "x @ https://example.org/x.whl", "x; os_name == 'nt'", "x.whl", "requirements.txt"]
+)
 def test_what_is_no_name_is_refused(typed):
     with pytest.raises(BadInput, match="is not a package's name"):
         parse_package(typed)
