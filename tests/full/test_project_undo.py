@@ -108,6 +108,7 @@ def test_undo_after_the_tools_own_sync(computer, project):
 
 def test_a_repair_of_the_project_alone(computer, project):
     assert project.gpuenv("fix", "--yes", "--env-only").code == 0
+    computer.run([project.environment.python, "-c", "pass"])  # compiles the hook, as Poetry's next start would
     witness, before = Witness(computer, project.environment), files_of(project)
     assert {step["kind"] for step in project.fix().json["steps"]} == {"project"}
     undo(project)
