@@ -125,3 +125,9 @@ def test_programs_come_from_conda_forge_or_are_named_as_left_out(plan):
     made = plan({}, "--dry-run", "--python", sys.executable)
     assert made["environments"][0]["conda"] == []
     assert "left out: ffmpeg" in made["notes"][0]
+
+
+def test_a_wheels_own_host_is_blamed_when_it_is_down(plan):
+    down = closed_port_url().removesuffix("/simple")
+    files = {"pyproject.toml": needing(f"model @ {down}/model-1.0-py3-none-any.whl")}
+    assert f"{down} could not be reached" in plan(files, code=1)["error"]

@@ -107,6 +107,7 @@ def test_a_file_as_people_save_it_gives_the_same_project(tmp_path, name, text, s
         ("pyproject.toml", POETRY.replace('"~2.5"', '"newest"'), 7, "“newest” is not a version constraint"),
         ("pyproject.toml", POETRY.replace('source = "company"', 'source = "firm"'), 12, "no index “firm”"),
         ("pyproject.toml", STANDARD.replace('["pytest"]', '[{include-group = "dev"}]'), 12, "includes itself"),
+        ("pyproject.toml", PROJECT + 'dependencies = ["a @ file://[x"]', 4, "is not a requirement"),
         ("uv.lock", UV_LOCK.replace('version = "6.1.0"', "version = 6"), 22, "must be text"),
         ("environment.yml", "dependencies:\n  - a\n - b", 3, "can't be read"),
         ("environment.yml", "dependencies:\n  - 'a\n  - b\n", 2, "can't be read"),
@@ -151,4 +152,9 @@ def test_files_that_are_too_large_or_multiply_themselves_are_refused(tmp_path):
     assert "aliases" in refusal(tmp_path, {"environment.yml": "dependencies: &own [*own]"})
     assert "too deeply" in refusal(tmp_path, {"environment.yml": "dependencies:\n" + "- " * 2000})
     assert "too deeply" in refusal(tmp_path, {"pyproject.toml": "dependencies = " + "[" * 2000})
+    chain = "".join(f'g{n} = [{{include-group = "g{n + 1}"}}]\n' for n in range(2000))
+    assert "20 deep" in refusal(tmp_path, {"pyproject.toml": f"[dependency-groups]\n{chain}"}, "pyproject.toml")
+    chain = "".join(f'e{n} = ["app[e{n + 1}]"]\n' for n in range(2000))
+    files = {"pyproject.toml": f"{PROJECT}[project.optional-dependencies]\n{chain}"}
+    assert "more than 300" in refusal(tmp_path, files, extras=["e0"])
     assert "500 kB at most" in refusal(tmp_path, {"pyproject.toml": "#" * (LARGEST_FILE + 1)}, "pyproject.toml")

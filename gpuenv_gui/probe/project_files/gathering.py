@@ -22,12 +22,11 @@ from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.packages.makers import OWN_PACKAGES, is_of_one_build
 from gpuenv_gui.probe.project_files.gpu_extras import framework_named, is_frameworks_index, variant_in
 from gpuenv_gui.probe.project_files.locked import Locked
-from gpuenv_gui.probe.project_files.manifest import Dependency, Manifest, names
+from gpuenv_gui.probe.project_files.manifest import MOST_PARTS, Dependency, Manifest, names, too_many_parts
 from gpuenv_gui.probe.project_files.markers import both, can_hold, with_extras
 from gpuenv_gui.probe.project_files.pyproject import manifest_in
 from gpuenv_gui.probe.requirements_file import Reader, is_package_folder
 
-_MOST_PARTS = 300
 _MOST_FOLDERS_SEARCHED = 200
 
 
@@ -213,11 +212,8 @@ class Gathering:
         if key in self._seen:
             return False
         self._seen.add(key)
-        if len(self._seen) > _MOST_PARTS * 2:
-            text = msg(
-                "{path} leads to more than {limit} local packages and extras.", path=self._path, limit=_MOST_PARTS
-            )
-            raise BadInput(text)
+        if len(self._seen) > MOST_PARTS:
+            raise too_many_parts(self._path)
         return True
 
 

@@ -14,7 +14,7 @@ from gpuenv_gui.model.versions import parts
 from gpuenv_gui.packages.entries import entries
 from gpuenv_gui.packages.fit import fitting_builds
 from gpuenv_gui.packages.makers import OWN_PACKAGES, is_makers_index
-from gpuenv_gui.probe.project_files.manifest import Dependency, Manifest, names
+from gpuenv_gui.probe.project_files.manifest import MOST_PARTS, Dependency, Manifest, names, too_many_parts
 
 Part = tuple[str, str]  # "extra" or "group", and its name
 _FOR_NVIDIA = re.compile(r"(?:^|-)(?:gpu|nvidia|cuda|cu(?=\d))-?(\d[\d-]*)?x?$")
@@ -33,6 +33,8 @@ class Selection:
 
 def select(manifest: Manifest, extras: Sequence[str], groups: Sequence[str], machine: Machine | None) -> Selection:
     offered = [*(("extra", name) for name in manifest.extras), *(("group", name) for name in manifest.groups)]
+    if len(offered) > MOST_PARTS:
+        raise too_many_parts(manifest.path)
     asked = [
         (kind, name)
         for kind, typed in (("extra", extras), ("group", groups))
@@ -54,8 +56,8 @@ def select(manifest: Manifest, extras: Sequence[str], groups: Sequence[str], mac
     selected = list(dict.fromkeys([*asked, *defaults]))
     if named := [part for part in selected if part != chosen]:
         explanations.append(msg("The plan includes: {options}", options=options(named)))
-    others = [part for part in offered if part not in _reached(manifest, selected)]
-    if others := [part for part in others if not _clash(manifest, [*selected, part])]:
+    reached = _reached(manifest, selected)
+    if others := [part for part in offered if part not in reached and not _clash(manifest, [*selected, part])]:
         explanations.append(_offer(others))
     return Selection(selected, asked, explanations)
 
@@ -89,10 +91,11 @@ def _listed(manifest: Manifest, part: Part) -> list[Dependency]:
 
 def _reached(manifest: Manifest, chosen: Sequence[Part]) -> list[Part]:
     """Return these parts, and the extras that they ask of the project itself."""
-    found = list(chosen)
+    found, seen = list(chosen), set(chosen)
     for part in found:
         own = (item for item in _listed(manifest, part) if item.name == manifest.name)
-        found += dict.fromkeys(("extra", name) for item in own for name in item.extras if ("extra", name) not in found)
+        found += (more := sorted({("extra", name) for item in own for name in item.extras} - seen))
+        seen.update(more)
     return found
 
 

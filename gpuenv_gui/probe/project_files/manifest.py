@@ -14,8 +14,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from gpuenv_gui.host.file_urls import local_path
+from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.probe.project_files.documents import Node
+
+MOST_PARTS, _DEEPEST_GROUP = 300, 20
 
 
 @dataclass(frozen=True)
@@ -72,13 +75,13 @@ def dependency_in(node: Node, text: str | None = None) -> Dependency:
     """Parse a requirement in the standard's format. `text` takes the place of the node's own."""
     text = node.text() if text is None else text
     # Hatch and PDM write the project's folder like this.
-    text = re.sub(r"\{root:uri\}|file:///\$\{PROJECT_ROOT\}", node.path.parent.as_uri(), text)
+    text = re.sub(r"\{root:uri\}|file:///\$\{PROJECT_ROOT\}", node.path.absolute().parent.as_uri(), text)
     try:
         parsed = Requirement(text)
+        url = parsed.url or ""
+        place = local_path(url) if url.startswith("file:") or not re.match(r"[\w+]{2,}:", url) else None
     except (ValueError, RecursionError):
         raise node.error(msg("“{text}” is not a requirement such as numpy==2.1", text=node.shown)) from None
-    url = parsed.url or ""
-    place = local_path(url) if url.startswith("file:") or not re.match(r"[\w+]{2,}:", url) else None
     return Dependency(
         node,
         canonicalize_name(parsed.name),
@@ -88,6 +91,10 @@ def dependency_in(node: Node, text: str | None = None) -> Dependency:
         "" if place else url,
         path_from(node, place) if place else None,
     )
+
+
+def too_many_parts(path: Path) -> BadInput:
+    return BadInput(msg("{path} leads to more than {limit} local packages and extras.", path=path, limit=MOST_PARTS))
 
 
 def variable_name(*words: str) -> str:
@@ -135,6 +142,8 @@ def expanded_groups(groups: dict[str, list[Dependency | Node]]) -> dict[str, lis
                 raise entry.error(msg("there is no group “{name}”", name=entry.shown))
             elif other in (*parents, group):
                 raise entry.error(msg("the group “{name}” includes itself", name=entry.shown))
+            elif len(parents) >= _DEEPEST_GROUP:
+                raise entry.error(msg("groups can be nested {limit} deep at most", limit=_DEEPEST_GROUP))
             elif other not in seen:
                 yield from members(other, seen, (*parents, group))
 

@@ -34,7 +34,7 @@ def add_to(manifest: Manifest) -> None:
         manifest.dependencies = _listed(known["install_requires"])
     manifest.is_dynamic = manifest.is_dynamic or "install_requires" in found or "**" in found
     for name, node in known["extras_require"].items() if "extras_require" in known else ():
-        manifest.extras.setdefault(canonicalize_name(name), _listed(node))
+        manifest.extras.setdefault(canonicalize_name(str(name)), _listed(node))
     if "install_requires" not in found and "**" not in found:
         manifest.is_dynamic = False
 
