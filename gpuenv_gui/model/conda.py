@@ -76,6 +76,7 @@ class CondaClone(Record, frozen=True):
     caches: tuple[str, ...] = ()  # the program's folders of packages
     copied_bytes: int = 0  # what the clone can't share with conda's cache
     records: tuple[str, ...] = ()  # the original's, when this was planned
+    is_partial: bool = False  # it clears the way for wheels, which a repair of the clone then installs
 
     @property
     def removed(self) -> list[str]:

@@ -63,7 +63,7 @@ def _require_better(plan: Plan, before: Diagnosis, after: Diagnosis, draft: Envi
         {(error.framework, error.code): error for error in errors if error.framework in plan.frameworks}
         for errors in (_errors(before, plan.environment), _errors(after, draft))
     )
-    if old.keys() <= left.keys():
+    if old.keys() <= left.keys() and not (plan.clone and plan.clone.is_partial):
         faults += [left[key] for key in old]
     if faults:
         raise _discarded(msg("it has this problem: {problem}", problem=faults[0].title))

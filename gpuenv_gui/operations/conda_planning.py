@@ -85,15 +85,25 @@ class _Planner:
         except BelongsToConda as refusal:
             if self._program is None and not self._is_pixis:
                 raise
-            return self._cloning([self._needs.of_request(refusal.request, refusal.frameworks)])
-        # CUDA's files are left to wheels and the hook wherever those do, since that needs no clone.
-        if not plan.steps and self._program and not self._is_pixis and (needs := self._needs.of_libraries()):
-            return self._cloning(needs)
-        return plan
+            plan = self._cloning([self._needs.of_request(refusal.request, refusal.frameworks)])
+            if not (refusal.is_partial and plan.clone):
+                return plan
+            note = msg("This is conda's part of the repair. Repair the clone afterwards, for the packages of pip's.")
+            return replace(plan, notes=(*plan.notes, note), clone=replace(plan.clone, is_partial=True))
+        except (IndexFailure, RepairBlocked):
+            if other := self._attempt(self._for_libraries):
+                return other
+            raise
+        return plan if plan.steps else self._for_libraries() or plan
 
-    def _attempt(self, ordinary: Callable[[], Plan]) -> Plan | None:
+    def _for_libraries(self) -> Plan | None:
+        """Plan to get CUDA's files from conda. Wheels and the hook come first, since they need no clone."""
+        needs = self._needs.of_libraries() if self._program and not self._is_pixis else []
+        return self._cloning(needs) if needs else None
+
+    def _attempt(self, planning: Callable[[], Plan | None]) -> Plan | None:
         try:
-            return ordinary()
+            return planning()
         except (BadInput, Cancelled):
             raise
         except Failure:

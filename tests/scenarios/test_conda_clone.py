@@ -1,7 +1,9 @@
 """A change to conda's packages is made in a clone. tests/full/test_real_conda_clone.py repeats `TestAnyProgram`."""
 
+import re
 import shlex
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -167,6 +169,34 @@ def test_without_a_cuda_build_the_other_way_is_a_new_environment(computer, chann
     assert "no CUDA build of onnxruntime for Python 3." in run.json["error"]
     assert [offer["framework"] for offer in run.json["new_environments"]] == ["onnxruntime==1.22.0"]
     assert "no CUDA build of onnxruntime==9.9" in refused(computer, channel, "--use", "onnxruntime==9.9")
+
+
+def test_a_wheel_that_needs_another_release_of_condas_package_takes_two_repairs(computer, channel, miniatures, index):
+    environment = channel.environment
+    next(environment.prefix.glob("conda-meta/onnxruntime*")).unlink()
+    next(environment.site.glob("onnxruntime*/INSTALLER")).unlink()
+    with zipfile.ZipFile(miniatures.onnxruntime()) as archive:
+        files = {name: archive.read(name) for name in archive.namelist() if "-info/" not in name}
+        requires = re.findall(
+            r"Requires-Dist: (.+)", archive.read("onnxruntime_gpu-1.22.0.dist-info/METADATA").decode()
+        )
+    wheel = channel.wheels.wheel("onnxruntime-gpu", "1.22.0", files, [*requires, "numpy>=2"])
+    index.add(wheel, miniatures.plain("numpy", "2.2.6"), *miniatures.cuda_12())
+    channel.add_module("numpy", "2.2.6")
+    first = fix(computer, channel)
+    assert changes(first) == {"numpy": ("1.26.4", "2.2.6")}
+    assert "Repair the clone afterwards" in first.json["notes"][-1]
+    second = computer.on(Environment(Path(first.json["clone"]["folder"])), "fix", "--yes")
+    assert (second.code, second.codes()) == (0, [])
+
+
+def test_missing_libraries_that_no_wheel_replaces_come_from_conda(computer, channel):
+    clone = Environment(Path(fix(computer, channel).json["clone"]["folder"]))
+    (clone.prefix / "lib/libcudnn.so.9").unlink()
+    computer.environ["PIP_INDEX_URL"] = closed_port_url()
+    run = computer.on(clone, "fix", "--yes", *DESCRIBED)
+    assert changes(run) == {"cudnn": ("9.5.1", "9.5.1")}
+    assert (run.code, run.json["clone"]["folder"]) == (0, f"{clone.prefix}-2")
 
 
 def test_a_clone_in_which_an_import_breaks_is_not_kept(computer, channel, wheels):

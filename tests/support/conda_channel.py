@@ -37,7 +37,7 @@ class Channel:
     """`environment` has ONNX Runtime 1.22.0 without CUDA, and the channel has its CUDA build too."""
 
     def __init__(self, computer, wheels):
-        self._computer, self._wheels = computer, wheels
+        self._computer, self.wheels = computer, wheels
         self.folder = computer.folder / "served/conda-forge"
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, directory=self.folder.parent))
         self.downloads = self._server.downloads = []
@@ -106,24 +106,24 @@ class Channel:
         return self.add(name, wheel.name.split("-")[1], build, files, [f"python {PYTHON}.*", *depends])
 
     def add_module(self, name, version, code="", depends=()):
-        wheel = self._wheels.wheel(name, version, {f"{name}/__init__.py": code})
+        wheel = self.wheels.wheel(name, version, {f"{name}/__init__.py": code})
         return self.add_wheel(name, wheel, depends=depends)
 
     def add_cudnn(self, version):
         first, minor, patch = map(int, version.split("."))
         source = f"unsigned long cudnnGetVersion(void) {{ return {first * 10000 + minor * 100 + patch}; }}"
-        return self.add("cudnn", version, files={"lib/libcudnn.so.9": self._wheels.library("libcudnn.so.9", source)})
+        return self.add("cudnn", version, files={"lib/libcudnn.so.9": self.wheels.library("libcudnn.so.9", source)})
 
     def add_onnxruntime(self, version, build, depends=(), code=""):
         files = {"onnxruntime/__init__.py": f"build = {build!r}\n{code}", "onnxruntime/capi/__init__.py": ""}
-        files["onnxruntime/capi/onnxruntime_pybind11_state.so"] = self._wheels.library("state.so")
+        files["onnxruntime/capi/onnxruntime_pybind11_state.so"] = self.wheels.library("state.so")
         if "cuda" in build:
-            provider = self._wheels.library(_PROVIDER, OPENER, _LIBRARIES, rpath=("$ORIGIN/../../../..",))
+            provider = self.wheels.library(_PROVIDER, OPENER, _LIBRARIES, rpath=("$ORIGIN/../../../..",))
             files[f"onnxruntime/capi/{_PROVIDER}"] = provider
             depends = ("__cuda", "cuda-libraries", "cudnn", *depends)
         else:
             files["onnxruntime/only_on_cpu/__init__.py"] = ""
-        wheel = self._wheels.wheel("onnxruntime", version, files)
+        wheel = self.wheels.wheel("onnxruntime", version, files)
         script = {"bin/ort": "#!@PREFIX@/bin/python\nimport onnxruntime, sys; print(sys.prefix, onnxruntime.build)\n"}
         return self.add_wheel("onnxruntime", wheel, build, ["numpy", *depends], script)
 

@@ -21,7 +21,7 @@ from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.conda.copying import Relocation, entries, link_or_copy
 from gpuenv_gui.install.conda.program import SECONDS_TO_LINK, link_packages, run_conda
-from gpuenv_gui.install.conda.records import META, Records, name_in, record_files
+from gpuenv_gui.install.conda.records import META, Records, channel_of, name_in, record_files
 from gpuenv_gui.install.preflight import require_space, require_writable
 from gpuenv_gui.install.setup.conda_install import set_listed
 from gpuenv_gui.install.setup.folder import folder_named
@@ -184,6 +184,8 @@ def _link(
         return
     on_progress(Progress("stage"))
     words = link_packages(cache, [(package.url or "", package.md5) for package in clone.new_packages])
+    # None is asked, but a plug-in of conda's stops at any configured channel whose terms have not been accepted.
+    words += ["--override-channels", "--channel", channel_of(clone.new_packages[0]) or "conda-forge"]
     words += ["--offline"] if options.offline else []
     variables = {
         # What is unpacked goes into the first, since a kill must not damage the user's own cache.

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from packaging.requirements import InvalidRequirement, Requirement
+from msgspec.structs import replace
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
@@ -14,16 +15,16 @@ from gpuenv_gui.install.conda.records import Records, name_in
 from gpuenv_gui.install.conda.solver import NoSolution, Solver
 from gpuenv_gui.knowledge.tables import table
 from gpuenv_gui.model.conda import CondaChange, CondaPackage
-from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.requirements import allows, is_met
-from gpuenv_gui.model.snapshot import Framework, GpuPackage
+from gpuenv_gui.model.snapshot import Distribution, Framework, GpuPackage
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major, short
 from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.fit import driver_cuda
 from gpuenv_gui.plan.conda_builds import Builds, cuda_of, cuda_range, has_cuda, spec_for
+from gpuenv_gui.plan.decided import read_decisions
 from gpuenv_gui.plan.replacement import needs_another_build
 
 _MOST_BUILDS, _MOST_OF_A_RELEASE = 8, 4  # each takes a solve
@@ -44,7 +45,7 @@ class Needs:
     def __init__(self, machine: Machine, records: Records, findings: Sequence[Finding], use: Sequence[str]) -> None:
         self._machine, self._records, self._findings = machine, records, findings
         self._environment = records.environment
-        self._use = {wanted.name: wanted for wanted in map(_parsed, use)}
+        self._use = _decided(records, use)
 
     @property
     def driver_cuda(self) -> str:
@@ -62,7 +63,7 @@ class Needs:
         for user in self._environment.gpu_users:
             codes = [finding.code for finding in self._own(user) if needs_another_build(finding)]
             wanted = self._use.get(user.distribution)
-            is_wanted = wanted and (user.cuda_build is False or not is_met(wanted, self._environment))
+            is_wanted = wanted and (user.cuda_build is False or not self._is_met(user.distribution))
             if (codes or is_wanted) and (holders := self._holders(user)):
                 needs.append(self._of_build(user, holders, codes))
                 covered.add(user.distribution)
@@ -181,13 +182,12 @@ class Needs:
         return [name for name, files in owners if any(file.rpartition("/")[2] in lost for file in files)]
 
 
-def _parsed(line: str) -> Requirement:
-    try:
-        wanted = Requirement(line)
-    except InvalidRequirement:
-        raise BadInput(msg("“{text}” is not of the form NAME==VERSION.", text=line)) from None
-    wanted.name = canonicalize_name(wanted.name)
-    return wanted
+def _decided(records: Records, use: Sequence[str]) -> dict[str, Requirement]:
+    """Read the user's decisions, in which conda's names count as installed too."""
+    environment = records.environment
+    of_conda = (Distribution(canonicalize_name(name), "0", "", "") for name in records.packages)
+    decided = read_decisions(use, replace(environment, distributions=(*environment.distributions, *of_conda)))
+    return {name: Requirement(f"{name}=={version}") for name, version in decided.items()}
 
 
 def _some_of_each(builds: Sequence[CondaPackage]) -> list[CondaPackage]:

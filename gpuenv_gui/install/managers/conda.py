@@ -27,6 +27,7 @@ class BelongsToConda(RepairBlocked):
 
     request = Request()
     frameworks: tuple[str, ...] = ()
+    is_partial = False  # it needs wheels too
 
 
 class Conda(Manager):
@@ -55,6 +56,7 @@ class Conda(Manager):
         commands = _commands_for(host, records, request)
         refusal = BelongsToConda(_advice(cause, commands), commands, instead)
         refusal.request, refusal.frameworks = request, proposal.frameworks
+        refusal.is_partial = bool((plan.changed_packages or named) - owned.keys())
         raise refusal
 
     def owned_files(self, environment: Environment) -> dict[Path, str]:
