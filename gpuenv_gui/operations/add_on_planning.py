@@ -15,7 +15,7 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.prebuilt import PrebuiltFinder
 from gpuenv_gui.install.setup.source_archives import read_folder, read_source
 from gpuenv_gui.knowledge.publishers import publishers_of
-from gpuenv_gui.model.add_ons import AddOn, AddOnPlan
+from gpuenv_gui.model.add_ons import AddOn, AddOnPlan, SourceFacts
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.errors import Cancelled, Failure
 from gpuenv_gui.model.machine import Machine
@@ -141,10 +141,10 @@ class _Planner:
                 return
 
     def with_compiler_checked(self, add_on: AddOn) -> AddOn:
-        fault = next(self._compiler_faults(), None) if add_on.facts.compiles else None
+        fault = next(self._compiler_faults(add_on.facts), None) if add_on.facts.compiles else None
         return replace(add_on, obstacle=fault) if fault else add_on
 
-    def _compiler_faults(self) -> Iterator[Text]:
+    def _compiler_faults(self, facts: SourceFacts) -> Iterator[Text]:
         host, compiler, base = self._host, self._machine.compiler, self._plan.stack.base
         if host.system == "windows" and not (compiler and compiler.path):
             yield msg(
@@ -152,7 +152,8 @@ class _Planner:
                 "“Desktop development with C++”."
             )
         named = host.environ.get("CXX", "").split()[:1]
-        if host.system != "windows" and not any(map(host.which, named or ("c++", "g++"))):
+        usual = ("c++", "g++") if facts.needs_framework or facts.needs_toolkit else ("c++", "g++", "cc", "gcc")
+        if host.system != "windows" and not any(map(host.which, named or usual)):
             yield msg(
                 "It needs a C++ compiler, and none was found. Install gcc and g++ from your distribution's packages."
             )

@@ -16,6 +16,7 @@ from gpuenv_gui.plan.add_ons import architectures, jobs_for, release_for_builds
 from gpuenv_gui.plan.described import other_machine
 from tests.support.setups import archive
 
+EITHER = "if {}:\r\n    ext_modules = [CUDAExtension()]\r\n\r\nelse:\r\n    ext_modules = []\r\n"
 TOOLS = '[build-system]\nrequires = ["{}"]\n'
 
 
@@ -38,6 +39,9 @@ def facts_of(folder, files):
         ({"setup.py": "import pkg_resources", "pyproject.toml": TOOLS.format("setuptools")}, False, False, False),
         ({"setup.py": "def it():\n from torch.utils import x\n CppExtension()", "a.cpp": ""}, False, True, False),
         ({"setup.py": "\ufeffimport torch\r\nCUDAExtension()\r\n", "a.cu": ""}, False, True, True),
+        ({"setup.py": EITHER.format("asked == 'True'"), "a.cu": ""}, True, False, False),
+        ({"setup.py": EITHER.format("torch.cuda.is_available()"), "a.cu": ""}, True, True, True),
+        ({"setup.py": EITHER.format("not SKIP"), "a.cu": ""}, True, True, True),
         ({"setup.py": "import torch\nprint 'Python 2'"}, False, False, False),
         ({"pyproject.toml": TOOLS.format("torch>=2"), "setup.py": "CUDAExtension", "a.cu": ""}, False, True, True),
         ({"CMakeLists.txt": "cmake_minimum_required()\nproject(a LANGUAGES CXX CUDA)", "a.cu": ""}, True, True, True),

@@ -38,6 +38,11 @@ _READ = r"PKG-INFO|pyproject\.toml|setup\.py|CMakeLists\.txt|meson\.build|(src/)
 _NOT_BUILT = r"(?:^|/)(?:third_?party|3rdparty|extern|vendor|cutlass|examples?|samples?|tests?|benchmarks?|docs?)/"
 _COMPILES = r"Extension\b|ext_modules|cythonize|cffi_modules|[Cc][Mm]ake|scikit.build|mesonpy"
 _COMPILES_CUDA = r"CUDAExtension|\bnvcc\b|LANGUAGES[^)]*\bCUDA\b|enable_language\(\s*CUDA"
+# Extensions that are built only if the user asks: under an `if` that is not about the GPU, and otherwise none.
+_ON_REQUEST = (
+    r"(?m)^( *)if (?!not |.*(?:is_available|CUDA_HOME|FORCE_CUDA)).*:\s*?\n"
+    r"(?:\1 .*\n|\r?\n)+\1else:\s+ext_modules = \[\]"
+)
 # Modules that a setup.py often imports without saying that it needs them. setuptools 81 is the last with the second.
 _BUILD_MODULES = {"Cython": "cython", "pkg_resources": "setuptools<81", "skbuild": "scikit-build"}
 _BUILD_MODULES |= {name: name for name in ("numpy", "packaging", "psutil", "pybind11")}
@@ -100,7 +105,7 @@ def _facts(files: Mapping[str, str]) -> SourceFacts:
     tools = [tool for module, tool in _BUILD_MODULES.items() if module in imported]
     undeclared = [tool for tool in tools if tool not in names]
     built = [path for path in files if re.search(r"\.(c|cc|cpp|cxx|cu|pyx)$", path)]
-    compiles = bool(built) and re.search(_COMPILES, script) is not None
+    compiles = bool(built and re.search(_COMPILES, script)) and not re.search(_ON_REQUEST, files.get("setup.py", ""))
     units = sum(not re.search(_NOT_BUILT, path) for path in built) if compiles else 0
     # Backends ask for these only while they run, which a build without isolation does not let them.
     more = ["setuptools", "wheel", *["ninja"] * compiles, *["cmake"] * (compiles and "CMakeLists.txt" in files)]
