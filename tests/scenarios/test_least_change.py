@@ -143,6 +143,22 @@ def test_a_release_for_an_older_cuda_comes_with_its_libraries(computer, index, w
     assert imports(computer, environment)
 
 
+def test_a_package_keeps_its_libraries_when_the_framework_changes_cuda(computer, index, wheels):
+    computer.play(driver="580.95.05", cuda=13000)
+    names = ("nvidia-cublas-cu12", "nvidia-cudnn-cu12", "nvidia-cusparse-cu12", "nvidia-nvjitlink-cu12")
+    old, new = tuple((name, wheels.pins[name]) for name in names), ("nvidia-cudnn-cu13", "9.24.0.43")
+    borrower = package(wheels, "libcublas.so.12", rpath=("$ORIGIN/../nvidia/cublas/lib",))
+    environment = computer.environment(
+        wheels.torch("2.7.1", "12.6", old), *(wheels.cuda(*pin) for pin in old), borrower
+    )
+    index.add(wheels.torch("2.14.1", "13.0", (new,)), wheels.cuda(*new))
+    fixed = computer.on(environment, "fix", "--yes", "--use", "torch==2.14.1+cu130")
+    assert (fixed.code, fixed.codes()) == (0, []), fixed.out
+    assert "Add nvidia-cublas-cu12 12.5.3.2 for fast-math alone" in steps(fixed)
+    assert "Remove nvidia-cublas-cu12 12.5.3.2" in steps(fixed)
+    assert imports(computer, environment)
+
+
 def test_an_add_on_without_wheels_on_pypi_gets_its_makers(computer, too_new, wheels, made):
     def flash(version):
         return add_on(wheels, made, version, KEPT, "torch", name="flash_attn", module="flash_attn_2_cuda")
