@@ -43,7 +43,8 @@ def notes_on(repaired: Repaired, owner: Owner, lines: Sequence[str]) -> Iterator
             if owner.tool == "pdm" and repaired.is_required(removal.name):
                 line = f'excludes = ["{removal.name}"]'
                 yield msg(
-                    "Another package requires it. {line} under [tool.pdm.resolution] leaves it out, but on every system.",
+                    "Another package requires it. {line} under [tool.pdm.resolution] leaves it out, but on every "
+                    "system.",
                     line=line,
                 )
 
