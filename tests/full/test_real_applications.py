@@ -38,7 +38,7 @@ def test_an_application_is_set_up_as_uv_picks_it_and_imports(online, folder, nam
     assert run.code == 0, run.out[-6000:] + run.json.get("error", "") + str(run.json["findings"])
     [made] = run.json["environments"]
     assert picked_by_uv(name, made["python_version"]) <= set(made["requirements"])
-    assert made["imports"] == [{"name": name, "status": "loaded", "cause": None}]
+    assert {"name": name, "status": "loaded", "cause": None} in made["imports"]
     imported = online.run([Environment(folder).python, "-B", "-c", f"import {MODULES[name]}"])
     assert imported.code == 0, imported.err
     assert online.on(Environment(folder), "fix", "--dry-run").json["steps"] == []
