@@ -1,6 +1,6 @@
 """Solves for a package that is no framework, for a computer that need not be this one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 from packaging.requirements import Requirement
@@ -78,11 +78,7 @@ def files_to_pack(host: Host, machine: Machine, plan: EnvironmentPlan) -> Iterat
     for add_on in plan.add_ons.add_ons:
         tools = (line for line in add_on.facts.build_requires if not framework_of(name_of(Requirement(line))))
         if proposal := tuple(tools):
-            yield from _wheels(host, machine, plan, Proposal(proposal, preferred=_pins(plan.packages.wheels)))
-
-
-def _pins(wheels: Sequence[Wheel]) -> tuple[str, ...]:
-    return tuple(wheel.requirement for wheel in wheels)
+            yield from _wheels(host, machine, plan, Proposal(proposal))
 
 
 def _wheels(host: Host, machine: Machine, plan: EnvironmentPlan, proposal: Proposal) -> tuple[Wheel, ...]:

@@ -13,6 +13,7 @@ from gpuenv_gui.plan.described import other_machine
 from gpuenv_gui.plan.setup.stacks import SetupConditions
 from tests.support.computer import Environment, closed_port_url
 from tests.support.cuda_users import cublas, imports, package
+from tests.support.index import serving
 from tests.support.platforms import linux_only
 from tests.support.setups import PYTHON, planned, set_up, source_archive
 
@@ -135,6 +136,13 @@ def test_the_python_with_wheels_wins_over_source_builds_and_old_releases(compute
         assert made["from_source"] == []
 
 
+def test_an_extra_index_with_another_pythons_wheel_takes_nothing_back(computer, index, miniatures, compiled):
+    index.add(miniatures.plain("app", "1.0", "native"), compiled("native", "2.0"), compiled("native", "1.0"))
+    with serving(compiled("native", "2.0", python="3.7")) as extra:
+        computer.environ["PIP_EXTRA_INDEX_URL"] = extra.url
+        assert "native==2.0" in planned(computer, "app")["requirements"]
+
+
 def solved(computer, gpu, **project):
     conditions = SetupConditions(other_machine("linux", gpu, "580.95.05"))
     return solve(computer.host(), Project("uv.lock", **project), conditions, Constraints(), IndexOptions())[0]
@@ -143,7 +151,7 @@ def solved(computer, gpu, **project):
 def test_locked_releases_are_kept_wherever_they_fit(computer, pypi, miniatures):
     plain = miniatures.plain
     pypi.add(plain("app", "1.0", "torch", "six<2"), plain("app", "2.0", "torch"), plain("six", "1"), plain("six", "2"))
-    pypi.add(plain("torch", "2.7.1+cu128", RUNTIME_12))
+    pypi.add(plain("torch", "2.7.1", RUNTIME_12), plain("torch", "2.7.1+cu128", RUNTIME_12))
     lock = {"requirements": ("app",), "preferred": ("App==1.0", "torch==2.6.0+cpu", "six==2", "unused==1")}
     kept = solved(computer, "RTX 4090", overrides=("six",), python="==3.11.*", **lock)
     assert {"app": "1.0", "torch": "2.6.0", "six": "2"}.items() <= kept.versions.items()

@@ -53,13 +53,6 @@ class Solution(Record, frozen=True):
     def versions(self) -> dict[str, str]:
         return {name: package.version for name, package in self.packages.items()}
 
-    @property
-    def pins(self) -> tuple[str, ...]:
-        return tuple(f"{name}=={version.partition('+')[0]}" for name, version in self.versions.items())
-
-    def has_wheel(self, name: str) -> bool:
-        return name in self.packages and all(stub.name != name for stub in self.source)
-
     def is_compiled(self, name: str) -> bool:
         wheels = [file.filename for file in self.packages[name].files if file.filename.endswith(".whl")]
         return bool(wheels) and not any(wheel.endswith("-any.whl") for wheel in wheels)

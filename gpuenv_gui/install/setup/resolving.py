@@ -30,6 +30,7 @@ from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import short
 from gpuenv_gui.packages.frameworks import is_cuda_package
+from gpuenv_gui.packages.recipes import has_local_variants
 from gpuenv_gui.plan.setup.conda_lines import loosened
 from gpuenv_gui.plan.setup.goal import Goal, for_python, framework_of, require_hashes, split_by_framework
 from gpuenv_gui.plan.setup.obstacles import require_possible, within_projects_pythons
@@ -132,12 +133,14 @@ class Resolver:
     def _with_files(self, asker: Asker, fitted: Fitted) -> EnvironmentPlan:
         goal, stack, solution, machine = fitted.goal, fitted.stack, fitted.solution, self._context.machine
         libraries = libraries_for(machine, solution.versions, stack.builds)
-        pins = (f"{name}=={version}" for name, version in solution.versions.items())
+        # Not as preferences: uv looks for such a version on the first index that has it, and may find no fitting wheel.
+        pins = (f"{name}=={version}" for name, version in solution.versions.items() if not has_local_variants(name))
         proposal = replace(
             fitted.proposal,
             requirements=(*fitted.proposal.requirements, *libraries.shared),
             private=libraries.private,
-            preferred=tuple(pins),
+            constraints=(*fitted.proposal.constraints, *pins),
+            preferred=tuple(pin for pin in fitted.proposal.preferred if has_local_variants(pin.partition("==")[0])),
         )
         archives = [stub.archive for stub in solution.source if stub.archive]
         hashed = lines_for((*proposal.hashed, *proposal.user_constraints), *asker.interpreter(stack))

@@ -45,11 +45,11 @@ class UnfitPackages(Exception):
 
 
 def pinned(asker: Asker, goal: Goal, stack: Stack, free: Solution, barred: Sequence[str]) -> Fitted:
-    """Solve with the stack's builds, keeping to the releases of `free` as far as the builds allow."""
+    """Solve with the stack's builds, keeping the application at least at the releases of `free`."""
     makers = _made_by_makers(stack, asker)
     direct = [name for name in goal.applications if name in free.packages and name not in makers]
     held = tuple(f"{name}>={final_version(free.versions[name])}" for name in direct)
-    preferred = tuple(pin for pin in free.pins if pin.partition("==")[0] not in makers)
+    preferred = tuple(pin for pin in goal.preferred if pin.partition("==")[0] not in makers)
     ready_made = [*free.without_wheel, *(name for name in free.packages if free.is_compiled(name))]
     failures: list[Failure] = []
     for chosen, limits in _attempts(asker, goal, stack, free, held):
