@@ -15,7 +15,6 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.pylock import ONLY_WHEELS, WITH_SOURCE, LockedPackage, NeedsBuild, lock
 from gpuenv_gui.install.resolve import Resolution, resolve
 from gpuenv_gui.install.setup.source_archives import read_source
-from gpuenv_gui.knowledge.tables import final_version
 from gpuenv_gui.model.download import Target
 from gpuenv_gui.model.errors import DownloadFailure, Unsatisfiable
 from gpuenv_gui.model.machine import Machine
@@ -83,7 +82,7 @@ class Asker:
         for stub in solution.source:
             if stub not in solution.source or not self._has_wheels_elsewhere(stub):
                 continue
-            others = (f"{name}>={final_version(v)}" for name, v in solution.versions.items() if name != stub.name)
+            others = (f"{name}>={v.partition('+')[0]}" for name, v in solution.versions.items() if name != stub.name)
             held = replace(proposal, constraints=(*proposal.constraints, *others))
             with contextlib.suppress(*NO_SOLUTION):
                 older = self._solve(stack, held, {*binary, stub.name})

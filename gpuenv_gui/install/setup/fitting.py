@@ -204,7 +204,7 @@ class Fitter:
         releases = {framework: self._release(self._plain, framework) for framework in self._allowed}
         for framework, version in releases.items() if is_first else ():
             self._causes += why_unfit(self._machine, framework, version, self._python)
-        held = [f"{name}>={final_version(version)}" for name, version in self._direct(self._plain).items()]
+        held = [f"{name}>={version.partition('+')[0]}" for name, version in self._direct(self._plain).items()]
         for allowed in self._agreeing(releases):
             with contextlib.suppress(*NO_SOLUTION):
                 solution = self._solve(allowed, held, self._barred if self._goal.needs == () else ())

@@ -9,7 +9,6 @@ from packaging.requirements import Requirement
 
 from gpuenv_gui.install.setup.asking import NO_SOLUTION, Asker, Solution, Stub
 from gpuenv_gui.knowledge.components import are_twins
-from gpuenv_gui.knowledge.tables import final_version
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.errors import Failure, Unsatisfiable
 from gpuenv_gui.model.hosts import host_of
@@ -48,12 +47,11 @@ def pinned(asker: Asker, goal: Goal, stack: Stack, free: Solution, barred: Seque
     """Solve with the stack's builds, keeping the application at least at the releases of `free`."""
     makers = _made_by_makers(stack, asker)
     direct = [name for name in goal.applications if name in free.packages and name not in makers]
-    held = tuple(f"{name}>={final_version(free.versions[name])}" for name in direct)
-    preferred = tuple(pin for pin in goal.preferred if pin.partition("==")[0] not in makers)
+    held = tuple(f"{name}>={free.versions[name].partition('+')[0]}" for name in direct)
     ready_made = [*free.without_wheel, *(name for name in free.packages if free.is_compiled(name))]
     failures: list[Failure] = []
     for chosen, limits in _attempts(asker, goal, stack, free, held):
-        proposal = replace(proposal_for(chosen, goal), constraints=(*limits, *barred), preferred=preferred)
+        proposal = replace(proposal_for(chosen, goal), constraints=(*limits, *barred), preferred=goal.preferred)
         try:
             proposal, solution = _with_makers_add_ons(asker, chosen, proposal, free, ready_made)
         except NO_SOLUTION as failure:
