@@ -184,7 +184,7 @@ def test_a_wheel_that_needs_another_release_of_condas_package_takes_two_repairs(
     index.add(wheel, miniatures.plain("numpy", "2.2.6"), *miniatures.cuda_12())
     channel.add_module("numpy", "2.2.6")
     first = fix(computer, channel)
-    assert changes(first) == {"numpy": ("1.26.4", "2.2.6")}
+    assert changes(first) == {"numpy": ("1.26.4", "2.2.6")}, first.out
     assert "Repair the clone afterwards" in first.json["notes"][-1]
     second = computer.on(Environment(Path(first.json["clone"]["folder"])), "fix", "--yes")
     assert (second.code, second.codes()) == (0, [])

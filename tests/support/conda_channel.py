@@ -123,7 +123,7 @@ class Channel:
             depends = ("__cuda", "cuda-libraries", "cudnn", *depends)
         else:
             files["onnxruntime/only_on_cpu/__init__.py"] = ""
-        wheel = self.wheels.wheel("onnxruntime", version, files)
+        wheel = self.wheels.wheel("onnxruntime", version, files, ["numpy"])
         script = {"bin/ort": "#!@PREFIX@/bin/python\nimport onnxruntime, sys; print(sys.prefix, onnxruntime.build)\n"}
         return self.add_wheel("onnxruntime", wheel, build, ["numpy", *depends], script)
 
