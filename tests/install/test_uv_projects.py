@@ -278,3 +278,17 @@ def test_a_project_beside_it_and_a_folder_of_wheels_keep_their_relative_paths(co
     computer.write(thesis.folder / "wheels" / vendored.name, vendored.read_bytes())
     thesis.sync().fix()
     assert "gpuenv-" not in thesis.lock.read_text()
+
+
+def test_of_two_conflicting_extras_only_the_one_in_use_changes(project):
+    more = """[project.optional-dependencies]
+new = ["onnxruntime>=1.20"]
+old = ["onnxruntime", "other"]
+[tool.uv]
+conflicts = [[{ extra = "new" }, { extra = "old" }]]
+"""
+    thesis = project(pyproject(more=more), "--extra", "old")
+    thesis.fix(synced_with=("--extra", "old"))
+    extras = thesis.settings["project"]["optional-dependencies"]
+    assert extras["new"] == ["onnxruntime>=1.20"]
+    assert extras["old"][0] == f"onnxruntime; {ELSEWHERE}"
