@@ -131,3 +131,8 @@ def test_a_wheels_own_host_is_blamed_when_it_is_down(plan):
     down = closed_port_url().removesuffix("/simple")
     files = {"pyproject.toml": needing(f"model @ {down}/model-1.0-py3-none-any.whl")}
     assert f"{down} could not be reached" in plan(files, code=1)["error"]
+
+
+def test_a_package_with_only_development_releases_is_planned(plan, torch_index, miniatures):
+    torch_index.add(miniatures.plain("weekly", "1.24.0.dev1"))
+    assert "weekly==1.24.0.dev1" in plan({"pyproject.toml": needing("weekly")})["requirements"]
