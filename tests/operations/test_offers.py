@@ -39,6 +39,10 @@ def assert_offers_a_new_environment(wizard):
     assert asked == [WANTED]
 
 
+def carrying_over(environment):
+    return ["gpuenv", "setup", WANTED, "tensorflow-env", "--carry-from", environment.python]
+
+
 def test_which_requirements_count_as_broken():
     def installed(name, version, *requires):
         return Distribution(name, version, "site", "", requires)
@@ -86,7 +90,7 @@ def test_a_system_python_is_offered_a_new_environment(computer, wheels, index, p
     environment = standalone(computer, wheels)
     computer.write(next(environment.prefix.glob("Lib" if WINDOWS else "lib/python3*")) / "EXTERNALLY-MANAGED", "")
     [offer] = computer.on(environment, "fix", "--yes").json["new_environments"]
-    assert shlex.split(offer["command"]) == ["gpuenv", "setup", WANTED, "tensorflow-env"]
+    assert shlex.split(offer["command"]) == carrying_over(environment)
     described = computer.on(environment, "fix", "--yes", "--gpu", "RTX 3060", "--driver", standin.VERSION).json
     assert f"--driver {standin.VERSION}" in described["new_environments"][0]["command"]
     assert_offers_a_new_environment(plan_page(environment))
@@ -114,7 +118,7 @@ def test_condas_package_is_left_to_the_exact_conda_command(computer, wheels, ind
 def test_clashing_frameworks_are_offered_separate_environments(computer, wheels, index, plan_page):
     environment = with_torch(computer, wheels, "12.4", cuda_set(4, "9.1.0.70"))
     [command] = computer.on(environment, "fix", "--yes").finding("package-conflict")["commands"]
-    assert shlex.split(command) == ["gpuenv", "setup", WANTED, "tensorflow-env"]
+    assert shlex.split(command) == carrying_over(environment)
     assert command in computer.gpuenv("fix", "--yes", "--python", environment.python).out
     assert_offers_a_new_environment(plan_page(environment))
 

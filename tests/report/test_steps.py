@@ -195,14 +195,13 @@ def test_a_driver_that_no_build_suits_is_updated(steps_for):
     [
         environment(CPU_TORCH, kind="system"),
         environment(CPU_TORCH, site="/elsewhere"),
-        environment(CPU_TORCH, packages=[("old", "1", "nvidia-cudnn-cu12<8", "nvidia-cudnn-cu11<8")]),
         environment(CPU_TORCH, python_version="3.5.9"),
     ],
-    ids=["the system's", "installed outside", "a clash", "no build for this Python"],
+    ids=["the system's", "installed outside", "no build for this Python"],
 )
 def test_what_fix_would_refuse_gets_a_new_environment(steps_for, there):
     assert commands_in(steps_for(LINUX, there)) == [
-        f'{GPUENV} setup torch==2.7.1 "$HOME"/torch-gpu --yes --no-test',
+        f'{GPUENV} setup torch==2.7.1 "$HOME"/torch-gpu --carry-from {PYTHON} --yes --no-test',
         f'{GPUENV} test --python "$HOME"/torch-gpu',
     ]
 
