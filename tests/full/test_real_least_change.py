@@ -9,6 +9,7 @@ from tests.support.computer import closed_port_url, steps
 from tests.support.installing import install_from_pypi
 
 RTX_5090 = ("NVIDIA GeForce RTX 5090", "12.0", 32607)
+TORCH_2_6 = ("torch==2.6.0", "setuptools")  # its Triton imports setuptools without requiring it
 # Only a session loads the provider, so this asks whether the libraries that it links to are in the process.
 LOADS_THE_CUDA_PROVIDER = """
 import ctypes, onnxruntime
@@ -39,7 +40,7 @@ def error_of(computer, environment, code):
 def test_an_rtx_5090_gets_the_nearest_pytorch_and_keeps_its_packages(online, from_pypi):
     online.play(gpus=[RTX_5090], driver="580.95.05", cuda=13000)
     packages = ("faster-whisper==1.2.1", "ctranslate2==4.9.5", "bitsandbytes==0.45.2", "speechbrain==1.0.3", "requests")
-    environment = from_pypi("torch==2.6.0", "torchaudio==2.6.0", "huggingface-hub<1", *packages)
+    environment = from_pypi(*TORCH_2_6, "torchaudio==2.6.0", "huggingface-hub<1", *packages)
     loading = f"{_BITSANDBYTES}\nimport speechbrain, faster_whisper\n{_CTRANSLATE2_CUBLAS}"
     has_code = "import torch; assert 'sm_120' in torch._C._cuda_getArchFlags()"
     assert error_of(online, environment, loading) is None
@@ -54,7 +55,7 @@ def test_an_rtx_5090_gets_the_nearest_pytorch_and_keeps_its_packages(online, fro
 
 
 def test_onnx_runtime_goes_back_to_the_cuda_of_pytorch(online, from_pypi):
-    environment = from_pypi("torch==2.6.0", "onnxruntime-gpu==1.32.0")
+    environment = from_pypi(*TORCH_2_6, "onnxruntime-gpu==1.32.0")
     assert error_of(online, environment, LOADS_THE_CUDA_PROVIDER)
     fixed = fix(online, environment, "--yes")
     assert (fixed.code, fixed.codes()) == (0, []), fixed.out
@@ -63,7 +64,7 @@ def test_onnx_runtime_goes_back_to_the_cuda_of_pytorch(online, from_pypi):
 
 
 def test_an_xformers_for_another_pytorch_becomes_the_release_that_fits(online, from_pypi):
-    environment = from_pypi("torch==2.6.0", "numpy")
+    environment = from_pypi(*TORCH_2_6, "numpy")
     install_from_pypi(environment.python, "--no-deps", "xformers==0.0.32.post2")
     assert "undefined symbol" in error_of(online, environment, _XFORMERS)
     fixed = fix(online, environment, "--yes")
