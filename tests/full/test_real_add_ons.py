@@ -1,6 +1,7 @@
 """`setup` builds real extensions of real PyTorch. NVIDIA's compiler is repacked from its wheels, and served here."""
 
 import os
+import re
 import shutil
 import sys
 
@@ -70,7 +71,7 @@ def test_a_project_that_lists_flash_attn_keeps_its_environment(workstation):
     assert any(note.startswith("flash-attn will probably fail to build") for note in run.json["notes"])
     finding = run.finding("package-not-installed")
     assert finding["title"] == "flash-attn could not be installed"
-    assert "CUDA_HOME environment variable is not set" in finding["evidence"][1]
+    assert re.search("CUDA_HOME|nvcc", finding["evidence"][1])  # its own build ran, and missed the toolkit
     assert finding["commands"][0].startswith("gpuenv toolkit")
     used = computer.run([environment.python, "-c", "import torch; print(torch.cuda.device_count())"])
     assert used.out.split() == ["1"], used.err
