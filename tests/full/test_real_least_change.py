@@ -25,7 +25,8 @@ assert b"libcublas.so.12" in open(folder + "cuda.so", "rb").read(50_000_000)
 def _machine(online):
     online.play(driver="580.95.05", cuda=13000)
     online.environ["GPUENV_PUBLISHER_MIRROR"] = closed_port_url()
-    (online.bin / "gcc").symlink_to(shutil.which("gcc"))  # for Triton
+    for program in ("gcc", "as", "ld"):  # Triton compiles a helper when bitsandbytes is imported
+        (online.bin / program).symlink_to(shutil.which(program))
 
 
 def fix(computer, environment, *options):
