@@ -27,6 +27,8 @@ def _machine(online):
     online.environ["GPUENV_PUBLISHER_MIRROR"] = closed_port_url()
     for program in ("gcc", "as", "ld"):  # Triton compiles a helper when bitsandbytes is imported
         (online.bin / program).symlink_to(shutil.which(program))
+    (online.bin / "libcuda.so").symlink_to(online.driver / "libcuda.so.1")
+    online.environ["LIBRARY_PATH"] = str(online.bin)
 
 
 def fix(computer, environment, *options):
