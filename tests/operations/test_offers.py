@@ -36,7 +36,7 @@ def assert_offers_a_new_environment(wizard):
     wizard.session.setup_asked.connect(asked.append)
     wizard.press(f"New environment for {TENSORFLOW}")
     assert wizard.session.page == "setup"
-    assert asked == [WANTED]
+    assert [(request.wanted, request.carry_from) for request in asked] == [(WANTED, wizard.session.python)]
 
 
 def carrying_over(environment):

@@ -170,7 +170,8 @@ def test_a_library_that_has_the_name_of_pytorchs_is_refused(computer, wheels, in
     run = computer.on(environment, "fix", "--yes")
     clash = run.finding("package-conflict")
     assert clash["title"] == "fast-math 1.0 and PyTorch 2.14.1 need different CUDA files"
-    assert clash["commands"] == []  # `setup` can't make an environment for it
+    [command] = clash["commands"]
+    assert command.startswith("gpuenv setup fast-math fast-math-env --carry-from ")
     assert "only one library of that name" in run.finding("cudnn-missing")["advice"]
     assert index.downloads == []
     witness.assert_as_before()
@@ -297,7 +298,7 @@ def test_a_python_that_the_system_manages_is_refused(computer, wheels, index):
     environment = without_tensorflow(computer, wheels)
     (next(environment.prefix.glob("Lib" if WINDOWS else "lib/python3*")) / "EXTERNALLY-MANAGED").touch()
     error = computer.on(environment, "fix", "--yes").json["error"]
-    assert "make a virtual environment (python3 -m venv)" in error
+    assert "gpuenv setup fast-math fast-math-env --carry-from " in error
     assert index.downloads == []
 
 

@@ -149,7 +149,7 @@ class Needs:
             builds = Builds(self._machine, self._environment, user, holder, codes)
             published = self._as_decided(user, holder, published)
             common = Request(dropped=cpu_markers(self._records, holder.name)).joined(self._decisions())
-            specs = [(spec_for(build),) for build in _some_of_each(builds.fitting(published))]
+            specs: list[tuple[str, ...]] = [(spec_for(build),) for build in _some_of_each(builds.fitting(published))]
             # A package such as CuPy may be the same for every CUDA, and only its libraries are too new.
             if user.cuda_build and codes and not has_cuda(holder) and (fitting := cuda_range(self._machine)):
                 specs.append((holder.name, fitting))
