@@ -18,7 +18,7 @@ from gpuenv_gui.model.plan import IndexOptions, Proposal, Wheel
 from gpuenv_gui.model.prebuilt import WheelNeeds
 from gpuenv_gui.model.setup import Constraints, Project
 from gpuenv_gui.model.snapshot import Environment
-from gpuenv_gui.model.text import msg, paragraph
+from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import major
 from gpuenv_gui.operations.file_errors import file_errors
 from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK
@@ -96,7 +96,8 @@ def _with_prebuilt(host: Host, machine: Machine, plan: EnvironmentPlan) -> Envir
     framework = build.version if build and build.framework == EXTENDED_FRAMEWORK else None
     needs = WheelNeeds(machine, target_on(machine, plan.stack.python_version), framework, build.cuda if build else None)
     limits = {name_of(line): str(line.specifier) for line in map(Requirement, plan.goal.others)}
-    add_ons, warnings = [], []
+    add_ons = []
+    warnings: list[Text] = []
     for name in plan.from_source:
         archive = next((file for file in plan.archives if file.name == name), None)
         search = finder.find(name + limits.get(name, f"<={archive.version}" if archive else ""), needs)

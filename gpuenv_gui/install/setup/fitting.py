@@ -136,7 +136,7 @@ class Fitter:
         for need in self._goal.needs:
             builds = of_release(self._allowed[need.framework], self._release(solution, need.framework))
             if not (need.variant or need.is_hashed):  # one set of CUDA's libraries can then serve every package
-                builds.sort(key=lambda build: major(build.cuda) not in (majors or {need.cuda}))
+                builds.sort(key=lambda build: major(build.cuda) not in (majors or [need.cuda]))
             variants.append(builds)
         return [builds for builds in product(*variants) if all(agree(*pair) for pair in combinations(builds, 2))]
 

@@ -43,7 +43,9 @@ def free_proposal(goal: Goal, allowed: Allowed, *, limited: bool, absent: Collec
 
     If `limited`, it keeps to the allowed ones. `absent` are frameworks that the index lacks.
     """
-    first, last, limits, preferred, packages = [], [], [], [], []
+    first: list[str] = []
+    last: list[str] = []
+    limits, preferred, packages = [], [], []
     for need in goal.needs:
         builds = allowed[need.framework]
         build = nearest(builds, need.near)
