@@ -18,7 +18,8 @@ def choices_for(problem: Problem) -> Iterator[Choice]:
     if codes == {"driver-too-old"} and driver_guidance(subject.machine, user.cuda).possible:
         guidance = driver_guidance(subject.machine, user.cuda)
         title = msg("Update the driver, and keep {framework}", framework=user.title)
-        yield Choice(title, guidance.advice, actions=problem.causes[0].actions or guidance.actions)
+        own = tuple(action for action in problem.causes[0].actions if not isinstance(action, str))
+        yield Choice(title, guidance.advice, actions=own or guidance.actions)
     for other in other_sides(problem):
         build, moved = other.candidates[0].build, ", ".join(move.name for move in other.candidates[0].moves)
         assert build

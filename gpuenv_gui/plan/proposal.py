@@ -75,7 +75,8 @@ def repair_for(
     """Return the repair. A framework that can't be repaired has its obstacles, and does not hold up the others."""
     decided = decided or {}
     faults = [finding for finding in findings if not is_about_a_hook(finding) or _is_renewed(environment, finding)]
-    plain, problems, hooks = Proposal(), [], []
+    plain, problems = Proposal(), []
+    hooks: list[Hook] = []
     for user in environment.gpu_users:
         own = [finding for finding in faults if (finding.python, finding.framework) == (environment.python, user.name)]
         if not (own := _worth_repairing(user, own)):
