@@ -60,6 +60,15 @@ def test_what_failed_before_is_reported_and_stops_nothing(computer, wheels, with
 
 
 @elf
+def test_a_dependency_that_never_loaded_is_no_alarm_while_its_users_load(computer, wheels, with_numpy_2):
+    plug_in = package(wheels, "plugin", "raise OSError('already registered')", "numpy")
+    environment = with_numpy_2.install(plug_in, package(wheels, "app", "", "plugin"))
+    run = computer.on(environment, "fix", "--yes")
+    assert "plugin" in run.json["imports"]
+    assert run.codes() == []
+
+
+@elf
 def test_the_plan_names_what_it_will_import_and_a_dry_run_imports_nothing(computer, wheels, with_numpy_2):
     trace = computer.folder / "imported"
     environment = with_numpy_2.install(

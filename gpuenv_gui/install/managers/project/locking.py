@@ -130,7 +130,9 @@ class Locker:
 
     def is_foreign(self, program: str | Path) -> bool:
         """Tell whether a program is neither the project's nor the environment's, whose code must not run yet."""
-        folders = [self.environment.prefix, *([self.root] if not self.host.home.is_relative_to(self.root) else [])]
+        folders = [Path(self.environment.prefix)]
+        if not self.host.home.is_relative_to(self.root):
+            folders.append(self.root)
         places = (Path(program), Path(os.path.realpath(program)))
         return not any(place.is_relative_to(os.path.realpath(folder)) for folder in folders for place in places)
 
