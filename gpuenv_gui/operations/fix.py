@@ -78,8 +78,9 @@ class Fix(Operation[Plan, Diagnosis]):
         with contextlib.suppress(Failure):  # the rejection is what the user has to hear of
             plan = self.plan(host, options).details
             moved = [wheel for wheel in plan.installed_wheels if wheel.replaces and not is_cuda_package(wheel.name)]
-            on_the_gpu = {user.distribution for user in plan.environment.gpu_users}
-            use = tuple(wheel.requirement for wheel in [wheel for wheel in moved if wheel.name in on_the_gpu] or moved)
+            telling = {user.distribution for user in plan.environment.gpu_users}
+            telling |= {name for rejection in self.rejected for name in rejection.packages}
+            use = tuple(wheel.requirement for wheel in [wheel for wheel in moved if wheel.name in telling] or moved)
             title = msg("Use {packages}", packages=", ".join(use).replace("==", " "))
             return (Choice(title, use=use), *plan.choices) if use else plan.choices
         return ()

@@ -56,7 +56,7 @@ def test_the_form_names_what_is_wrong_and_keeps_what_was_typed(open_wizard, comp
     form = wizard.page.form
     form.choices["project"].click()
     wizard.press("See the plan")
-    assert "Choose the project's requirements.txt" in wizard.text
+    assert "Choose the project's folder or file" in wizard.text
 
     file = computer.write(computer.home / "project/requirements.txt", "torch\nnumpy=1.2")
     monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(file), ""))

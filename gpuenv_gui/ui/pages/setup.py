@@ -9,12 +9,12 @@ from PySide6.QtWidgets import QWidget
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.errors import BadInput
-from gpuenv_gui.model.finding import Diagnosis, without_notes
+from gpuenv_gui.model.finding import Diagnosis, Finding, without_notes
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.operations.check import include
-from gpuenv_gui.operations.setup import Setup
+from gpuenv_gui.operations.setup import Setup, SetupResult
 from gpuenv_gui.plan.setup.obstacles import Blocked
 from gpuenv_gui.plan.setup.plans import SetupPlan
 from gpuenv_gui.ui.download_view import DownloadView
@@ -163,13 +163,30 @@ class SetupPage(Page):
 
         def on_result(result: tuple[Diagnosis, list[str]]) -> None:
             diagnosis, pythons = result
+            failures = tuple(_failures(made))
+            diagnosis = replace(diagnosis, findings=(*failures, *diagnosis.findings))
             for python in reversed(pythons):
                 session.adopt(diagnosis, python)
             self._clear()
             self.form.fill(SetupRequest("", ""))
+            if failures:
+                session.select(failures[0].python or pythons[0])
+                session.go("problems")
+                session.tell(msg("The environment is made, but not all that you asked for works."))
+                return
             several = msg(
                 "The environments are made. This tests the first: choose each of the others on “Your stack” to test it."
             )
             session.test(several if pythons[1:] else msg("The environment is made."))
 
         session.start("setup", self.name, work, on_result)
+
+
+def _failures(made: Diagnosis) -> Iterator[Finding]:
+    """Yield what only the set-up has seen, and a check of the files would not find again."""
+    yield from (finding for finding in made.findings if finding.code == "package-not-installed")
+    if isinstance(made, SetupResult):
+        title = msg("A package that you asked for does not load")
+        for python in made.imports:
+            for cause in made.import_failures(python):
+                yield Finding("import-failed", "error", "framework", title, cause, python=python)
