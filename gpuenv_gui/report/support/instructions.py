@@ -183,7 +183,11 @@ class _Writer:
         if remedy.rounds > 1:
             how.append(msg("The command is repeated, because one framework is replaced at a time."))
         if any(distribution.from_conda for distribution in environment.distributions):
-            how.append(msg("If it says that a package belongs to conda, run what it names, and then this again."))
+            how.append(
+                msg(
+                    "If it makes a clone of the conda environment, use the clone from then on, also in the steps below."
+                )
+            )
         commands = (f"{command} --yes",) * remedy.rounds
         yield Instruction("fix", msg("Make the repair"), (paragraph(how),), commands, _codes(remedy.by_fix))
 
