@@ -74,7 +74,10 @@ def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
         terminal.say(tr("Lines for the project's file"), style="bold")
         terminal.verbatim("".join(f"{line}\n" for line in plan.project_lines))
     if not plan.steps and not arguments.remove_hook:
-        return _nothing_to_install(terminal, diagnosis, plan)
+        code = _nothing_to_install(terminal, diagnosis, plan)
+        if arguments.python is None and not environment.gpu_users:
+            _point_to_project(host, terminal, environment)
+        return code
     terminal.document(documents.fix_document(plan, diagnosis.findings))
     if not plan.steps:
         terminal.say(tr("This environment has no start-up hook."), style="bold")
@@ -107,6 +110,14 @@ def _run_until_one_holds(
 def _choice_lines(choice: Choice, environment: Environment) -> list[str]:
     commands = (f"    {action}" for action in choice.actions_in(environment))
     return [tr("Another way: {title}", title=choice.title), *commands]
+
+
+def _point_to_project(host: Host, terminal: Terminal, default: Environment) -> None:
+    """The users of uv and Poetry activate nothing. A repair runs code, so one that was only found must be named."""
+    for environment in check(host, nearby=True).snapshot.environments:
+        if environment.gpu_users:
+            words = {"python": default.python, "command": command_for("fix", environment)}
+            terminal.note(tr("That was about {python}. For this project's own environment: {command}", **words))
 
 
 def _nothing_to_install(terminal: Terminal, diagnosis: Diagnosis, plan: Plan) -> int:
