@@ -4,7 +4,9 @@ import json
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 
+from gpuenv_gui.operations import carry_over
 from tests.support.computer import Environment
 from tests.support.setups import LABEL, set_up
 
@@ -112,3 +114,28 @@ def test_an_old_environment_that_is_not_there_is_refused(computer, torch_index):
     run = set_up(computer, "torch", "--carry-from", str(computer.home / "gone"), "--dry-run")
     assert run.code == 2
     assert "gone" in run.json["error"]
+
+
+def test_what_has_to_move_stays_near_and_its_users_are_imported(computer, torch_index, wheels, miniatures):
+    base, forcing = miniatures.plain("base", "1.19"), miniatures.plain("forcing", "1.0", "base>=1.21")
+    user = wheels.wheel("user", "1.0", {"user/__init__.py": "raise ImportError('base is too new')"}, ["base"])
+    torch_index.add(base, forcing, user, *(miniatures.plain("base", version) for version in ("1.21", "1.26", "2.0")))
+    run = carry(computer, computer.environment(base, forcing, user))
+    assert installed(computer)["base"] == "1.21"
+    assert run.code == 1
+    assert "base is too new" in run.out
+
+
+def test_a_python_that_no_build_supports_gives_way(computer, torch_index, miniatures, monkeypatch):
+    torch_index.add(pandas := miniatures.plain("pandas", "2.1"))
+    probe = carry_over.probe_environment
+    monkeypatch.setattr(carry_over, "probe_environment", lambda *args: replace(probe(*args), python_version="3.6.15"))
+    run = carry(computer, computer.environment(pandas), "--dry-run", wanted="torch>=2")
+    assert run.code == 0, run.out
+    assert "pandas==2.1" in run.json["requirements"]
+
+
+def test_the_systems_own_packages_are_not_said_to_be_off_the_index(computer, torch_index, wheels):
+    old = computer.environment(wheels.wheel("lab-tool", "1.0", TOOL))
+    (old.site / "lab_tool-1.0.dist-info/INSTALLER").write_text("debian")
+    assert "no wheel of their releases, so they are left out: lab-tool." in notes(carry(computer, old, "--dry-run"))

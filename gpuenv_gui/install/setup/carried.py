@@ -19,6 +19,7 @@ from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.requirements import requirements_of
 from gpuenv_gui.model.snapshot import Distribution, Environment
+from gpuenv_gui.model.versions import release
 from gpuenv_gui.packages.entries import entries
 from gpuenv_gui.packages.frameworks import is_cuda_package
 from gpuenv_gui.packages.recipes import has_local_variants
@@ -28,6 +29,8 @@ from gpuenv_gui.probe.origins import Origin, origins
 _ASKED_AT_ONCE = 16
 # These run an installation of conda, or come with any Python.
 _INSTALLERS = r"pip|wheel|conda(-.*)?|(lib)?mamba(py)?|menuinst"
+# The pkg_resources of earlier releases does not import there, and later ones are dropping it.
+_SETUPTOOLS_FOR_NEW_PYTHONS = "setuptools>=66.1,<81; python_version >= '3.12'"
 
 
 class Carried(Record, frozen=True):
@@ -86,6 +89,8 @@ def _carried(origin: Origin, listed: LockedPackage | None, old: Environment, cop
     package = origin.package
     has_wheel = bool(listed and any(file.filename.endswith(".whl") for file in listed.files))
     is_chosen_by_us = bool(framework_of(package.name)) or has_local_variants(package.name)
+    if package.name == "setuptools" and release(package.version) < (66, 1):
+        return Carried(origin, (package.name, _SETUPTOOLS_FOR_NEW_PYTHONS))
     if has_wheel or is_chosen_by_us:
         return Carried(origin, (package.name,))
     if origin.kind == "system":  # its binaries link to the system's or conda's own libraries
