@@ -159,3 +159,11 @@ def _working_folder() -> list[Path]:
 
 def _if_present(path: Path) -> str | None:
     return str(path) if disk.isfile(path) else None
+
+
+def release_cutoff(owner: Owner | None) -> str | None:
+    """Return a uv project's `exclude-newer`: the date after which, or the age below which, it takes no release."""
+    if owner is None or owner.tool != "uv":
+        return None
+    settings = read_toml(Path(owner.folder, "uv.toml")) or dig(read_toml(Path(owner.manifest)), "tool", "uv")
+    return str(dig(settings, "exclude-newer") or "") or None

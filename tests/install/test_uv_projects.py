@@ -292,3 +292,22 @@ conflicts = [[{ extra = "new" }, { extra = "old" }]]
     extras = thesis.settings["project"]["optional-dependencies"]
     assert extras["new"] == ["onnxruntime>=1.20"]
     assert extras["old"][0] == f"onnxruntime; {ELSEWHERE}"
+
+
+def test_the_plan_says_that_a_new_environment_will_lack_the_hook(project):
+    notes = project(pyproject("onnxruntime")).gpuenv("fix", "--dry-run").json["notes"]
+    assert any("the project's files can't hold it" in note for note in notes)
+
+
+def test_exclude_newer_is_named_when_it_rules_the_repair_out(project, served):
+    thesis = project(pyproject("tensorflow==2.19.1"))
+    text = thesis.manifest.read_text() + '[tool.uv]\nexclude-newer = "2020-01-01T00:00:00Z"\n'
+    thesis.manifest.write_text(text)
+    assert "“exclude-newer” of 2020-01-01" in thesis.gpuenv("fix", "--dry-run").json["error"]
+    assert thesis.gpuenv("fix", "--dry-run", "--env-only").json["steps"]
+
+
+def test_an_override_repeats_the_limit_of_an_extra_that_is_not_in_use(project):
+    thesis = project(pyproject("rembg", more='[project.optional-dependencies]\nocr = ["onnxruntime<1.23"]\n'))
+    thesis.fix()
+    assert thesis.settings["tool"]["uv"]["override-dependencies"] == [f"onnxruntime<1.23,>=1.20; {ELSEWHERE}"]

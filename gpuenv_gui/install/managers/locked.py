@@ -27,6 +27,12 @@ class LockedProject(Manager):
         is_exposed = is_moving or bool(request.at_risk or (owner.sync_changes and (plan.wheels or plan.hooks)))
         if request.env_only:
             return replace(plan, notes=(*plan.notes, _cost_of_env_only(owner))) if is_exposed else plan
+        if plan.hooks:
+            note = msg(
+                "A sync leaves the start-up hook in place, but the project's files can't hold it. If the environment "
+                "is ever made anew, here or on another computer, repair that one too."
+            )
+            plan = replace(plan, notes=(*plan.notes, note))
         if not (is_exposed or plan.installed_wheels):
             return plan
         # Only here, since tomlkit takes long to import and most environments have no project.

@@ -1,5 +1,6 @@
 """Adds a uv or Poetry project's new files to a plan, or says why the project can't keep the repair."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.owner import Owner
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.text import Text, msg, paragraph, verbatim
+from gpuenv_gui.probe.owner import release_cutoff
 
 
 def with_project_files(host: Host, plan: Plan, owner: Owner, request: ProjectRequest) -> Plan:
@@ -30,6 +32,8 @@ def with_project_files(host: Host, plan: Plan, owner: Owner, request: ProjectReq
         raise ProjectDisagrees(paragraph([unreadable.text, _way_out(owner)])) from None
     except (CannotLock, NoSolution) as failure:
         cause = failure.text
+        if (cutoff := release_cutoff(owner)) and re.search("no versions? of|publish time", str(cause)):
+            cause = msg("its “exclude-newer” of {cutoff} rules out the releases that are needed", cutoff=cutoff)
     except OSError as error:
         cause = verbatim(error)
     except (ValueError, TypeError, LookupError, AttributeError, TOMLKitError) as error:

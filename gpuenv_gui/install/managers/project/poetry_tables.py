@@ -44,7 +44,10 @@ class PoetryTables:
     def declarations(self) -> Iterator[Declaration]:
         standard = list(self._standard())
         yield from standard
-        tables: dict[tuple[str, ...], Table] = {_MAIN: Table("main"), ("tool", "poetry", "dev-dependencies"): Table("group", "dev")}
+        tables: dict[tuple[str, ...], Table] = {
+            _MAIN: Table("main"),
+            ("tool", "poetry", "dev-dependencies"): Table("group", "dev"),
+        }
         for name in self._manifest.get("tool", "poetry", "group") or ():
             tables["tool", "poetry", "group", name, "dependencies"] = Table("group", canonicalize_name(name))
         for keys, table in tables.items():

@@ -85,7 +85,8 @@ class Repaired:
             return build.extras if build and wanted and build.defect != "extra" else ()
         brought = {extra: names & wanted for extra, names in self.whole_extras(name)}
         chosen: list[str] = []
-        for extra in sorted(brought, key=lambda extra: (-len(brought[extra]), len(extra), extra)):
+        # One that names its CUDA, as cuda12 does, still means the same in the package's later releases.
+        for extra in sorted(brought, key=lambda key: (-len(brought[key]), not re.search(r"\d", key), len(key), key)):
             if brought[extra] & wanted:
                 chosen.append(extra)
                 wanted -= brought[extra]

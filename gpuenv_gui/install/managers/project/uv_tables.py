@@ -58,8 +58,10 @@ class UvTables:
         # An override also takes the place of the project's own limits, so it repeats them.
         limits = {scope.elsewhere: SpecifierSet(edit.limits)}
         for entry in self.declarations():
-            if entry.name == edit.name and entry.specifier and usage.is_used(entry.table):
+            is_binding = entry.table.kind != "constraint" and not usage.is_rival(entry.table)
+            if entry.name == edit.name and entry.specifier and is_binding:
                 marker = entry.marker or scope.elsewhere
+                marker = both(marker, scope.elsewhere) if scope.applies_here(marker) else marker
                 limits[marker] = limits.get(marker, SpecifierSet()) & entry.specifier
         for marker, specifier in limits.items():
             insert(array, len(array), f"{edit.name}{specifier}; {marker}")
