@@ -1,6 +1,7 @@
 """Which toolkit a build in an environment takes, and whether it suits."""
 
 from gpuenv_gui.knowledge.cuda import compiler_targets
+from gpuenv_gui.model.dependents import Dependencies
 from gpuenv_gui.model.machine import Machine, Toolkit
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.toolkit import TIE
@@ -31,6 +32,17 @@ def untargeted(machine: Machine, cuda: str, version: str) -> str | None:
     capabilities = (gpu.capability for gpu in machine.usable_gpus if gpu.capability)
     known = (capability for capability in capabilities if compiler_targets(cuda, capability))
     return next((capability for capability in known if not compiler_targets(version, capability)), None)
+
+
+def users_that_do_without(environment: Environment) -> list[str]:
+    """Return the users of the packages that compile as they run, if they all leave those alone for want of nvcc."""
+    dependencies, users = Dependencies(environment), []
+    for name in compiling_packages(environment):
+        skipping = [package for package in environment.packages if package.facts.get("skips_without_nvcc") == name]
+        if not skipping or set(dependencies.direct_dependents(name)) - {package.distribution for package in skipping}:
+            return []
+        users += [package.title for package in skipping]
+    return users
 
 
 def compiling_packages(environment: Environment) -> list[str]:

@@ -84,7 +84,7 @@ class _Examination:
             return None
         probe = add_on_probe_of(self._name)
         package = probe.prepare(self._host, self._environment, self._described(modules))
-        if package is None:
+        if package is None or (package.is_auxiliary and self._is_for_other_releases(modules)):
             return None
         try:
             package = self._judged(package, modules, unreadable)
@@ -96,6 +96,13 @@ class _Examination:
     def _is_companion(self) -> bool:
         """Whether a framework's own rules compare its release with the framework's."""
         return any(self._installed.name in framework.companions for framework in entries())
+
+    def _is_for_other_releases(self, modules: list[NativeModule]) -> bool:
+        """Return whether it picks a binary by the framework's release, and so loads none with this one."""
+        framework, root = self._around.framework, self._files.root
+        if framework is None or len(modules) < 2 or len(variants.grouped(modules, root)) == len(modules):
+            return False
+        return all(variants.is_for_another_release(module, root, framework) for module in modules)
 
     def _needs_nvcc(self) -> bool:
         """Return whether it has no binaries, and has the framework compile them when they are first used."""

@@ -334,3 +334,23 @@ def test_mmcv_lite_matters_only_to_those_that_import_its_operations(make, check,
 def test_mmcv_compiled_without_cuda(make, check):
     mmcv = make.package("mmcv", "2.2.0", "mmcv", {"_ext.cpython-311-x86_64-linux-gnu.so": make.for_cpu()})
     assert about(check(*make.torch(), mmcv), "mmcv") == WITHOUT_CUDA
+
+
+@pytest.mark.parametrize(
+    ("sampler", "others", "severity"),
+    [
+        ("if not has_flashinfer():", [], "info"),
+        ("import flashinfer", [], "warning"),
+        ("if not has_flashinfer():", [("sglang", "1.0", "flashinfer-python")], "warning"),
+        ("if not has_flashinfer():", [("flashinfer-cubin", "1.0")], "warning"),
+    ],
+)
+def test_a_vllm_that_does_without_flashinfer_needs_no_nvcc(make, miniatures, check, sampler, others, severity):
+    files = {
+        "_C.abi3.so": make.for_cuda("libcublas.so.12"),
+        "utils/flashinfer.py": 'shutil.which("nvcc")',
+        "v1/sample/ops/topk_topp_sampler.py": sampler,
+    }
+    vllm = make.package("vllm", "0.36.0", "vllm", files, ["flashinfer-python"])
+    plain = [miniatures.plain(*one) for one in (("flashinfer-python", "0.7"), *others)]
+    assert check(*make.torch(), vllm, *plain).finding("compiler-tools-missing")["severity"] == severity

@@ -413,3 +413,10 @@ def test_conda_keeps_the_library_outside_the_package(computer, make):
     (environment.prefix / "lib/libsearch.so").write_bytes(library)
     assert "libcublas.so.12" in import_error(computer, environment)
     assert said(computer, environment) == [MISSING]
+
+
+def test_a_helper_with_binaries_only_for_other_releases_is_judged_only_if_the_user_chose_it(computer, make):
+    files = {f"ops_torch{release}.so": make.for_torch(OLD) for release in (24, 25)}
+    environment = computer.environment(*make.torch(), make.package("import torch", files))
+    assert said(computer, environment) == [("package-conflict", "warning")]
+    assert said(computer, environment.install(make.application("torch", "kernels"))) == []

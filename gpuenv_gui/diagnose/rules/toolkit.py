@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from gpuenv_gui.diagnose.subject import Subject
-from gpuenv_gui.diagnose.toolkit_fit import chosen_toolkit, compiling_packages, suits, untargeted
+from gpuenv_gui.diagnose.toolkit_fit import chosen_toolkit, compiling_packages, suits, untargeted, users_that_do_without
 from gpuenv_gui.knowledge.toolkits import platform_of, release_for
 from gpuenv_gui.model.actions import Action, ExportFolder, Run, Subcommand, mention
 from gpuenv_gui.model.finding import Finding, Severity
@@ -46,7 +48,13 @@ def _no_nvcc(subject: Subject, toolkit: Toolkit | None) -> Finding | None:
         seen = [msg("CUDA_HOME is not set, and nvcc is neither on PATH nor in the toolkit's usual folder.")]
     else:
         return None
-    return _finding(subject, "compiler-tools-missing", title, seen, *_other_toolkit(subject))
+    remedy, actions = _other_toolkit(subject)
+    finding = _finding(subject, "compiler-tools-missing", title, seen, remedy, actions)
+    if users := users_that_do_without(subject.environment):
+        names = {"users": ", ".join(users), "packages": ", ".join(compiling_packages(subject.environment))}
+        matters = msg("{users} runs without it, but leaves out {packages}, which makes some models faster.", **names)
+        return replace(finding, severity="info", advice=paragraph([matters, remedy]))
+    return finding
 
 
 def _mismatch(subject: Subject, toolkit: Toolkit, cuda: str) -> Finding | None:
