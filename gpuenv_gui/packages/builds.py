@@ -82,6 +82,12 @@ def add_on_releases(framework: str, version: str, cuda: str) -> dict[str, str]:
     return found
 
 
+def unstated_limit(framework: str, add_on: str, version: str) -> str | None:
+    """Return the specifier of the framework's releases that this add-on loads with, if its metadata allows more."""
+    rows = (row for row in entry_of(framework).table("add_on_limits") if row["package"] == add_on)
+    return next((specifier(row["specifier"]) for row in rows if within(version, row["versions"])), None)
+
+
 def _build(entry: Package, version: str, row: dict[str, str]) -> Build:
     variant = f"cu{row['cuda'].replace('.', '')}"
     defect = next((defect for defect in entry.table("defects") if within(version, defect["versions"])), {})

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations, product
 
 from msgspec.structs import replace
@@ -29,7 +30,16 @@ from gpuenv_gui.plan.setup.goal import (
 )
 from gpuenv_gui.plan.setup.obstacles import CannotRun, blocked_release
 from gpuenv_gui.plan.setup.own_cuda import stated_majors, why_not
-from gpuenv_gui.plan.setup.releases import Allowed, free_proposal, of_release, pypis_cuda, release_in, why_unfit
+from gpuenv_gui.plan.setup.releases import (
+    Allowed,
+    following,
+    free_proposal,
+    mismatches,
+    of_release,
+    pypis_cuda,
+    release_in,
+    why_unfit,
+)
 from gpuenv_gui.plan.setup.stacks import SetupConditions, Stack, agree, builds_for, is_on_pypi, stack_with
 
 _MOST_ROUNDS = 30
@@ -148,7 +158,7 @@ class Fitter:
             stack = stack_with(self._conditions, self._goal.needs, builds, self._python)
             try:
                 if stack:
-                    return pinned(self._asker, self._goal, stack, solution, self._barred)
+                    return self._with_add_ons(stack, solution)
             except UnfitPackages as found:
                 self._barred += [unfit.constraint for unfit in found.packages]
                 self._causes.append(found.packages[0].cause)
@@ -173,6 +183,34 @@ class Fitter:
         failed = of_release(builds_left, self._release(solution, framework))
         self._allowed[framework] = [build for build in builds_left if build not in failed]
         return None
+
+    def _with_add_ons(self, stack: Stack, solution: Solution) -> Fitted | None:
+        """Move the add-ons that only the tables tie to a build. If they can't move, narrow the builds to theirs."""
+        solve = partial(pinned, self._asker, self._goal, stack, solution, self._barred)
+        versions = solution.versions
+        causes = [cause for build in stack.builds for cause in mismatches(build, versions)]
+        if limits := {name: limit for build in stack.builds for name, limit in following(build, versions).items()}:
+            try:
+                found = solve(limits)
+            except NO_SOLUTION as failure:
+                if isinstance(failure, Unsatisfiable) and failure.origin != "pypi":
+                    raise
+            else:
+                if not any(any(mismatches(build, found.solution.versions)) for build in stack.builds):
+                    self._causes += causes if limits.keys() & self._goal.applications else ()
+                    return found
+        if not causes:
+            return solve({})
+        suited = {
+            framework: [build for build in builds if not any(mismatches(build, versions))]
+            for framework, builds in self._allowed.items()
+        }
+        if all(suited.values()):
+            self._allowed = suited
+            return None
+        found = solve({})
+        warning = paragraph([*causes, msg("The requirements rule that out, so it may not load.")])
+        return replace(found, goal=replace(found.goal, notes=(*found.goal.notes, warning)))
 
     def _keep_to_pypi(self) -> None:
         """Give up the makers' servers: many networks reach a copy of PyPI and nothing else."""

@@ -2,7 +2,7 @@
 
 import contextlib
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 from packaging.requirements import Requirement
@@ -16,6 +16,7 @@ from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major, release, short
+from gpuenv_gui.packages.builds import add_on_releases
 from gpuenv_gui.packages.catalogue import ADD_ON_TITLES
 from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.frameworks import is_cuda_package
@@ -43,10 +44,16 @@ class UnfitPackages(Exception):
         self.packages = packages
 
 
-def pinned(asker: Asker, goal: Goal, stack: Stack, free: Solution, barred: Sequence[str]) -> Fitted:
-    """Solve with the stack's builds, keeping the application at least at the releases of `free`."""
-    makers = _made_by_makers(stack, asker)
-    direct = [name for name in goal.applications if name in free.packages and name not in makers]
+def pinned(
+    asker: Asker, goal: Goal, stack: Stack, free: Solution, barred: Sequence[str], add_ons: Mapping[str, str]
+) -> Fitted:
+    """Solve with the stack's builds, keeping the application at least at the releases of `free`.
+
+    `add_ons` are the specifiers of those that follow the builds instead.
+    """
+    not_held = {*_made_by_makers(stack, asker), *add_ons}
+    barred = (*barred, *(name + limit for name, limit in add_ons.items()))
+    direct = [name for name in goal.applications if name in free.packages and name not in not_held]
     held = tuple(f"{name}>={free.versions[name].partition('+')[0]}" for name in direct)
     ready_made = [*free.without_wheel, *(name for name in free.packages if free.is_compiled(name))]
     failures: list[Failure] = []
@@ -142,7 +149,7 @@ def _with_makers_add_ons(
     add_ons = {
         name: build
         for name, build in _made_by_makers(stack, asker).items()
-        if entry_of(name).name in ADD_ON_TITLES
+        if (entry_of(name).name in ADD_ON_TITLES or name in add_on_releases(build.framework, build.version, build.cuda))
         and name not in entry_of(build.framework).pinned_by_build
         and major(build.cuda) != pypis_cuda(build)
         and name in free.packages

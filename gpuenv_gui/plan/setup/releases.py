@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
-from gpuenv_gui.knowledge.tables import final_version
+from gpuenv_gui.knowledge.tables import final_version, within
 from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major, release
-from gpuenv_gui.packages.builds import builds_of, known_build
+from gpuenv_gui.packages.builds import add_on_releases, builds_of, known_build, unstated_limit
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.fit import candidates, obstacles
@@ -91,6 +91,21 @@ def with_companions(build: Build, versions: Versions) -> Build:
     """Return the build with the releases of its companions that the resolver took."""
     names = (name for name in entry_of(build.framework).companions if name in versions)
     return replace(build, companions=tuple((name, versions[name].partition("+")[0]) for name in names))
+
+
+def following(build: Build, versions: Versions) -> dict[str, str]:
+    """Return the specifiers of the add-ons that need another release for this build, though no metadata says so."""
+    listed = add_on_releases(build.framework, build.version, build.cuda)
+    return {name: limit for name, limit in listed.items() if name in versions and not within(versions[name], limit)}
+
+
+def mismatches(build: Build, versions: Versions) -> Iterator[Text]:
+    """Yield why these releases of the add-ons would not load with this build, by the tables."""
+    for name, limit in following(build, versions).items():
+        yield msg("{framework} goes with {needed}.", framework=build.title, needed=name + limit)
+    for name, version in versions.items():
+        if (limit := unstated_limit(build.framework, name, version)) and not within(build.version, limit):
+            yield msg("{framework} goes with {needed}.", framework=f"{name} {version}", needed=build.package + limit)
 
 
 def why_unfit(machine: Machine, framework: str, version: str, python: str) -> Iterator[Text]:
