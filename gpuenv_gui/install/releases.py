@@ -84,10 +84,8 @@ class ReleaseChooser:
         if not candidate.moves:
             return candidate.proposal
         moves = with_dependents(self.environment, candidate.moves, self.decided)
-        moves = [move for move in moves if not (move.may_stay and self._is_users_own(move.name))]
-        freed = (
-            name for name in needed_by_moves(self.environment, moves, self.decided) if not self._is_users_own(name)
-        )
+        moves = [move for move in moves if not (move.may_stay and self.is_users_own(move.name))]
+        freed = (name for name in needed_by_moves(self.environment, moves, self.decided) if not self.is_users_own(name))
         proposal = replace(candidate.proposal, loosened=(*candidate.proposal.loosened, *sorted(freed)))
         for move in moves:
             proposal = asking(proposal, move.name + self._bounds(move), again=move.same_version)
@@ -204,7 +202,7 @@ class ReleaseChooser:
         if move.name in self.decided:
             return
         is_known = entry_of(move.name.replace("-", "_")).is_listed
-        if self._is_users_own(move.name):
+        if self.is_users_own(move.name):
             text = msg("{name} was installed from a folder or a repository, so it is left as it is.", name=move.name)
             raise NoRelease(text, [move.name])
         if self.sources.index_url and not is_known:
@@ -231,7 +229,7 @@ class ReleaseChooser:
     def _none_fits(self, name: str) -> Text:
         return msg("No release of {name} that fits was found at {index}.", name=name, index=self.sources.name)
 
-    def _is_users_own(self, name: str) -> bool:
+    def is_users_own(self, name: str) -> bool:
         return self._origins.get(name) in ("source", "editable")
 
     @cached_property

@@ -11,6 +11,7 @@ from gpuenv_gui.host.system import Host
 from gpuenv_gui.install.prebuilt import PrebuiltFinder
 from gpuenv_gui.install.pylock import LockedPackage, lock
 from gpuenv_gui.install.releases import NoRelease, ReleaseChooser
+from gpuenv_gui.install.resolver_inputs import pinned_packages
 from gpuenv_gui.model.breakage import Rejection
 from gpuenv_gui.model.errors import BadInput, Cancelled, Failure, IndexFailure, Unsatisfiable
 from gpuenv_gui.model.finding import Finding
@@ -23,7 +24,7 @@ from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.third_party import ThirdPartyOffer
 from gpuenv_gui.operations.file_errors import file_errors
-from gpuenv_gui.plan.candidates import Candidate, Decided, Move, Problem, joined
+from gpuenv_gui.plan.candidates import Candidate, Decided, Move, Problem, as_proposal, can_move, joined
 from gpuenv_gui.plan.choices import choice_of
 from gpuenv_gui.plan.rejections import after_rejections, was_rejected
 
@@ -98,6 +99,9 @@ class Search:
             raise Conflict(failure.text, replace(allowed, moves=_named(allowed, failure.packages))) from None
         except IndexFailure as failure:
             if self._is_conflict(whole.proposal, failure):
+                if freed := self._newly_required(allowed):
+                    looser = joined(candidate.proposal, Proposal(loosened=freed))
+                    return self.attempt(replace(candidate, proposal=looser), onto)
                 text = failure.text if isinstance(failure, Unsatisfiable) else self._conflict_text(allowed.proposal)
                 raise Conflict(text, allowed) from None
             raise
@@ -125,6 +129,27 @@ class Search:
         except Failure:
             self.host.cancel.check()
             return None
+
+    def _newly_required(self, candidate: Candidate) -> tuple[str, ...]:
+        """Return the installed packages that only the new releases require, and would take in another version.
+
+        Once freed, they keep their versions if they can, and stay within the limits of all that requires them.
+        """
+        proposal = as_proposal(self.environment, candidate)
+        if not (proposal.requirements and proposal.loosened):
+            return ()
+        held = set(pinned_packages(self.environment, proposal))
+        alone = Proposal(proposal.requirements, provided=proposal.provided, user_constraints=self.constraints)
+        locked = self._alone(replace(alone, index_urls=proposal.index_urls, find_links=proposal.find_links)) or ()
+        return tuple(
+            found.name
+            for found in locked
+            if found.name in held
+            and (installed := self.environment.distribution(found.name))
+            and installed.version != found.version
+            and can_move(self.environment, found.name, self.decided)
+            and not (installed.from_conda or self._chooser.is_users_own(found.name))
+        )
 
     def _is_conflict(self, proposal: Proposal, failure: IndexFailure) -> bool:
         """Tell whether the sources could supply the proposal to an empty environment."""

@@ -110,7 +110,8 @@ def _best_plan(search: Search, repair: Repair) -> Plan:
             if problem.replaces_build:
                 # Alone, because what the others can share with a new build shows only once it is there.
                 plan = search.best(problem, Proposal())[1]
-                return replace(plan, choices=(*choices_for(problem), *plan.choices))
+                notes = (*plan.notes, *_left_for_later(repair, plan))
+                return replace(plan, choices=(*choices_for(problem), *plan.choices), notes=notes)
             if problem.candidates:
                 proposal, plan = search.best(problem, proposal)
             else:
@@ -136,6 +137,16 @@ def _best_plan(search: Search, repair: Repair) -> Plan:
         raise failures[0]
     notes = (*plan.notes, *map(_not_planned, failures))
     return replace(plan, obstacles=(*plan.obstacles, *obstacles), notes=notes, choices=(*plan.choices, *choices))
+
+
+def _left_for_later(repair: Repair, plan: Plan) -> Iterator[Text]:
+    """Name the other packages at fault that a plan for one new build does not touch."""
+    faulty = (problem.subject.framework for problem in repair.problems)
+    untouched = [
+        user for user in faulty if user.name not in plan.frameworks and user.distribution not in plan.changed_packages
+    ]
+    if titles := ", ".join(dict.fromkeys(user.title for user in untouched)):
+        yield msg("The check afterwards tells whether a second repair is needed for {packages}.", packages=titles)
 
 
 def _is_about_one_build(failure: Failure) -> bool:

@@ -8,6 +8,7 @@ from gpuenv_gui.model.snapshot import Framework
 from gpuenv_gui.model.text import msg
 from gpuenv_gui.model.versions import major
 from gpuenv_gui.packages.entries import entry_of
+from gpuenv_gui.plan.setup.own_cuda import cuda_in_name
 from gpuenv_gui.plan.wheels import different_files
 
 
@@ -49,4 +50,10 @@ def clash_with_neighbour(subject: Subject, build: Build) -> Finding | None:
 
 def lent_wheels(subject: Subject) -> set[str]:
     """Return the wheels that another framework loads, which it may do without requiring them."""
-    return {library.owner for other in lending_neighbours(subject) for library in other.libraries if library.owner}
+    return {wheel for other in lending_neighbours(subject) for wheel in own_wheels(other)}
+
+
+def own_wheels(user: Framework) -> set[str]:
+    """Return the wheels that it loads, without another CUDA's whose library only has the same name."""
+    owners = {library.owner for library in user.libraries if library.owner}
+    return {wheel for wheel in owners if not user.cuda or cuda_in_name(wheel, "") in (None, 0, major(user.cuda))}

@@ -15,7 +15,7 @@ from gpuenv_gui.model.requirements import can_agree, is_met, requirements_of
 from gpuenv_gui.model.snapshot import Environment, Framework, GpuPackage
 from gpuenv_gui.model.text import Text, msg
 from gpuenv_gui.model.versions import major
-from gpuenv_gui.packages.builds import add_on_releases
+from gpuenv_gui.packages.builds import add_on_releases, unstated_limit
 from gpuenv_gui.packages.catalogue import EXTENDED_FRAMEWORK
 from gpuenv_gui.plan.candidates import Candidate, Direction, Move, Problem, direction_of, joined
 from gpuenv_gui.plan.gpu_packages import repair_package_libraries
@@ -71,7 +71,7 @@ def framework_pin(environment: Environment, name: str) -> str | None:
     if not (installed and framework):
         return None
     asked = (str(line.specifier) for line in requirements_of(installed, environment) if line.name == framework.name)
-    return next(filter(has_upper_end, asked), None)
+    return next(filter(has_upper_end, asked), None) or unstated_limit(framework.name, name, installed.version)
 
 
 def has_upper_end(specifier: str) -> bool:

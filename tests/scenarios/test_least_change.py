@@ -235,3 +235,25 @@ def test_a_release_that_does_not_fit_or_exist_is_refused(computer, too_new, inde
     assert run.code == code
     assert words in run.json["error"]
     assert index.listed == []
+
+
+def test_a_package_that_only_the_new_build_requires_may_change(computer, too_new, wheels, index, made):
+    tools = [plain(wheels, "tools", version) for version in ("70", "81", "84")]
+    index.add(*tools, plain(wheels, "torch", "2.10.0", "tools<82"))
+    too_new.install(tools[-1])
+    planned = dry_run(computer, too_new, "--use", "torch==2.10.0")
+    assert planned.json["requirements"] == ["tools==81", "torch==2.10.0"]
+    too_new.install(plain(wheels, "studio", "1", "tools>=84"))
+    assert dry_run(computer, too_new, "--use", "torch==2.10.0").code != 0
+
+
+def test_a_plan_for_a_new_build_names_the_faults_that_it_leaves(computer, too_new, wheels, made):
+    too_new.install(add_on(wheels, made, "1.0", OLD))
+    assert "a second repair is needed for kernels 1.0" in " ".join(dry_run(computer, too_new).json["notes"])
+
+
+def test_an_abandoned_add_on_is_offered_the_framework_that_it_loads_with(computer, index, wheels, made, torch):
+    text = add_on(wheels, made, "0.18.0", OLD, "torch>=2.3.0", name="torchtext")
+    index.add(text)
+    planned = dry_run(computer, computer.environment(*torch["2.8.0"], text)).json
+    assert [choice["use"] for choice in planned["choices"]] == [["torch==2.3.1+cu121"]]
