@@ -15,7 +15,7 @@ from tests.support.computer import Environment, closed_port_url
 from tests.support.cuda_users import cublas, imports, package
 from tests.support.index import serving
 from tests.support.platforms import linux_only
-from tests.support.setups import PYTHON, planned, set_up, source_archive
+from tests.support.setups import PYTHON, archive, planned, set_up, source_archive
 
 pytestmark = linux_only("PyPI's PyTorch for Windows has no CUDA")
 NEW, OLD = ("--gpu", "RTX 4090", "--driver", "580.95.05"), ("--gpu", "RTX 4090", "--driver", "560.35.03")
@@ -210,3 +210,15 @@ def test_a_pack_sets_the_application_up_offline_with_its_libraries(computer, spe
     assert run.json["steps"][-1]["kind"] == "hook"
     assert run.json["environments"][0]["imports"] == [{"name": "speech", "status": "loaded", "cause": None}]
     assert imports(computer, Environment(computer.home / "envs/new"), "ctranslate2, grammar")
+
+
+def test_an_old_source_archives_extras_and_markers_count(computer, index, miniatures):
+    requires = (
+        b"base\n\n[:python_version < '3']\nancient\n[:python_version >= '3']\nmodern\n[de]\ngerman\n[fr]\nfrench\n"
+    )
+    files = {"PKG-INFO": b"Metadata-Version: 2.1\nName: speech\nVersion: 2.0\n", "setup.py": b""}
+    files["speech.egg-info/requires.txt"] = requires
+    index.add(archive(computer.folder / "speech-2.0.tar.gz", {f"speech-2.0/{n}": data for n, data in files.items()}))
+    index.add(*(miniatures.plain(name, "1") for name in ("base", "ancient", "modern", "german", "french")))
+    index.add(miniatures.plain("app", "1", "speech[de]"))
+    assert pins(plan(computer, "app")) == {"app==1", "base==1", "modern==1", "german==1"}

@@ -156,7 +156,16 @@ def _requires(files: Mapping[str, str]) -> list[str]:
         return list(map(str, listed))
     # Older setuptools wrote them only here, with those of extras and markers after a heading.
     text = next((text for path, text in files.items() if path.endswith("requires.txt") and text), "")
-    return re.split(r"^\[", text, maxsplit=1, flags=re.MULTILINE)[0].splitlines()
+    lines, markers = [], []
+    for line in map(str.strip, text.splitlines()):
+        if heading := re.fullmatch(r"\[([^:]*):?(.*)\]", line):
+            markers = [
+                *([f'extra == "{heading[1]}"'] if heading[1] else ()),
+                *([f"({heading[2]})"] if heading[2] else ()),
+            ]
+        elif line:
+            lines.append(f"{line} ; {' and '.join(markers)}" if markers else line)
+    return lines
 
 
 def _valid(lines: Iterable[object]) -> list[str]:
