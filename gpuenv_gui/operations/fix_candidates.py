@@ -1,5 +1,6 @@
 """Tries a problem's candidates against the index, best first, until one gives a plan."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -101,7 +102,8 @@ class Search:
             if self._is_conflict(whole.proposal, failure):
                 if freed := self._newly_required(allowed):
                     looser = joined(candidate.proposal, Proposal(loosened=freed))
-                    return self.attempt(replace(candidate, proposal=looser), onto)
+                    with contextlib.suppress(Conflict):  # the first cause is the plainer
+                        return self.attempt(replace(candidate, proposal=looser), onto)
                 text = failure.text if isinstance(failure, Unsatisfiable) else self._conflict_text(allowed.proposal)
                 raise Conflict(text, allowed) from None
             raise

@@ -94,6 +94,14 @@ def test_a_new_gpu_is_not_served_by_an_ancient_release_without_limits(computer, 
     assert run.code == 1
     assert run.codes() == ["gpu-too-new"]
     assert "app requires PyTorch 2.6.0" in run.json["error"]
+    assert "successor of app. To try it with PyTorch 2.7.1" in run.json["findings"][0]["advice"]
+
+
+def test_a_package_named_for_a_newer_cuda_is_refused_with_the_name_that_fits(computer, index, miniatures):
+    index.add(miniatures.plain("frames-cu13", "1.0"))
+    assert "frames-cu12" not in plan(computer, "frames-cu13", OLD).json["error"]
+    index.add(miniatures.plain("frames-cu12", "1.0"))
+    assert "also has frames-cu12" in plan(computer, "frames-cu13", OLD).json["error"]
 
 
 @pytest.mark.parametrize(

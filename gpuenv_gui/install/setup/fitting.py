@@ -29,7 +29,7 @@ from gpuenv_gui.plan.setup.goal import (
     with_unlisted,
 )
 from gpuenv_gui.plan.setup.obstacles import CannotRun, blocked_release
-from gpuenv_gui.plan.setup.own_cuda import stated_majors, why_not
+from gpuenv_gui.plan.setup.own_cuda import namesakes, stated_majors, why_not
 from gpuenv_gui.plan.setup.releases import (
     Allowed,
     following,
@@ -163,8 +163,8 @@ class Fitter:
                 self._barred += [unfit.constraint for unfit in found.packages]
                 self._causes.append(found.packages[0].cause)
                 for unfit in found.packages:  # no other release or Python would do
-                    if unfit.constraint.removesuffix("<0") in self._goal.applications:
-                        raise CannotRun(self._none_runs([unfit.cause])) from None
+                    if (name := unfit.constraint.removesuffix("<0")) in self._goal.applications:
+                        raise CannotRun(self._none_runs([unfit.cause, *self._namesake(name)])) from None
                 return None
             except IndexFailure as failure:
                 self._failures.append(failure)
@@ -317,6 +317,12 @@ class Fitter:
         if self._causes:
             return Unsatisfiable(self._none_runs(self._causes))
         return last or self._no_build()
+
+    def _namesake(self, name: str) -> Iterator[Text]:
+        for other in namesakes(self._machine, name)[:1]:
+            with contextlib.suppress(IndexFailure, *NO_SOLUTION):
+                self._asker.alone(self._stack, [other])
+                yield msg("The index also has {package}, whose CUDA runs here.", package=other)
 
     def _none_runs(self, causes: Sequence[Text]) -> Text:
         lead = msg("No release of {wanted} can run on this computer, so nothing was changed.", wanted=self._goal.title)

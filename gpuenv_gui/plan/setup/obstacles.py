@@ -15,6 +15,7 @@ from gpuenv_gui.packages.alternatives import Alternative
 from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK
 from gpuenv_gui.plan.recommendation import Recommendation, choose
 from gpuenv_gui.plan.setup.goal import PYTHONS, Goal, Need
+from gpuenv_gui.plan.setup.releases import nearest
 from gpuenv_gui.plan.setup.stacks import SetupConditions, allows_series, builds_for, releases_for
 from gpuenv_gui.plan.wanted import Wanted
 
@@ -75,6 +76,18 @@ def blocked_release(
             wanted=goal.title,
             framework=answer.wanted.title,
         )
+        if fitting := [way.build for way in answer.alternatives if way.changes == {"version"}]:
+            # The usual advice is to take another release of the framework, which the application forbids.
+            advice = msg(
+                "Look for a newer release or a successor of {wanted}. To try it with {build}, which fits but which its "
+                "makers do not support, set that up, and add {wanted} and what else it requires with "
+                "“pip install --no-deps”.",
+                wanted=goal.title,
+                build=nearest(fitting, version).title,
+            )
+            first, *rest = blocked.findings
+            is_of_release = goal.package and first.framework == need.framework
+            blocked.findings = (replace(first, advice=advice) if is_of_release else first, *rest)
     return blocked
 
 

@@ -81,6 +81,14 @@ def unfit_packages(machine: Machine, versions: Versions) -> Iterator[Unfit]:
             yield Unfit(f"{name}<{built_for if name in _NUMBERED_AS_CUDA else 0}", cause)
 
 
+def namesakes(machine: Machine, name: str) -> list[str]:
+    """Return what a package that is named for one CUDA would be called for those that this machine runs."""
+    suffix = _SUFFIX.search(name)
+    majors = sorted({major(row["cuda"]) for row in table("cuda")}, reverse=True)
+    fitting = (found for found in majors if found >= 11 and not why_not(machine, name, found))
+    return [f"{name[: suffix.start(1)]}{found}{name[suffix.end(1) :]}" for found in fitting] if suffix else []
+
+
 def libraries_for(
     machine: Machine, versions: Versions, builds: Sequence[Build], built_for: Mapping[str, int] | None = None
 ) -> Libraries:

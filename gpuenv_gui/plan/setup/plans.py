@@ -75,7 +75,8 @@ class EnvironmentPlan(Record, frozen=True):
             yield msg("These can't keep their releases here: {packages}.", packages=", ".join(changed))
         if self.resolved and not (self.stack.builds or any(map(_may_use_gpu, self.versions))):
             text = msg(
-                "Nothing in {wanted} is known to use a GPU. Make sure that it is what you meant.",
+                "Nothing in {wanted} is known to use a GPU. Make sure that it is what you meant. If it needs a "
+                "framework that it does not bring, list both in a requirements file, and set that up.",
                 wanted=self.goal.title,
             )
             yield text
