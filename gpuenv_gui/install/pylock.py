@@ -1,5 +1,6 @@
 """Has uv resolve once, from the user's sources and if need be a maker's, within the user's constraints."""
 
+import contextlib
 import os
 import re
 import sys
@@ -32,7 +33,7 @@ from gpuenv_gui.install.uv import (
     uv_compile,
 )
 from gpuenv_gui.model.download import Target
-from gpuenv_gui.model.errors import Failure, Unsatisfiable
+from gpuenv_gui.model.errors import Failure, IndexFailure, Unsatisfiable
 from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.plan import Proposal, Wheel
 from gpuenv_gui.model.progress import Origin
@@ -42,6 +43,7 @@ from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import release
 from gpuenv_gui.plan.described import markers_of
+from gpuenv_gui.probe.owner import release_cutoff
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -108,7 +110,13 @@ def lock(
         options = [*options, *write_package_indexes(folder, proposal.requirements, sources.package_indexes)]
         if WITH_SOURCE[0] in options:
             host = host.with_variables({**host.environ, **_NO_BUILDS}, ())
-        solver = _Solver(host, sources, makers, folder, python, [*options, *python_options])
+        options = [*options, *python_options]
+        if cutoff := release_cutoff(environment.owner):  # unless it can't be kept, as on a mirror without dates
+            dated = _Solver(host, sources, [*makers], folder, python, [*options, f"--exclude-newer={cutoff}"])
+            with contextlib.suppress(IndexFailure):
+                if dated.run(constraints).ok:
+                    return read_lock(folder)
+        solver = _Solver(host, sources, makers, folder, python, options)
         outcome = solver.run(constraints)
         if not outcome.ok:
             raise solver.failure(outcome, constraints, sources.name)

@@ -30,11 +30,11 @@ def write_inputs(environment: Environment, proposal: Proposal, folder: Path, *, 
         EXCLUDES: [*proposal.provided],
     }
     kept = {name: versions[name] for name in stubbed_packages(environment, proposal)}
-    if proposal.loosened or offline:
-        _write_stub_wheels(environment, proposal, kept, folder / INSTALLED)
+    has_stubs = proposal.loosened or offline
+    forced = _write_stub_wheels(environment, proposal, kept, folder / INSTALLED) if has_stubs else {}
     if proposal.loosened:
         # With all that stays as part of the request, no new version can break what one of those requires.
-        files[REQUIREMENTS] += pins
+        files[REQUIREMENTS] += [forced.get(pin.partition("==")[0], pin) for pin in pins]
         kept |= {name: versions[name] for name in _needed_for_extras(proposal) if name in versions}
         # uv keeps the versions in its output file wherever it can.
         files[LOCK] = ['lock-version = "1.0"', 'created-by = "gpuenv"']
@@ -75,20 +75,32 @@ def _versions(environment: Environment) -> dict[str, Version]:
     return versions
 
 
-def _write_stub_wheels(environment: Environment, proposal: Proposal, kept: dict[str, Version], folder: Path) -> None:
-    """Write a wheel of metadata alone for each kept package, so that one from conda, git or source counts too."""
+def _write_stub_wheels(
+    environment: Environment, proposal: Proposal, kept: dict[str, Version], folder: Path
+) -> dict[str, str]:
+    """Write a wheel of metadata alone for each kept package, so that one from conda, git or source counts too.
+
+    Return a requirement by address for each that leaves something out, since uv prefers the index's compiled wheel.
+    """
     requires: dict[str, set[str]] = defaultdict(set)
+    abridged, forced = set(), {}
     for name, demanded in demands(environment).items():
         # A requirement that is broken already is not this repair's to fix, and a retired variant has a successor.
-        if name in proposal.loosened or name not in proposal.retired:
-            for demand in demanded:
-                if is_met(Requirement(name + demand.specifier), environment):
-                    requires[demand.by].add(name + demand.specifier)
+        stays = name in proposal.loosened or name not in proposal.retired
+        for demand in demanded:
+            if stays and is_met(Requirement(name + demand.specifier), environment):
+                requires[demand.by].add(name + demand.specifier)
+            else:
+                abridged.add(demand.by)
     folder.mkdir()
     for name, version in kept.items():
         stem = f"{name.replace('-', '_')}-{version}"
         lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
         lines += [f"Requires-Dist: {line}" for line in sorted(requires[name])]
-        with zipfile.ZipFile(folder / f"{stem}-py3-none-any.whl", "w") as wheel:
+        path = folder / f"{stem}-py3-none-any.whl"
+        if name in abridged:
+            forced[name] = f"{name} @ {path.as_uri()}"
+        with zipfile.ZipFile(path, "w") as wheel:
             for file, text in {"METADATA": "\n".join(lines), "WHEEL": _WHEEL, "RECORD": ""}.items():
                 wheel.writestr(f"{stem}.dist-info/{file}", text)
+    return forced

@@ -294,6 +294,15 @@ conflicts = [[{ extra = "new" }, { extra = "old" }]]
     assert extras["old"][0] == f"onnxruntime; {ELSEWHERE}"
 
 
+def test_a_compiled_package_that_requires_the_cpu_build_does_not_keep_it(project, served, miniatures):
+    served.add(*tagged(miniatures.plain("magika", "1.0", "onnxruntime"), LINUX))
+    thesis = project(pyproject("magika", "onnxruntime"))
+    thesis.fix()
+    assert [path.name for path in thesis.environment.site.glob("onnxruntime*-info")] == [
+        "onnxruntime_gpu-1.22.0.dist-info"
+    ]
+
+
 def test_the_plan_says_that_a_new_environment_will_lack_the_hook(project):
     notes = project(pyproject("onnxruntime")).gpuenv("fix", "--dry-run").json["notes"]
     assert any("the project's files can't hold it" in note for note in notes)
