@@ -30,7 +30,8 @@ def poetry_project(online, tmp_path_factory):
         if release == "1.8.5":
             text = "[tool.poetry]\npackage-mode = false\n"
             text += f'[tool.poetry.dependencies]\npython = "~{PYTHON}"\n{name} = "{version}"\n'
-        return PoetryProject(online, text + SOURCE, tool_from_pypi(tmp_path_factory, "poetry", release)).sync()
+        project = PoetryProject(online, text + SOURCE, tool_from_pypi(tmp_path_factory, "poetry", release))
+        return project.sync().sync()  # Poetry starts the environment's Python, which then compiles setuptools' .pth
 
     return make
 
