@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from gpuenv_gui.host import disk
 from gpuenv_gui.host.file_urls import local_path
 from gpuenv_gui.host.safe_reads import children, read_text, read_utf8
 from gpuenv_gui.host.system import Host
@@ -32,10 +33,10 @@ class _DirectUrl(msgspec.Struct):
 
 def origins(host: Host, environment: Environment) -> Iterator[Origin]:
     """Yield each package, but for those on PYTHONPATH, which any other environment sees too."""
-    shared = set(map(os.path.realpath, with_terminal_variables(host).search_path("PYTHONPATH")))
+    shared = set(map(disk.realpath, with_terminal_variables(host).search_path("PYTHONPATH")))
     sites = {environment.site, *(package.site for package in environment.distributions)}
     links = (read_text(link) or "" for site in sites for link in children(site, r".*\.egg-link"))
-    developed = {os.path.realpath(lines[0]): Path(*lines[:2]) for text in links if (lines := text.splitlines())}
+    developed = {disk.realpath(lines[0]): Path(*lines[:2]) for text in links if (lines := text.splitlines())}
     for package in environment.distributions:
         if folder := developed.get(package.site):  # by `setup.py develop`
             yield Origin(package, "editable", os.path.normpath(folder))

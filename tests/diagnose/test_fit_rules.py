@@ -59,7 +59,7 @@ def test_the_advice_keeps_the_installed_version(gpu, driver):
 
 def test_the_advice_moves_on_where_no_variant_fits():
     (finding,) = judge("3090", "536.23", "tensorflow", "1.15.0", "10.0", (), "windows", "3.7.9")
-    assert all(words in str(finding.advice) for words in ("TensorFlow 2.10.1", "ported"))
+    assert all(words in str(finding.advice) for words in ("TensorFlow 2.5.3", "ported"))
 
 
 def test_a_driver_that_the_gpu_never_got_is_not_advised():

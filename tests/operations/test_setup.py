@@ -90,7 +90,7 @@ def test_a_dry_run_and_a_lack_of_consent_change_nothing(computer, torch_index):
         (("caffe?", "new"), "is not a package's name"),
         (("vllm", "new", "--extra", "audio"), "are for a project"),
         (("missing.txt", "new"), "does not exist"),
-        (("full", "new"), "requirements.txt does not exist"),
+        (("full", "new"), "holds no requirements.txt"),
         (("torch", "new", "--python-version", "three"), "is not a Python version"),
         (("--resume",), "No set-up is waiting"),
     ],

@@ -91,6 +91,6 @@ def test_a_pack_for_a_new_environment_leads_to_the_set_up(computer, stick, open_
     computer.write(stick / "x-1-py3-none-any.whl", "")
     click_button(wizard, wizard.page, "Use the pack")
     assert wizard.session.page == "setup"
-    assert asked == [pack.saved_request(stick).setup]
+    assert [request.wanted for request in asked] == [pack.saved_request(stick).setup]
     assert asked[0].startswith("torch==")
     assert wizard.session.options.find_links == ((str(stick),))

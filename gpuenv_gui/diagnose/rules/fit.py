@@ -15,11 +15,13 @@ from gpuenv_gui.model.machine import Gpu, Machine
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Framework
 from gpuenv_gui.model.text import Text, msg, paragraph
+from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.versions import parts, short
 from gpuenv_gui.packages.alternatives import Alternative, advice_from, alternatives
 from gpuenv_gui.packages.builds import known_build
 from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.packages.fit import capabilities, driver_knows, fitting_builds, gpu_fit, known_bad, nearest_builds
+from gpuenv_gui.packages.recipes import recipe_for
 
 
 class _Code(Record, frozen=True):
@@ -167,11 +169,18 @@ def _other_builds(subject: Subject, machine: Machine) -> Iterator[Alternative]:
     for version in (framework.version.partition("+")[0], short(framework.version), None):
         builds = fitting_builds(machine, python, framework.name, version)
         if version is None and subject.environment.python:  # as a repair would choose
-            builds = nearest_builds(machine, python, framework.name, framework.version)
+            nearest = nearest_builds(machine, python, framework.name, framework.version)
+            others = (build for build in nearest if build != installed)
+            builds = sorted(others, key=lambda build: _lacks_wheels(build, machine, python))
         for build in builds[:1]:
             if build != installed:
                 yield Alternative(build, machine, python, frozenset())
     yield from (way for way in alternatives(machine, python, framework.name, None) if way.build != installed)
+
+
+def _lacks_wheels(build: Build, machine: Machine, python: str | None) -> bool:
+    recipe = recipe_for(build, machine, python, ())
+    return bool(recipe.conda or recipe.needs_toolkit)
 
 
 def _recommendations(subject: Subject, ways: list[Alternative]) -> list[Subcommand]:

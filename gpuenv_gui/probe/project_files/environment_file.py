@@ -9,6 +9,7 @@ from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.model.actions import mention
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.hosts import some_of
 from gpuenv_gui.model.machine import Machine
@@ -169,7 +170,8 @@ def _notes(specs: list[CondaSpec], document: Node, is_export: bool) -> Iterator[
         )
     if compilers := named("compiler"):
         yield msg(
-            "{packages} is left out: the framework brings its CUDA libraries, and “gpuenv toolkit” adds a compiler.",
+            "{packages} is left out: the framework brings its CUDA libraries, and “{toolkit}” adds a compiler.",
+            toolkit=mention("toolkit"),
             packages=compilers[0],
         )
     if named("cpu"):

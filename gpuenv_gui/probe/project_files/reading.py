@@ -10,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 from gpuenv_gui.host import disk
 from gpuenv_gui.host.safe_reads import children
 from gpuenv_gui.host.system import Host
+from gpuenv_gui.model.actions import mention
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.machine import Machine
 from gpuenv_gui.model.setup import Project
@@ -168,9 +169,10 @@ def _explanations(manifest: Manifest, locked: Locked, selection: Selection) -> I
         yield msg("A sync removes what it is not asked for, so use “{command}” from now on.", command=command)
     if manifest.tool:
         yield msg(
-            "{tool}'s next sync puts back what the project's files say. Where this plan differs, run “gpuenv fix” on "
+            "{tool}'s next sync puts back what the project's files say. Where this plan differs, run “{fix}” on "
             "the new environment first: it changes them so that the GPU keeps working.",
             tool=manifest.tool,
+            fix=mention("fix"),
         )
 
 
