@@ -14,7 +14,7 @@ from gpuenv_gui.model.hook import Hook
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.requirements import Demand, allows, can_agree, demands, dependencies_of
 from gpuenv_gui.model.snapshot import Environment, Framework
-from gpuenv_gui.model.text import Text, msg
+from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import major, parts, release, short
 from gpuenv_gui.packages.alternatives import needed_driver
 from gpuenv_gui.packages.builds import builds_of
@@ -73,7 +73,9 @@ def with_builds(subject: Subject, builds: Sequence[Build], decided: Decided) -> 
     own, (demanded, unmet) = _with_dependencies(subject), _demands(environment)
     python = short(environment.python_version or "")
     companions = [companion.name for companion in framework.companions]
-    candidates, clashes = [], []
+    candidates: list[tuple[tuple[int, ...], Candidate]] = []
+    clashes: list[Finding] = []
+    passed_over: tuple[Text, ...] = ()
     for build in builds:
         recipe = recipe_for(build, subject.machine, python, companions)
         proposal = _proposal(subject, build, recipe, own, demanded)
@@ -88,6 +90,9 @@ def with_builds(subject: Subject, builds: Sequence[Build], decided: Decided) -> 
         if clash:
             clashes.append(clash)
         else:
+            if clashes and not candidates and build.version != builds[0].version:
+                passed_over = (paragraph([msg("A nearer release is ruled out."), *clashes[-1].evidence]),)
+            proposal = replace(proposal, notes=(*proposal.notes, *passed_over))
             candidate = Candidate(joined(proposal, supplies), tuple(moves.values()), build)
             still_unmet = sum(not can_agree(demand.specifier, f"=={build.version}") for demand in unmet[build.package])
             candidates.append((_cost(subject, build, recipe, candidate, still_unmet), candidate))

@@ -52,3 +52,17 @@ def test_pypis_wheel_for_another_cuda_is_passed_over_for_the_makers(computer, py
     ) as maker:
         run = set_up(computer, "app", "--dry-run", "--torch-mirror", maker.root, *OLD)
     assert {"torch==2.11.0+cu126", "torchcodec==0.11.0+cu126"} <= pins(run)
+
+
+def test_a_package_that_the_build_pins_follows_it(computer, index, miniatures):
+    plain = miniatures.plain
+    index.add(plain("torch", "2.10.0", RUNTIME_12, "triton==3.6.0"), plain("torch", "2.6.0", RUNTIME_12))
+    index.add(plain(*RUNTIME_12.split("==")), plain("triton", "3.6.0"), plain("triton", "3.9.0"))
+    assert {"torch==2.10.0", "triton==3.6.0"} <= pins(project(computer, "torch", "triton>=2.0.0"))
+
+
+def test_a_named_variant_whose_server_is_down_is_not_called_unfit(computer, pypi):  # noqa: F811
+    file = computer.write(computer.home / "requirements.txt", "torch==2.6.0+cu126")
+    run = set_up(computer, file, "--dry-run", "--torch-mirror", closed_port_url(), *OLD)
+    assert "torch==2.6.0" in pins(run)
+    assert "does not fit" not in " ".join(run.json["environments"][0]["reasons"])

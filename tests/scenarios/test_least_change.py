@@ -257,3 +257,9 @@ def test_an_abandoned_add_on_is_offered_the_framework_that_it_loads_with(compute
     index.add(text)
     planned = dry_run(computer, computer.environment(*torch["2.8.0"], text)).json
     assert [choice["use"] for choice in planned["choices"]] == [["torch==2.3.1+cu121"]]
+
+
+def test_the_plan_says_what_rules_the_nearer_releases_out(computer, too_new, wheels):
+    too_new.install(plain(wheels, "thesis", "1.0", "torch!=2.7.0,!=2.7.1,!=2.8.0"))
+    notes = " ".join(dry_run(computer, too_new, "--use", "thesis==1.0").json["notes"])
+    assert "A nearer release is ruled out. thesis requires" in notes

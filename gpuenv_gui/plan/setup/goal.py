@@ -75,7 +75,11 @@ class Goal(Record, frozen=True):
     @property
     def applications(self) -> frozenset[str]:
         """Return the packages that the user asked for, without those that follow a framework."""
-        return _applications(self.others).difference(self.off_index)
+        return _applications(self.others).difference(self.off_index, self.pinned_by_builds)
+
+    @property
+    def pinned_by_builds(self) -> set[str]:
+        return {name for need in self.needs for name in entry_of(need.framework).pinned_by_build}
 
     @property
     def preferred(self) -> tuple[str, ...]:

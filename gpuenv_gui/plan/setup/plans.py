@@ -21,8 +21,11 @@ from gpuenv_gui.packages.frameworks import is_cuda_package
 from gpuenv_gui.plan.reasons import caveats, reasons
 from gpuenv_gui.plan.setup.goal import Difference, Goal, Need, differences, framework_of, name_of, titles
 from gpuenv_gui.plan.setup.own_cuda import cuda_in_name
-from gpuenv_gui.plan.setup.stacks import Stack, limiting_constraints
+from gpuenv_gui.plan.setup.releases import of_release
+from gpuenv_gui.plan.setup.stacks import Stack, builds_for, limiting_constraints
 from gpuenv_gui.plan.wanted import Wanted
+
+COPIES_PREFIX = "gpuenv-copies-"  # of the temporary folder for packages that are copied from another environment
 
 
 class SetupStep(Record, frozen=True):
@@ -144,7 +147,7 @@ class EnvironmentPlan(Record, frozen=True):
             wanted = Wanted(need.framework, build.version if limited else need.version)
             if len(stack.builds) > 1:
                 yield msg("{build} shares its CUDA libraries with the other framework here.", build=build.title)
-            yield from self._asked(build, need)
+            yield from self._asked(machine, build, need)
             yield from map(limit_text, limits)
             yield from reasons(build, machine, stack.python_version, wanted)
         if self.passed_over:
@@ -158,10 +161,11 @@ class EnvironmentPlan(Record, frozen=True):
         else:
             yield msg("Python {python} comes from conda-forge, into this folder alone.", python=stack.python_version)
 
-    def _asked(self, build: Build, need: Need) -> Iterator[Text]:
+    def _asked(self, machine: Machine, build: Build, need: Need) -> Iterator[Text]:
         if need.specifier and not self.goal.package:
             yield msg("The project asks for {name}{limits}.", name=need.framework, limits=need.specifier)
-        if need.variant and need.variant != build.variant:
+        fitting = of_release(builds_for(machine, need, self.stack.python_version), build.version)
+        if need.variant and all(need.variant != other.variant for other in (build, *fitting)):
             yield msg("The build that the project names, {variant}, does not fit here.", variant=need.variant)
         if build.judged_as and build.version == need.unlisted:
             yield msg(
@@ -256,14 +260,14 @@ class SetupPlan(Record, frozen=True):
 
     @property
     def notes(self) -> Iterator[Text]:
-        source = places_of(self.wheels)
+        source = places_of(wheel for wheel in self.wheels if COPIES_PREFIX not in wheel.url)
         if self.wheel_bytes is not None:
             disk = sum(environment.packages.disk_bytes or 0 for environment in self.environments)
             sizes = {"download": size_text(self.wheel_bytes), "disk": size_text(disk)}
             yield msg("{download} comes from {source}, and takes about {disk} once unpacked.", source=source, **sizes)
         elif self.wheels:
             yield msg("The packages come from {source}, which does not say how large they are.", source=source)
-        yield from source_notes(self.files)
+        yield from source_notes([file for file in self.files if COPIES_PREFIX not in file.url])
         if indexes := dict.fromkeys(index for plan in self.environments for index in plan.indexes):
             yield msg("The packages come from {indexes}, or from the hosts linked there.", indexes=", ".join(indexes))
         if any(environment.stack.has_condas_cuda for environment in self.environments):

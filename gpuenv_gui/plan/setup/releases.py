@@ -61,8 +61,10 @@ def free_proposal(goal: Goal, allowed: Allowed, *, limited: bool, absent: Collec
         if need.near:
             preferred.append(f"{build.package}=={build.version}")
     others = sorted(goal.lines, key=lambda line: has_local_variants(name_of(Requirement(line))))
+    # These come after the framework, or it would go back to a release that does not pin them.
+    followers = [line for line in others if name_of(Requirement(line)) in goal.pinned_by_builds]
     return Proposal(
-        (*first, *others, *last),
+        (*first, *(line for line in others if line not in followers), *last, *followers),
         provided=excluded_names(goal, [need.framework for need in goal.needs], packages),
         constraints=tuple(limits),
         user_constraints=goal.constraints,
