@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import sysconfig
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -185,7 +186,10 @@ def resolution_failure(outcome: Outcome, index: str, origin: Origin) -> Failure:
     if package := missing_requirement(outcome):
         lacks = msg("{index} has no {package} for this Python, so nothing was changed.", index=index, package=package)
         return Unsatisfiable(lacks, origin, sources_only)
-    unmet = msg("No fitting set of packages was found, so nothing was changed: {cause}.", cause=root_cause(outcome))
+    # The last line of uv's reasoning names no clash.
+    reasoning = re.search(r"Because .*?(?= hint:|$)", text)
+    cause = textwrap.shorten(reasoning[0], 1000, placeholder=" …").rstrip(".") if reasoning else root_cause(outcome)
+    unmet = msg("No fitting set of packages was found, so nothing was changed: {cause}.", cause=cause)
     return Unsatisfiable(unmet, origin, sources_only)
 
 
