@@ -106,8 +106,8 @@ def mismatches(build: Build, versions: Versions) -> Iterator[Text]:
     for name, limit in following(build, versions).items():
         yield msg("{framework} goes with {needed}.", framework=build.title, needed=name + limit)
     for name, version in versions.items():
-        if (limit := unstated_limit(build.framework, name, version)) and not within(build.version, limit):
-            yield msg("{framework} goes with {needed}.", framework=f"{name} {version}", needed=build.package + limit)
+        if (own := unstated_limit(build.framework, name, version)) and not within(build.version, own):
+            yield msg("{framework} goes with {needed}.", framework=f"{name} {version}", needed=build.package + own)
 
 
 def why_unfit(machine: Machine, framework: str, version: str, python: str) -> Iterator[Text]:
