@@ -320,3 +320,13 @@ def test_an_override_repeats_the_limit_of_an_extra_that_is_not_in_use(project):
     thesis = project(pyproject("rembg", more='[project.optional-dependencies]\nocr = ["onnxruntime<1.23"]\n'))
     thesis.fix()
     assert thesis.settings["tool"]["uv"]["override-dependencies"] == [f"onnxruntime<1.23,>=1.20; {ELSEWHERE}"]
+
+
+@pytest.mark.parametrize("dependency", ["tensorflow==2.19.1", "onnxruntime"])
+def test_check_warns_when_git_has_restored_the_project_but_not_its_lock(project, dependency):
+    thesis = project(pyproject(dependency))
+    before = thesis.manifest.read_bytes()
+    thesis.fix()
+    thesis.manifest.write_bytes(before)
+    assert thesis.gpuenv("check").codes() == ["sync-reverts"]
+    thesis.fix()

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from gpuenv_gui.probe.locks.lock import Lock, LockedPackage, Selection, holds
@@ -13,7 +14,7 @@ Table = dict[str, Any]
 
 
 def read_uv_lock(data: Table, manifest: object = None) -> Lock:
-    """Read the parsed lock. The parsed pyproject.toml tells the default groups."""
+    """Read the parsed lock. The parsed pyproject.toml tells the default groups, and what is no longer listed."""
     if data.get("version") != 1:
         raise ValueError("the lock is of another version")
     return _UvLock(data, manifest)
@@ -21,7 +22,7 @@ def read_uv_lock(data: Table, manifest: object = None) -> Lock:
 
 class _UvLock(Lock):
     def __init__(self, data: Table, manifest: object) -> None:
-        self.packages = [_package(entry) for entry in data.get("package", ())]
+        self.packages = [_package(_as_declared(entry, manifest)) for entry in data.get("package", ())]
         self._by_name: dict[str, list[LockedPackage]] = defaultdict(list)
         for package in self.packages:
             self._by_name[package.name].append(package)
@@ -87,6 +88,32 @@ class _UvLock(Lock):
                 if is_settled or not forks or any(holds(fork, markers, choices) for fork in forks):
                     return package
         return None
+
+
+def _as_declared(entry: Table, manifest: object) -> Table:
+    """Leave out what the project has dropped from its dependencies since, markers too, as uv does before a sync."""
+    lines = dig(manifest, "project", "dependencies")
+    if "." not in (entry["source"].get("editable"), entry["source"].get("virtual")) or not isinstance(lines, list):
+        return entry
+    overrides = dig(manifest, "tool", "uv", "override-dependencies")
+    declared: dict[str, set[str]] = defaultdict(set)
+    conditional = set()
+    listed = [*lines, *(overrides if isinstance(overrides, list) else ())]
+    for line in (Requirement(text) for text in listed if isinstance(text, str)):
+        declared[canonicalize_name(line.name)].update(map(canonicalize_name, line.extras))
+        if line.marker:
+            conditional.add(canonicalize_name(line.name))
+    if entry["name"] in declared:  # the lock then has what those extras of its own bring
+        return entry
+    edges = [
+        {**edge, "extra": [extra for extra in edge.get("extra", ()) if extra in declared[edge["name"]]]}
+        for edge in entry.get("dependencies", ())
+        if edge["name"] in declared
+    ]
+    for edge in edges:
+        if edge["name"] not in conditional and "source" not in edge:  # with one, it is one of several releases
+            edge.pop("marker", None)
+    return {**entry, "dependencies": edges}
 
 
 def _package(entry: Table) -> LockedPackage:
