@@ -9,7 +9,7 @@ from gpuenv_gui.install.setup.carried import carried_packages
 from gpuenv_gui.install.setup.carrying import Carrier, Solve
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.setup import Project, SetupRequest
-from gpuenv_gui.plan.setup.plans import EnvironmentPlan
+from gpuenv_gui.plan.setup.plans import COPIES_PREFIX, EnvironmentPlan
 from gpuenv_gui.plan.wanted import Wanted
 from gpuenv_gui.probe.environment import probe_environment
 
@@ -23,7 +23,7 @@ class CarryOver:
         old = probe_environment(host, request.carry_from or "")
         if old.not_checked:
             raise BadInput(old.why_not_checked)
-        self._copies = TemporaryDirectory(prefix="gpuenv-copies-", ignore_cleanup_errors=True)
+        self._copies = TemporaryDirectory(prefix=COPIES_PREFIX, ignore_cleanup_errors=True)
         packages = carried_packages(host, old, sources_for(host, "", request.options), Path(self._copies.name))
         is_free = request.python is None and request.python_version is None
         return Carrier(wanted, old, packages, solve).plans(may_choose_python=is_free)
