@@ -3,12 +3,14 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
 from tests.support.computer import Environment
 from tests.support.installing import install_from_pypi
 
+REGISTRIES = ("pypi.org", "files.pythonhosted.org", "conda.anaconda.org")
 NETWORK_SETTINGS = ("PIP_", "SSL_", "REQUESTS_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 
@@ -25,8 +27,10 @@ def downloads(tmp_path_factory):
 @pytest.fixture
 def online(computer, downloads):
     """Return the test's computer, with this machine's way to PyPI and one download cache for all tests."""
-    for name in ("UV_HTTP_RETRIES", "HTTPS_PROXY", "NO_PROXY"):
-        del computer.environ[name]
+    del computer.environ["UV_HTTP_RETRIES"]
+    # Makers' servers and mirrors stay behind the computer's dead proxy.
+    own_index = urlsplit(os.environ.get("PIP_INDEX_URL", "")).hostname
+    computer.environ["NO_PROXY"] = ",".join(filter(None, (computer.environ["NO_PROXY"], *REGISTRIES, own_index)))
     computer.environ.update(
         {name: value for name, value in os.environ.items() if name.upper().startswith(NETWORK_SETTINGS)}
     )

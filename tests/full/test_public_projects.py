@@ -31,8 +31,7 @@ pytestmark = pytest.mark.skipif(not FOLDER, reason="GPUENV_TEST_PROJECTS names n
 @pytest.fixture
 def only_pypi(online):
     """Return a computer that reaches no other host that a project may name."""
-    online.environ["HTTPS_PROXY"] = online.environ["HTTP_PROXY"] = closed_port_url().removesuffix("/simple")
-    online.environ["NO_PROXY"] = "127.0.0.1,localhost,pypi.org,files.pythonhosted.org"
+    online.environ["HTTP_PROXY"] = closed_port_url().removesuffix("/simple")
     return online
 
 
