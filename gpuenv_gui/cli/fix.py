@@ -13,7 +13,7 @@ from gpuenv_gui.cli.options import (
     first_environment,
     index_options,
 )
-from gpuenv_gui.cli.runner import Runner
+from gpuenv_gui.cli.runner import Runner, choice_lines
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model import wording
@@ -62,9 +62,8 @@ def run(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     except Failure as failure:
         tried = runner.plan
         if tried and isinstance(failure, PlanRejected):
-            choices = fix.next_choices(host, options)
-            tried = replace(tried, choices=choices)
-            terminal.after_failure = [line for choice in choices for line in _choice_lines(choice, tried.environment)]
+            tried = replace(tried, choices=fix.next_choices(host, options))
+            terminal.after_failure = _other_ways(tried)
         known = documents.fix_document(tried, fix.diagnosis.findings)
         return runner.fail(failure, documents.refusal_document(failure) | known)
     if plan.clone:
@@ -107,9 +106,9 @@ def _run_until_one_holds(
             terminal.fail(rejection.text)
 
 
-def _choice_lines(choice: Choice, environment: Environment) -> list[str]:
-    commands = (f"    {action}" for action in choice.actions_in(environment))
-    return [tr("Another way: {title}", title=choice.title), *commands]
+def _other_ways(plan: Plan) -> list[str]:
+    choices = (replace(choice, actions=choice.actions_in(plan.environment)) for choice in plan.choices)
+    return [line for choice in choices for line in choice_lines(choice)]
 
 
 def _point_to_project(host: Host, terminal: Terminal, default: Environment) -> None:
@@ -129,6 +128,8 @@ def _nothing_to_install(terminal: Terminal, diagnosis: Diagnosis, plan: Plan) ->
         tr("A repair can't fix this. Nothing was changed.") if unfixable else tr("There is nothing to do."),
         style="bold",
     )
+    for line in _other_ways(plan):
+        terminal.say(line)
     if plan.obstacles and not diagnosis.snapshot.machine.gpus:
         terminal.say(tr("To plan for a GPU that is not in this computer, describe it with --gpu and --driver."))
     return int(unfixable)

@@ -8,7 +8,7 @@ from gpuenv_gui.download.indexes import checked_index
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.knowledge.mirrors import with_address
 from gpuenv_gui.model.download import MirrorChoice
-from gpuenv_gui.model.errors import BadInput, IndexFailure
+from gpuenv_gui.model.errors import BadInput, Contradiction, IndexFailure
 from gpuenv_gui.model.plan import IndexOptions
 from gpuenv_gui.model.progress import OnProgress, Origin, Progress
 from gpuenv_gui.model.text import msg, tr
@@ -45,7 +45,7 @@ class MirrorFallback:
 
     def _ask_after(self, failure: IndexFailure) -> bool:
         terminal, choices = self._terminal, fallbacks(self._host, self.options, failure.origin, self._prefix)
-        if self.options.offline:
+        if self.options.offline or isinstance(failure, Contradiction):
             return False
         if not (self._asking and terminal.can_ask):
             terminal.after_failure = _as_options(choices)

@@ -11,7 +11,7 @@ from gpuenv_gui.cli.mirror_fallback import MirrorFallback
 from gpuenv_gui.cli.terminal import Terminal
 from gpuenv_gui.host.system import Host
 from gpuenv_gui.model.errors import BadInput, Failure
-from gpuenv_gui.model.plan import IndexOptions
+from gpuenv_gui.model.plan import Choice, IndexOptions
 from gpuenv_gui.model.text import tr
 from gpuenv_gui.operations.operation import Operation, P, PlanView, R, recovered_notice
 
@@ -130,10 +130,14 @@ class Runner(Generic[P, R]):
             if offer.publisher not in self._declined:
                 say(offer.text, style="yellow")
                 say(tr("To take it, add: {option}", option=f"--trust-publisher {offer.publisher}"), 2)
-        for choice in view.choices:
-            say(tr("Another way: {title}", title=choice.title), style="bold")
-            for advice in filter(None, (choice.detail, *(f"  {action}" for action in choice.actions))):
-                say(advice, 2)
+        for choice in view.choices if view.sections else ():  # without a plan, the command first says why
+            for line in choice_lines(choice):
+                say(line)
+
+
+def choice_lines(choice: Choice) -> list[str]:
+    detail = [f"  {choice.detail}"] if choice.detail else []
+    return [tr("Another way: {title}", title=choice.title), *detail, *(f"    {action}" for action in choice.actions)]
 
 
 def say_dry_run(terminal: Terminal) -> None:

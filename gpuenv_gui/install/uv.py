@@ -14,7 +14,7 @@ from gpuenv_gui.download.indexes import Sources, ca_bundle
 from gpuenv_gui.download.proxies import child_variables
 from gpuenv_gui.host.process import Outcome
 from gpuenv_gui.host.system import Host
-from gpuenv_gui.model.errors import Failure, IndexFailure, Unsatisfiable
+from gpuenv_gui.model.errors import Contradiction, Failure, IndexFailure, Unsatisfiable
 from gpuenv_gui.model.hosts import without_credentials
 from gpuenv_gui.model.progress import Origin
 from gpuenv_gui.model.snapshot import Environment
@@ -190,7 +190,7 @@ def resolution_failure(outcome: Outcome, index: str, origin: Origin) -> Failure:
     reasoning = re.search(r"Because .*?(?= hint:|$)", text)
     cause = textwrap.shorten(reasoning[0], 1000, placeholder=" …").rstrip(".") if reasoning else root_cause(outcome)
     unmet = msg("No fitting set of packages was found, so nothing was changed: {cause}.", cause=cause)
-    return Unsatisfiable(unmet, origin, sources_only)
+    return Contradiction(unmet, origin, sources_only)
 
 
 def name_in(requirement: str | None) -> str:

@@ -41,6 +41,10 @@ class Unsatisfiable(IndexFailure):
         self.without_wheels = without_wheels
 
 
+class Contradiction(Unsatisfiable):
+    """The packages are there, and rule each other out. A mirror would say the same."""
+
+
 class DownloadFailure(IndexFailure):
     """A file could not be fetched. `status` is the server's, if it answered with an error."""
 

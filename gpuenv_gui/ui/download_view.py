@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 from gpuenv_gui.download.indexes import checked_index
 from gpuenv_gui.knowledge.mirrors import with_address
 from gpuenv_gui.model.download import MirrorChoice
-from gpuenv_gui.model.errors import BadInput, IndexFailure
+from gpuenv_gui.model.errors import BadInput, Contradiction, IndexFailure
 from gpuenv_gui.model.progress import Origin, Progress
 from gpuenv_gui.model.text import Text, msg, printable
 from gpuenv_gui.operations.downloads import fallbacks
@@ -99,7 +99,8 @@ class MirrorBox(QWidget):
 
     def after_failure(self) -> Iterator[QWidget]:
         """Yield this box, if the last work failed in a way that it can help with."""
-        if isinstance(failure := self._session.failure, IndexFailure) and self.offer(failure.origin):
+        failure = self._session.failure
+        if isinstance(failure, IndexFailure) and not isinstance(failure, Contradiction) and self.offer(failure.origin):
             yield self
 
     def offer(self, origin: Origin, *, slow: bool = False) -> bool:

@@ -230,3 +230,12 @@ def test_an_old_source_archives_extras_and_markers_count(computer, index, miniat
     index.add(*(miniatures.plain(name, "1") for name in ("base", "ancient", "modern", "german", "french")))
     index.add(miniatures.plain("app", "1", "speech[de]"))
     assert pins(plan(computer, "app")) == {"app==1", "base==1", "modern==1", "german==1"}
+
+
+def test_requirements_that_rule_each_other_out_offer_no_mirror(computer, index, miniatures):
+    index.add(miniatures.plain("base", "1"), miniatures.plain("base", "2"))
+    index.add(miniatures.plain("old", "1", "base==1"), miniatures.plain("new", "1", "base==2"))
+    run = computer.gpuenv("setup", computer.write(computer.home / "requirements.txt", "old\nnew"), "env", "--dry-run")
+    assert run.code == 1
+    assert "base==1" in run.err
+    assert "--mirror" not in run.out + run.err

@@ -14,7 +14,7 @@ from gpuenv_gui.install.setup.variants import Fitted, UnfitPackages, pinned, tie
 from gpuenv_gui.knowledge.publishers import publishers_of
 from gpuenv_gui.knowledge.tables import final_version
 from gpuenv_gui.model.build import Build
-from gpuenv_gui.model.errors import Failure, IndexFailure, Unsatisfiable
+from gpuenv_gui.model.errors import Contradiction, Failure, IndexFailure, Unsatisfiable
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.text import Text, msg, paragraph
 from gpuenv_gui.model.versions import major
@@ -315,7 +315,7 @@ class Fitter:
             if blocked := blocked_release(self._conditions, self._goal, need, version, scanned=self._scanned):
                 return blocked
         if self._causes:
-            return Unsatisfiable(self._none_runs(self._causes))
+            return Contradiction(self._none_runs(self._causes))
         return last or self._no_build()
 
     def _namesake(self, name: str) -> Iterator[Text]:

@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from gpuenv_gui.install.setup.asking import NO_SOLUTION, Asker, Solution, Stub
 from gpuenv_gui.knowledge.components import are_twins
 from gpuenv_gui.model.build import Build
-from gpuenv_gui.model.errors import Failure, Unsatisfiable
+from gpuenv_gui.model.errors import Contradiction, Failure, Unsatisfiable
 from gpuenv_gui.model.hosts import host_of
 from gpuenv_gui.model.plan import Proposal
 from gpuenv_gui.model.record import Record
@@ -70,7 +70,7 @@ def pinned(
             raise UnfitPackages(unfit)
         names = list(filter(is_cuda_package, solution.packages))
         if twins := next(((one, other) for one in names for other in names if are_twins(one, other)), None):
-            raise Unsatisfiable(msg("{one} and {other} would overwrite each other.", one=twins[0], other=twins[1]))
+            raise Contradiction(msg("{one} and {other} would overwrite each other.", one=twins[0], other=twins[1]))
         solution = replace(solution, without_wheel={**free.without_wheel, **solution.without_wheel})
         return Fitted(goal, _with_real_cuda(asker, chosen, solution), proposal, solution)
     raise failures[0]
