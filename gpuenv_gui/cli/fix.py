@@ -20,7 +20,7 @@ from gpuenv_gui.model import wording
 from gpuenv_gui.model.errors import BadInput, Failure
 from gpuenv_gui.model.finding import Diagnosis, without_notes
 from gpuenv_gui.model.imports import PlanRejected
-from gpuenv_gui.model.plan import Choice, Plan
+from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.snapshot import Environment
 from gpuenv_gui.model.text import msg, tr
 from gpuenv_gui.operations.check import can_repair, check

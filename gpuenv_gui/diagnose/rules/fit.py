@@ -10,12 +10,12 @@ from gpuenv_gui.diagnose.rules.guidance import driver_guidance
 from gpuenv_gui.diagnose.subject import Subject
 from gpuenv_gui.knowledge import cuda
 from gpuenv_gui.model.actions import Subcommand
+from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.finding import Finding
 from gpuenv_gui.model.machine import Gpu, Machine
 from gpuenv_gui.model.record import Record
 from gpuenv_gui.model.snapshot import Framework
 from gpuenv_gui.model.text import Text, msg, paragraph
-from gpuenv_gui.model.build import Build
 from gpuenv_gui.model.versions import parts, short
 from gpuenv_gui.packages.alternatives import Alternative, advice_from, alternatives
 from gpuenv_gui.packages.builds import known_build
