@@ -46,7 +46,8 @@ def torch_2_16(wheels, without=()):
     }
     requires = ["cuda-pathfinder", *(f"{name}=={version}" for name, version in PINS.items())]
     required = {name: nvidia_wheel(wheels, name) for name in PINS}
-    required["cuda-pathfinder"] = wheels.wheel("cuda-pathfinder", "1.10.2", {"cuda/pathfinder/__init__.py": ""})
+    pathfinder = {"cuda/pathfinder/__init__.py": "def load_nvidia_dynamic_lib(name): pass"}
+    required["cuda-pathfinder"] = wheels.wheel("cuda-pathfinder", "1.10.2", pathfinder)
     torch = wheels.wheel("torch", "2.16.0+cu132", files, requires)
     return [torch, *(wheel for name, wheel in required.items() if name not in without)]
 
