@@ -36,6 +36,7 @@ from gpuenv_gui.model.text import msg, paragraph, tr
 from gpuenv_gui.operations import setup
 from gpuenv_gui.operations.check import check
 from gpuenv_gui.operations.kernel import AddKernel, kernel_added, kernel_offer
+from gpuenv_gui.operations.setup_request import checked, title_of
 from gpuenv_gui.packages.catalogue import FRAMEWORK_TITLES
 from gpuenv_gui.plan.setup.obstacles import Blocked
 from gpuenv_gui.plan.setup.plans import EnvironmentPlan, SetupPlan
@@ -79,7 +80,7 @@ def add_commands(command: AddCommand) -> None:
 def run_setup(host: Host, arguments: Namespace, terminal: Terminal) -> int:
     if arguments.forget:
         return _forget(host, arguments, terminal)
-    request = setup.checked(host, _request(host, arguments))
+    request = checked(host, _request(host, arguments))
     operation = setup.Setup(request, resumable=not (arguments.dry_run or arguments.licence))
     runner = Runner(host, arguments, terminal, operation, request.options)
     try:
@@ -133,9 +134,7 @@ def _request(host: Host, arguments: Namespace) -> SetupRequest:
         changed = replace(saved.options, **{name: value for name, value in asdict(options).items() if value})
         return replace(saved, **{name: value for name, value in asdict(given).items() if value} | {"options": changed})
     if saved and arguments.name is None:
-        text = msg(
-            "The set-up of {wanted} is waiting: continue with “gpuenv setup --resume”.", wanted=setup.title_of(saved)
-        )
+        text = msg("The set-up of {wanted} is waiting: continue with “gpuenv setup --resume”.", wanted=title_of(saved))
         raise BadInput(text)
     raise BadInput(msg("Name a framework and a new folder, as in “gpuenv setup torch my-env”."))
 

@@ -18,7 +18,7 @@ from gpuenv_gui.model.dependents import name_in
 from gpuenv_gui.model.errors import BadInput
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.text import msg, tr
-from gpuenv_gui.operations.setup import suggested_folder
+from gpuenv_gui.operations.setup_request import suggested_folder
 from gpuenv_gui.packages.catalogue import DEFAULT_FRAMEWORK, FRAMEWORK_TITLES
 from gpuenv_gui.packages.entries import entries
 from gpuenv_gui.plan.setup.goal import PYTHONS

@@ -10,6 +10,7 @@ from gpuenv_gui.model.errors import Failure
 from gpuenv_gui.model.setup import SetupRequest
 from gpuenv_gui.model.text import Text, msg, nmsg, tr
 from gpuenv_gui.operations import setup
+from gpuenv_gui.operations.setup_request import title_of
 from gpuenv_gui.ui.messages import set_words
 from gpuenv_gui.ui.page_names import PageName
 from gpuenv_gui.ui.pages.page import Action, Page
@@ -119,7 +120,7 @@ class StartPage(Page):
 
     def _waiting_card(self, request: SetupRequest) -> QWidget:
         heading = label(tr("A set-up is waiting"), "heading")
-        about = label(tr("You chose {wanted}, to go into {path}", wanted=setup.title_of(request), path=request.folder))
+        about = label(tr("You chose {wanted}, to go into {path}", wanted=title_of(request), path=request.folder))
         return offer(marked("info", column(heading, about, spacing=2)), tr("Forget it"), self._forget, "warning")
 
     def _forget(self) -> None:
