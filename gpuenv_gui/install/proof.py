@@ -14,6 +14,7 @@ from gpuenv_gui.model.imports import Imported
 from gpuenv_gui.model.plan import Plan
 from gpuenv_gui.model.snapshot import Environment, GpuPackage
 from gpuenv_gui.model.text import Text, msg, nmsg, verbatim
+from gpuenv_gui.packages.entries import entry_of
 from gpuenv_gui.probe.binaries.files import installed_files
 from gpuenv_gui.probe.binaries.inventory import Inventory
 from gpuenv_gui.probe.modules import modules_of
@@ -148,4 +149,8 @@ def _finding(environment: Environment, group: list[Imported], is_old: bool) -> F
         advice = msg("If your program needs it, install a release that loads, or undo the repair.")
     is_framework = any(framework.distribution in names for framework in environment.frameworks)
     severity: Severity = "error" if is_framework else "warning"
+    # A framework brings packages such as Triton, which most programs never use. One that does fails itself.
+    brought = {name for framework in environment.frameworks for name in entry_of(framework.name).pinned_by_build}
+    if is_old and brought.issuperset(names):
+        severity = "info"
     return Finding("import-failed", severity, "framework", title, advice, (cause,), python)
