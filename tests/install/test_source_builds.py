@@ -65,7 +65,7 @@ def test_a_zip_archive_and_a_folder_are_read_alike(tmp_path):
             zipped.writestr(f"it-1.0/{name}", text)
         zipped.extractall(tmp_path)
     assert read(tmp_path / "it-1.0.zip") == read_folder(str(tmp_path / "it-1.0")) == facts_of(tmp_path, files)
-    assert facts_of(tmp_path, files).requires == ("six",)
+    assert facts_of(tmp_path, files).requires == ("six", 'pytest; extra == "dev"')
 
 
 @pytest.mark.parametrize("content", [b"", b"<html>Log in</html>", b"PK\x03\x04", b"\x1f\x8b\x08\0\0"])

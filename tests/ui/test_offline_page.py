@@ -92,5 +92,5 @@ def test_a_pack_for_a_new_environment_leads_to_the_set_up(computer, stick, open_
     click_button(wizard, wizard.page, "Use the pack")
     assert wizard.session.page == "setup"
     assert [request.wanted for request in asked] == [pack.saved_request(stick).setup]
-    assert asked[0].startswith("torch==")
+    assert asked[0].wanted.startswith("torch==")
     assert wizard.session.options.find_links == ((str(stick),))
