@@ -100,11 +100,12 @@ def cause_text(imported: Imported) -> Text:
 def with_import_findings(diagnosis: Diagnosis, python: str, before: Imports, after: Imports) -> Diagnosis:
     """Add a finding for what did not load, unless the check has said why. Those with one cause share a finding."""
     environment = diagnosis.environment(python)
+    dependencies = Dependencies(environment)
     groups: dict[tuple[str, bool, str], list[Imported]] = defaultdict(list)
     for now in after.values():
         if not now.modules or now.status == "loaded" or _is_explained(diagnosis, environment, now):
             continue
-        if not (_failed_before(now, before) and _is_unused_part(now, environment, after)):
+        if not (_failed_before(now, before) and _is_unused_part(now, environment, dependencies, after)):
             groups[now.status, _failed_before(now, before), str(now.cause)].append(now)
     found = [_finding(environment, group, is_old) for (_, is_old, _), group in groups.items()]
     findings = sorted((*diagnosis.findings, *found), key=lambda finding: severity_rank(finding.severity))
@@ -115,9 +116,9 @@ def _failed_before(now: Imported, before: Imports) -> bool:
     return any(was.is_broken for was in before.values() if _is_successor(now, was))
 
 
-def _is_unused_part(imported: Imported, environment: Environment, after: Imports) -> bool:
+def _is_unused_part(imported: Imported, environment: Environment, dependencies: Dependencies, after: Imports) -> bool:
     """Tell whether it is only there for other packages, which load without it, as a plug-in that can't load twice."""
-    dependents = [after[name] for name in Dependencies(environment).dependents(imported.name) if name in after]
+    dependents = [after[name] for name in dependencies.dependents(imported.name) if name in after]
     is_gpu_user = any(user.distribution == imported.name for user in environment.gpu_users)
     return bool(dependents) and not is_gpu_user and not any(dependent.is_broken for dependent in dependents)
 

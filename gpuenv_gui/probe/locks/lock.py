@@ -3,6 +3,7 @@
 import itertools
 import re
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any
@@ -39,12 +40,17 @@ class Selection(Record, frozen=True):
 class Lock(ABC):
     """A lock of an unforeseen shape raises ValueError, TypeError, LookupError or AttributeError."""
 
-    packages: list[LockedPackage]
     extras: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     members: tuple[str, ...] = ()
     default_groups: tuple[str, ...] = ()
     conflicts: tuple[Selection, ...] = ()  # of each, at most one extra, group or member can be asked for
+
+    def __init__(self, packages: list[LockedPackage]) -> None:
+        self.packages = packages
+        self._by_name: dict[str, list[LockedPackage]] = defaultdict(list)
+        for package in packages:
+            self._by_name[package.name].append(package)
 
     @abstractmethod
     def select(

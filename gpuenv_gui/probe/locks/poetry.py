@@ -1,7 +1,6 @@
 """Reads poetry.lock. From Poetry 2 each package states its groups and markers; before, they follow from the graph."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -24,10 +23,7 @@ def read_poetry_lock(data: Table, manifest: Table) -> Lock:
 
 class _PoetryLock(Lock):
     def __init__(self, data: Table, manifest: Table) -> None:
-        self.packages = [_package(entry) for entry in data.get("package", ())]
-        self._by_name: dict[str, list[LockedPackage]] = defaultdict(list)
-        for package in self.packages:
-            self._by_name[package.name].append(package)
+        super().__init__([_package(entry) for entry in data.get("package", ())])
         poetry = manifest.get("tool", {}).get("poetry", {})
         groups = {canonicalize_name(name): group for name, group in poetry.get("group", {}).items()}
         self._wanted: dict[str, Table] = {name: group.get("dependencies", {}) for name, group in groups.items()}

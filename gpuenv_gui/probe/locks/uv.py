@@ -22,10 +22,7 @@ def read_uv_lock(data: Table, manifest: object = None) -> Lock:
 
 class _UvLock(Lock):
     def __init__(self, data: Table, manifest: object) -> None:
-        self.packages = [_package(_as_declared(entry, manifest)) for entry in data.get("package", ())]
-        self._by_name: dict[str, list[LockedPackage]] = defaultdict(list)
-        for package in self.packages:
-            self._by_name[package.name].append(package)
+        super().__init__([_package(_as_declared(entry, manifest)) for entry in data.get("package", ())])
         self._manifest: Table = data.get("manifest", {})
         local = [package for package in self.packages if package.source_kind in ("editable", "virtual")]
         self._root = next((package for package in local if package.source in (".", "")), None)
